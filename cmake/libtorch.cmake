@@ -1,0 +1,63 @@
+# Defines canter::libtorch and CANTER_LIBTORCH_VERSION, or else CANTER_LIBTORCH_PROBLEM.
+#
+# It links libtorch's libraries directly, because find_package(Torch) wants a CUDA toolkit for
+# PyPI's wheel and protobuf for conda's.
+
+function(canter_find_libtorch)
+  set(hints "")
+  if(TARGET torch)
+    get_target_property(hints torch INTERFACE_INCLUDE_DIRECTORIES)
+  endif()
+  # A Python extension must link the libtorch that its interpreter will load.
+  if(NOT Python_EXECUTABLE)
+    find_program(Python_EXECUTABLE NAMES python3 python NO_CACHE)
+  endif()
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c
+            "import importlib.util as u, sys; print(*u.find_spec('torch').submodule_search_locations, sys.prefix, sep=';')"
+    OUTPUT_VARIABLE python_roots OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(CANTER_BUILD_PYTHON)
+    set(search_order NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
+  endif()
+
+  set(api torch/csrc/api/include)
+  find_path(CANTER_LIBTORCH_INCLUDE_DIR ${api}/torch/version.h
+            HINTS ${hints} ${Torch_ROOT} ${python_roots} PATH_SUFFIXES include ${search_order})
+  if(NOT CANTER_LIBTORCH_INCLUDE_DIR)
+    set(CANTER_LIBTORCH_PROBLEM "libtorch was not found: add its folder to CMAKE_PREFIX_PATH"
+        PARENT_SCOPE)
+    return()
+  endif()
+
+  set(include ${CANTER_LIBTORCH_INCLUDE_DIR})
+  file(GLOB headers ${include}/torch/headeronly/version.h ${include}/${api}/torch/version.h)
+  set(version "")
+  foreach(header IN LISTS headers)
+    file(STRINGS ${header} lines REGEX "^#define TORCH_VERSION_(MAJOR|MINOR) [0-9]+")
+    string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
+    list(APPEND version ${numbers})
+  endforeach()
+  list(JOIN version . version)
+  if(version VERSION_LESS 2.11)
+    set(CANTER_LIBTORCH_PROBLEM "libtorch ${version} in ${include} is too old: install 2.11 or newer"
+        PARENT_SCOPE)
+    return()
+  endif()
+  set(CANTER_LIBTORCH_VERSION ${version} PARENT_SCOPE)
+
+  if(TARGET canter::libtorch)
+    return()
+  endif()
+  add_library(canter::libtorch INTERFACE IMPORTED GLOBAL)
+  if(TARGET torch)
+    target_link_libraries(canter::libtorch INTERFACE torch)
+    return()
+  endif()
+  target_include_directories(canter::libtorch INTERFACE ${include} ${include}/${api})
+  foreach(name torch torch_cpu c10)
+    find_library(CANTER_LIBRARY_${name} ${name} PATHS ${include}/../lib NO_DEFAULT_PATH REQUIRED)
+    target_link_libraries(canter::libtorch INTERFACE ${CANTER_LIBRARY_${name}})
+  endforeach()
+endfunction()
+
+canter_find_libtorch()

@@ -1,0 +1,39 @@
+# Everything that building, testing and benchmarking Canter needs. ./dev installs it.
+name: canter
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake>=3.25
+  - ninja
+  - ccache
+  - eigen
+  - fmt
+  - libhwy
+  - nlohmann_json
+  - cli11
+  # The demo needs nothing below this line.
+  - python=3.13
+  - pytorch-cpu>=2.11
+  - pybind11
+  - scikit-build-core
+  - catch2>=3
+  - clang-tools=22
+  - numpy
+  - pip
+  - pip:
+      - gymnasium[box2d,classic-control]>=1.1
+      - lbforaging
+      - matplotlib
+      - mpe2
+      - mypy
+      - pettingzoo
+      - pytest
+      - ruff
+      - rware
+      - safetensors
+      - scikit-learn
+      - stable-baselines3
+      - tqdm
+      - types-tqdm

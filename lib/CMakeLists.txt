@@ -1,0 +1,33 @@
+function(canter_library name)
+  add_library(canter_${name} ${ARGN})
+  add_library(canter::${name} ALIAS canter_${name})
+  set_target_properties(canter_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/src/torch/[^/]*$")
+canter_library(core STATIC ${core_sources})
+target_compile_features(canter_core PUBLIC cxx_std_20)
+target_include_directories(canter_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           PRIVATE src)
+target_link_libraries(
+  canter_core
+  PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE hwy::hwy)
+
+# The kernels are optimised in every build type: unoptimised they are a hundred times slower.
+set_source_files_properties(src/nn/kernels.cpp PROPERTIES COMPILE_OPTIONS -O2
+                                                          SKIP_UNITY_BUILD_INCLUSION ON)
+# Parsing Eigen and JSON once instead of in each file halves a clean build.
+set_target_properties(canter_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+
+if(TARGET canter::libtorch)
+  file(GLOB torch_sources CONFIGURE_DEPENDS src/torch/*.cpp)
+  canter_library(torch STATIC ${torch_sources})
+  target_include_directories(canter_torch PRIVATE src)
+  target_link_libraries(canter_torch PUBLIC canter::core canter::libtorch)
+  set_target_properties(canter_torch PROPERTIES UNITY_BUILD ON)
+
+  canter_library(canter INTERFACE)
+  target_link_libraries(canter_canter INTERFACE canter::core canter::torch)
+endif()

@@ -1,0 +1,18 @@
+#pragma once
+
+// All of canter::core. The libtorch engine is in <canter/torch/factory.hpp>.
+
+// IWYU pragma: begin_exports
+#include "canter/env/check_env.hpp"
+#include "canter/env/vectorize.hpp"
+#include "canter/learn/a2c.hpp"
+#include "canter/learn/ppo.hpp"
+#include "canter/run/checkpoint.hpp"
+#include "canter/run/evaluate.hpp"
+#include "canter/run/progress_bar.hpp"
+#include "canter/run/train.hpp"
+#include "canter/tasks/acrobot.hpp"
+#include "canter/tasks/cartpole.hpp"
+#include "canter/tasks/mountain_car.hpp"
+#include "canter/tasks/pendulum.hpp"
+// IWYU pragma: end_exports

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "canter/core/json.hpp"
+#include "canter/core/tensor.hpp"
+
+namespace canter {
+
+inline constexpr float unbounded = std::numeric_limits<float>::infinity();
+
+/// The set that observations or actions come from, as in Gymnasium. Immutable, and cheap to copy.
+class Space {
+ public:
+  enum class Kind : std::uint8_t { box, discrete, multi_discrete, multi_binary, dict, tuple };
+  using Entry = std::pair<std::string, Space>;
+
+  static constexpr Index max_size = Index{1} << 24;  ///< of an array, and of a count of choices
+  static constexpr int max_depth = 16;               ///< of Dicts and Tuples in each other
+
+  /// `dtype` is float32, or uint8 for images.
+  static Space box(float low, float high, Shape shape, DType dtype = DType::float32);
+  /// A vector with bounds for each element.
+  static Space box(std::vector<float> low, std::vector<float> high);
+  /// A Box of any shape, with one bound for all elements or one for each.
+  static Space of_bounds(std::vector<float> low, std::vector<float> high, Shape shape, DType dtype);
+  /// The integers start, ..., start + n - 1.
+  static Space discrete(int n, int start = 0);
+  static Space multi_discrete(std::vector<int> counts, std::vector<int> starts = {},
+                              Shape shape = {});
+  static Space multi_binary(Shape shape);
+  static Space multi_binary(Index n) { return multi_binary(Shape{n}); }
+  /// Entries are sorted by key, so the order that they are given in does not matter.
+  static Space dict(std::vector<Entry> entries);
+  static Space tuple(const std::vector<Space>& spaces);
+
+  static Space from_json(const Json& json);
+  Json to_json() const;
+  /// Such as "Box([3], float32)". Bounds are left out.
+  std::string describe() const;
+
+  Kind kind() const { return node_->kind; }
+  bool is_array() const { return kind() != Kind::dict && kind() != Kind::tuple; }
+  /// Whether each element is a choice among `counts()[i]` integers from `starts()[i]`.
+  bool is_discrete() const { return !node_->counts.empty(); }
+
+  /// How an array is stored: float32 or uint8 for a Box, and int32 for the rest.
+  DType dtype() const { return node_->dtype; }
+  const Shape& shape() const { return node_->shape; }
+  Index size() const { return node_->size; }
+  float low(Index i) const { return node_->low[node_->low.size() == 1 ? 0 : i]; }
+  float high(Index i) const { return node_->high[node_->high.size() == 1 ? 0 : i]; }
+  std::span<const int> counts() const { return node_->counts; }
+  std::span<const int> starts() const { return node_->starts; }
+  /// The sum of `counts()`: the width of a mask, or of a one-hot encoding.
+  Index choices() const { return node_->choices; }
+
+  /// A Dict's or Tuple's members. A Tuple's keys are "0", "1", ...
+  std::span<const Entry> entries() const { return node_->entries; }
+  /// Every array within, depth first, named by its path ("arm.angles"); an array's own is "".
+  std::vector<Entry> fields() const;
+
+  bool operator==(const Space& other) const {
+    return node_ == other.node_ || *node_ == *other.node_;
+  }
+
+ private:
+  struct Node {
+    Kind kind = Kind::box;
+    DType dtype = DType::int32;
+    Shape shape{};
+    Index size = 0;
+    std::vector<float> low{};  // one number if every element has the same bound
+    std::vector<float> high{};
+    std::vector<int> counts{};
+    std::vector<int> starts{};
+    Index choices = 0;
+    std::vector<Entry> entries{};
+    int depth = 0;
+
+    bool operator==(const Node&) const = default;
+  };
+
+  explicit Space(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+  static Space of_choices(Kind kind, std::vector<int> counts, std::vector<int> starts, Shape shape);
+  static Space of_entries(Kind kind, std::vector<Entry> entries);
+
+  std::shared_ptr<const Node> node_;
+};
+
+}  // namespace canter

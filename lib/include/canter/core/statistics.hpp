@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "canter/core/archive.hpp"
+#include "canter/core/array.hpp"
+
+namespace canter {
+
+/// The running mean and variance of each element of a vector. `add` only sums deviations from the
+/// mean so far, and `merge` folds them in (Chan, Golub and LeVeque 1983), so a batch costs one
+/// division.
+class RunningMoments {
+ public:
+  RunningMoments() = default;
+  explicit RunningMoments(Index size)
+      : mean_(size), variance_(size), sum_(size), sum_of_squares_(size) {}
+
+  void add(std::span<const float> sample) {
+    for (std::size_t i = 0; i < mean_.size(); ++i) {
+      const double deviation = sample[i] - mean_[i];
+      sum_[i] += deviation;
+      sum_of_squares_[i] += deviation * deviation;
+    }
+    ++pending_;
+  }
+
+  void merge() {
+    if (pending_ == 0) return;
+    const double share = 1 / (count_ + pending_);
+    for (std::size_t i = 0; i < mean_.size(); ++i) {
+      const double shift = sum_[i] * share;
+      variance_[i] =
+          std::max(0.0, (count_ * variance_[i] + sum_of_squares_[i]) * share - shift * shift);
+      mean_[i] += shift;
+      sum_[i] = sum_of_squares_[i] = 0;
+    }
+    count_ += pending_;
+    pending_ = 0;
+  }
+
+  double count() const { return count_; }
+  std::span<const double> mean() const { return mean_; }
+  std::span<const double> variance() const { return variance_; }
+
+  /// Of the merged samples.
+  void persist(const Archive& archive) {
+    archive("count", count_);
+    archive("mean", mean_);
+    archive("variance", variance_);
+  }
+
+ private:
+  double count_ = 0;
+  double pending_ = 0;
+  std::vector<double> mean_;
+  std::vector<double> variance_;
+  std::vector<double> sum_;
+  std::vector<double> sum_of_squares_;
+};
+
+/// The mean and the population standard deviation of a sample; NaN for an empty one.
+struct Summary {
+  double mean = std::numeric_limits<double>::quiet_NaN();
+  double std = std::numeric_limits<double>::quiet_NaN();
+
+  static Summary of(std::span<const double> sample) {
+    if (sample.empty()) return {};
+    const Eigen::Map<const Eigen::ArrayXd> values(sample.data(), std::ssize(sample));
+    const double mean = values.mean();
+    return {.mean = mean, .std = std::sqrt((values - mean).square().mean())};
+  }
+};
+
+}  // namespace canter

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "canter/env/spec.hpp"
+
+namespace canter {
+
+/// One agent's action, within its space.
+class Action {
+ public:
+  Action(const Tensor& array, Index row) : array_(&array), row_(row) {}
+
+  /// The choice in a Discrete space.
+  int choice() const { return choices()[0]; }
+  /// The choices in a MultiDiscrete or MultiBinary space.
+  std::span<const int> choices() const { return array_->row<int>(row_); }
+  /// The numbers in a Box, flattened.
+  ConstVectorView values() const { return {array_->row<float>(row_).data(), array_->width()}; }
+
+ private:
+  const Tensor* array_;
+  Index row_;
+};
+
+/// An action for each row of a Batch. Only those of the rows that must act are read.
+class Actions {
+ public:
+  explicit Actions(const EnvSpec& spec) : layout_(spec), rows_(spec.rows()) {
+    for (const std::vector<int>& agents : layout_.blocks()) {
+      const Space& space = spec.agents[agents[0]].action;
+      blocks_.emplace_back(space.is_discrete() ? DType::int32 : DType::float32,
+                           Shape{spec.n_envs * std::ssize(agents), space.size()});
+    }
+  }
+
+  int rows() const { return rows_; }
+  Action operator[](int row) const { return {blocks_[layout_[row].block], layout_[row].index}; }
+
+  /// To write into: int for the discrete spaces, and float for a Box.
+  template <class T>
+  std::span<T> at(int row) {
+    return blocks_[layout_[row].block].row<T>(layout_[row].index);
+  }
+
+  void set(int row, int choice) { set(row, {choice}); }
+  template <class T>
+  void set(int row, std::initializer_list<T> action) {
+    const auto target = at<std::conditional_t<std::is_integral_v<T>, int, float>>(row);
+    if (action.size() != target.size()) {
+      fail("an action has {} numbers, but {} were given", target.size(), action.size());
+    }
+    std::ranges::copy(action, target.begin());
+  }
+
+ private:
+  Layout layout_;
+  int rows_;
+  std::vector<Tensor> blocks_;
+};
+
+/// The actions of one environment's agents.
+class JointAction {
+ public:
+  JointAction(const Actions& actions, int first_row) : actions_(&actions), first_row_(first_row) {}
+  Action operator[](int agent) const { return (*actions_)[first_row_ + agent]; }
+
+ private:
+  const Actions* actions_;
+  int first_row_;
+};
+
+}  // namespace canter

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <ranges>
+#include <vector>
+
+#include "canter/env/batch.hpp"
+
+namespace canter {
+
+struct Episode {
+  int env = 0;
+  std::int64_t length = 0;
+  std::vector<double> returns;  ///< of each agent, undiscounted
+  NamedNumbers info;            ///< as it stood at the end
+
+  double total() const { return std::accumulate(returns.begin(), returns.end(), 0.0); }
+
+  void persist(const Archive& archive) {
+    archive("env", env);
+    archive("length", length);
+    archive("returns", returns);
+    archive("info", info);
+  }
+};
+
+/// Counts steps, sums rewards, and remembers the latest episodes.
+class EpisodeLog {
+ public:
+  static constexpr int window = 100;
+
+  explicit EpisodeLog(const EnvSpec& spec)
+      : returns_(spec.rows()),
+        lengths_(spec.n_envs),
+        ring_(std::max(window, spec.n_envs),
+              Episode{.returns = std::vector<double>(spec.n_agents()), .info = {}}) {}
+
+  void record(const Batch& batch) {
+    steps_ += batch.steps();
+    just_ended_ = 0;
+    for (int row = 0; row < batch.rows(); ++row) returns_[row] += batch.reward(row);
+    for (int env = 0; env < batch.spec().n_envs; ++env) {
+      lengths_[env] += batch.stepped(env) ? 1 : 0;
+      if (batch.episode_ended(env)) finish(batch, env);
+    }
+  }
+
+  /// Drops the episodes under way.
+  void restart() {
+    std::ranges::fill(returns_, 0);
+    std::ranges::fill(lengths_, 0);
+    just_ended_ = 0;
+  }
+
+  /// Environment steps so far. One step is one `step` of one environment.
+  std::int64_t steps() const { return steps_; }
+  /// Episodes so far.
+  std::int64_t count() const { return count_; }
+
+  /// The latest `n` episodes, or as many as are remembered, oldest first.
+  auto latest(std::int64_t n = window) const {
+    return std::views::iota(count_ - std::min({n, count_, std::int64_t{std::ssize(ring_)}}),
+                            count_) |
+           std::views::transform(
+               [this](std::int64_t i) -> const Episode& { return ring_[i % ring_.size()]; });
+  }
+  /// Those that ended in the last step.
+  auto just_ended() const { return latest(just_ended_); }
+
+  /// Means over the latest episodes: "return", "length", "return/<agent>" if there are several
+  /// agents, and "info/<key>". Empty before the first episode ends.
+  NamedNumbers means(const EnvSpec& spec) const;
+
+  void persist(const Archive& archive);
+
+ private:
+  void finish(const Batch& batch, int env) {
+    Episode& episode = ring_[count_++ % ring_.size()];
+    episode.env = env;
+    episode.length = std::exchange(lengths_[env], 0);
+    episode.info = batch.info(env);
+    for (int row = batch.row(env, 0); double& sum : episode.returns) {
+      sum = std::exchange(returns_[row++], 0);
+    }
+    ++just_ended_;
+  }
+
+  std::int64_t steps_ = 0;
+  std::int64_t count_ = 0;
+  int just_ended_ = 0;
+  std::vector<double> returns_;
+  std::vector<std::int64_t> lengths_;
+  std::vector<Episode> ring_;
+};
+
+}  // namespace canter

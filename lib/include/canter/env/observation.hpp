@@ -1,0 +1,193 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "canter/core/archive.hpp"
+#include "canter/core/space.hpp"
+
+namespace canter {
+
+/// Rows of observations from one space: an array for each field, in its own type, and the masks.
+struct Observations {
+  Observations(const Space& of, Index rows, Index mask_width);
+
+  /// The position of the field with this path.
+  int field(std::string_view path) const;
+  /// Whether a row is free of NaNs, infinities and integers outside their space.
+  bool is_usable(Index row) const {
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      if (arrays[i].dtype() == DType::float32 && !all_finite(arrays[i].row<float>(row))) {
+        return false;
+      }
+      if (arrays[i].dtype() == DType::int32 &&
+          first_outside(fields[i].second, arrays[i].row<int>(row))) {
+        return false;
+      }
+    }
+    return true;
+  }
+  /// Throws the error that says why a row is not usable.
+  [[noreturn]] void fail_unusable(Index row, std::string_view what, std::string_view where) const;
+  /// "the observation", or "the observation's entry 'goal'".
+  std::string describe(std::string_view what, int field) const;
+
+  static std::optional<Index> first_outside(const Space& space, std::span<const int> values) {
+    for (Index i = 0; i < space.size(); ++i) {
+      const int start = space.starts()[i];
+      if (values[i] < start || values[i] >= start + space.counts()[i]) return i;
+    }
+    return std::nullopt;
+  }
+
+  void persist(const Archive& archive);
+
+  Space space;
+  std::vector<Space::Entry> fields;
+  std::vector<Tensor> arrays;
+  Tensor masks;  ///< uint8, with no columns if the environment has no masks
+};
+
+/// Any arithmetic value, so that a braced list may mix types without narrowing errors.
+struct Number {
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Number(T from) : value(static_cast<double>(from)) {}
+
+  double value;
+};
+
+/// One row of Observations. For a Dict or a Tuple, pick an array first: `observation["goal"]`.
+template <class Table>
+class BasicObservation {
+  static constexpr bool writable = !std::is_const_v<Table>;
+
+ public:
+  BasicObservation(Table& table, Index row) : table_(&table), row_(row) {}
+
+  /// The array at a path such as "goal" or "arm.angles".
+  BasicObservation operator[](std::string_view path) const { return (*this)[table_->field(path)]; }
+  /// The array at a position, counting depth first, with a Dict's keys sorted.
+  BasicObservation operator[](int field) const {
+    if (field < 0 || field >= std::ssize(table_->arrays)) {
+      fail("{} has no array number {}", table_->space.describe(), field);
+    }
+    BasicObservation picked = *this;
+    picked.field_ = field;
+    return picked;
+  }
+
+  /// A float32 Box, flattened.
+  auto values() const {
+    const auto floats = as<float>();
+    return std::conditional_t<writable, VectorView, ConstVectorView>(floats.data(),
+                                                                     std::ssize(floats));
+  }
+  /// float for a Box, std::uint8_t for an image, and int for the discrete spaces.
+  template <class T>
+  auto as() const {
+    return table_->arrays[field()].template row<T>(row_);
+  }
+  /// 1 for each legal choice. It starts as all ones, and is empty unless the spec is `masked`.
+  auto mask() const { return table_->masks.template row<std::uint8_t>(row_); }
+
+  Table& table() const { return *table_; }
+  Index row() const { return row_; }
+
+  /// Copies in numbers of any type, and checks that there are as many as the space has.
+  template <std::ranges::sized_range Numbers>
+    requires(writable && !std::is_base_of_v<Eigen::DenseBase<Numbers>, Numbers>)
+  void set(const Numbers& numbers) const {
+    write(std::ranges::ssize(numbers), [next = std::ranges::begin(numbers)]() mutable {
+      return static_cast<std::ranges::range_value_t<Numbers>>(*next++);
+    });
+  }
+  void set(std::initializer_list<Number> numbers) const
+    requires writable
+  {
+    write(std::ssize(numbers), [next = numbers.begin()]() mutable { return (next++)->value; });
+  }
+  /// Reads row by row, whatever the storage order of `numbers`.
+  template <class Derived>
+  void set(const Eigen::DenseBase<Derived>& numbers) const
+    requires writable
+  {
+    const auto& plain = numbers.eval();
+    const Shape& shape = table_->fields[field()].second.shape();
+    if (plain.rows() > 1 && plain.cols() > 1 && shape.size() > 1 && plain.rows() != shape[0]) {
+      fail("{} has the shape {}, but a {} by {} matrix was given",
+           table_->describe("the observation", field()), shape, plain.rows(), plain.cols());
+    }
+    write(plain.size(), [&, i = Index{-1}]() mutable {
+      ++i;
+      return plain(i / plain.cols(), i % plain.cols());
+    });
+  }
+
+  /// Copies in the whole mask, and checks its length.
+  template <std::ranges::sized_range Flags = std::initializer_list<bool>>
+  void set_mask(const Flags& legal) const
+    requires writable
+  {
+    if (std::ranges::size(legal) != mask().size()) {
+      fail("the mask has {} entries{}, but {} were given", mask().size(),
+           mask().empty() ? " (the spec is not `masked`)" : "", std::ranges::size(legal));
+    }
+    std::ranges::transform(legal, mask().begin(), [](auto flag) { return flag != 0; });
+  }
+
+ private:
+  int field() const {
+    if (field_ >= 0) return field_;
+    if (table_->arrays.size() > 1) {
+      fail("pick one array of {} first, as in observation[\"{}\"]", table_->space.describe(),
+           table_->fields[0].first);
+    }
+    return 0;
+  }
+
+  template <class Next>
+  void write(Index count, Next next) const {
+    Tensor& array = table_->arrays[field()];
+    if (count != array.width()) {
+      fail("{} has {} numbers, but {} were given", table_->describe("the observation", field()),
+           array.width(), count);
+    }
+    const auto fill = [&]<class T>(std::span<T> row) {
+      for (T& element : row) element = narrow<T>(next());
+    };
+    if (array.dtype() == DType::float32) return fill(array.row<float>(row_));
+    if (array.dtype() == DType::uint8) return fill(array.row<std::uint8_t>(row_));
+    fill(array.row<int>(row_));
+  }
+
+  template <class To, class From>
+  To narrow(From value) const {
+    if constexpr (std::is_integral_v<To> && !std::is_same_v<To, From>) {
+      const auto wide = static_cast<double>(value);
+      if (!(wide >= std::numeric_limits<To>::min() && wide <= std::numeric_limits<To>::max()) ||
+          static_cast<To>(wide) != wide) {
+        fail("{} is stored as {}, which cannot hold {}",
+             table_->describe("the observation", field()), name_of(dtype_of<To>()), wide);
+      }
+    }
+    return static_cast<To>(value);
+  }
+
+  Table* table_;
+  Index row_;
+  int field_ = -1;
+};
+
+using Observation = BasicObservation<const Observations>;
+using ObservationWriter = BasicObservation<Observations>;
+
+}  // namespace canter

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "canter/core/random.hpp"
+#include "canter/env/actions.hpp"
+#include "canter/env/batch.hpp"
+
+namespace canter {
+
+/// A request for actions.
+struct Decisions {
+  const Batch& batch;
+  std::span<const int> rows;  ///< those of the batch to decide; each must act
+  Rng& rng;                   ///< the caller's, so that playing a policy never changes it
+  bool deterministic = false;
+};
+
+/// Anything that can play: a network, a script, a person.
+class Policy {
+ public:
+  virtual ~Policy() = default;
+
+  /// Sets the action of each row asked for. A policy with memory keeps it per row, and clears it
+  /// where `batch.is_first(row)`.
+  virtual void act(const Decisions& decisions, Actions& actions) = 0;
+
+  /// What `load_policy` needs to rebuild a built-in policy. It is saved beside the state.
+  virtual Json describe() const { return Json::object(); }
+  virtual void persist(const Archive& /*archive*/) {}
+};
+
+/// Replaces `rows` with those of `batch` that must act.
+inline std::span<const int> acting_rows(const Batch& batch, std::vector<int>& rows) {
+  rows.clear();
+  for (int row = 0; row < batch.rows(); ++row) {
+    if (batch.must_act(row)) rows.push_back(row);
+  }
+  return rows;
+}
+
+/// Uniform over the legal actions, and standard normal where a Box is open.
+class RandomPolicy final : public Policy {
+ public:
+  void act(const Decisions& decisions, Actions& actions) override {
+    const Batch& batch = decisions.batch;
+    for (const int row : decisions.rows) {
+      batch.check(row);
+      const Space& space = batch.spec().agents[batch.layout()[row].agent].action;
+      if (space.is_discrete()) {
+        choose(space, batch.observation(row).mask(), decisions.rng, actions.at<int>(row));
+      } else {
+        draw(space, decisions.rng, actions.at<float>(row));
+      }
+    }
+  }
+
+ private:
+  static void choose(const Space& space, std::span<const std::uint8_t> mask, Rng& rng,
+                     std::span<int> action) {
+    for (Index i = 0, offset = 0; i < space.size(); offset += space.counts()[i++]) {
+      int choice = 0;
+      do {
+        choice = rng.below(space.counts()[i]);
+      } while (!mask.empty() && mask[offset + choice] == 0);
+      action[i] = space.starts()[i] + choice;
+    }
+  }
+
+  static void draw(const Space& space, Rng& rng, std::span<float> action) {
+    for (Index i = 0; i < space.size(); ++i) {
+      const float low = space.low(i);
+      const float high = space.high(i);
+      action[i] = is_finite(low) && is_finite(high) ? static_cast<float>(rng.uniform(low, high))
+                                                    : std::clamp(rng.normal(), low, high);
+    }
+  }
+};
+
+}  // namespace canter

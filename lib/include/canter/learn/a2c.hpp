@@ -1,0 +1,47 @@
+#pragma once
+
+#include "canter/learn/on_policy.hpp"
+#include "canter/math/losses.hpp"
+
+namespace canter {
+
+// clang-format off
+#define CANTER_A2C_OPTIONS(option)                                                                 \
+  option(Schedule, learning_rate, 7e-4, at_least(0), "The optimiser's step size.")                 \
+  option(int, n_steps, 5, at_least(1), "Steps of each environment between updates.")               \
+  option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
+  option(float, gae_lambda, 1, between(0, 1), "1 gives n-step returns, and less gives GAE.")       \
+  option(bool, normalize_advantage, false, any_value, "Standardises each rollout's advantages.")   \
+  option(OptimizerKind, optimizer, OptimizerKind::rmsprop, any_value, "The optimiser.")            \
+  option(Schedule, ent_coef, 0, at_least(0), "The weight of the entropy bonus.")                   \
+  CANTER_ON_POLICY_OPTIONS(option)
+// clang-format on
+
+struct A2COptions {
+  CANTER_OPTIONS(CANTER_A2C_OPTIONS)
+};
+
+/// Advantage actor-critic (Mnih et al. 2016), synchronous: one gradient step for each rollout.
+class A2C final : public OnPolicy<A2COptions> {
+ public:
+  static constexpr std::string_view name = "A2C";
+
+  explicit A2C(const EnvSpec& spec, const A2COptions& options = {},
+               const NetworkFactory& factory = dense_factory())
+      : OnPolicy(name, spec, options, factory) {}
+
+ private:
+  Losses update() override {
+    const Losses losses = backpropagate(0, 1, [&](Forward& now) {
+      return Losses{
+          .policy = policy_gradient_loss(now.log_probs, now.samples.advantages.vector(), now.weight,
+                                         now.log_prob_gradients),
+          .value = squared_error_loss(now.values, now.samples.returns.vector(),
+                                      options().vf_coef * now.weight, now.value_gradients)};
+    });
+    descend();
+    return losses;
+  }
+};
+
+}  // namespace canter

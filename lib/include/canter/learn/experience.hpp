@@ -1,0 +1,176 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "canter/learn/pieces.hpp"
+#include "canter/policy/actor_critic.hpp"
+#include "canter/replay/collector.hpp"
+#include "canter/replay/rollout.hpp"
+
+namespace canter {
+
+/// Plays an actor-critic policy, and keeps what happened as a rollout for each of its groups.
+class Experience {
+ public:
+  /// `steps` is how long a rollout is expected to be. The policy and the pool must outlive this.
+  Experience(ActorCritic& policy, ThreadPool& pool, int steps)
+      : policy_(&policy),
+        pool_(&pool),
+        collector_(policy.spec().rows()),
+        unlinked_(policy.spec().rows(), Collector::closed) {
+    const EnvSpec& spec = policy.spec();
+    for (int row = 0; row < spec.rows(); ++row) {
+      group_of_row_.push_back(policy.groups()[row % spec.n_agents()]);
+    }
+    for (int g = 0; g < policy.n_groups(); ++g) {
+      Group& group = groups_.emplace_back(Group{.rollout = Rollout(policy.networks(g).widths)});
+      const Index agents = spec.turn_based ? 1 : std::ranges::count(policy.groups(), g);
+      group.rollout.reserve((Index{steps} + 2) * spec.n_envs * agents);
+      for (int thread = 0; thread < pool.size(); ++thread) {
+        group.passes.emplace_back(policy.networks(g), thread);
+      }
+    }
+  }
+
+  Rollout& rollout(int group) { return groups_[group].rollout; }
+
+  /// Samples an action for each of `rows`, and opens its transition.
+  void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions) {
+    Features& features = policy_->features();
+    features.check(batch, rows);
+    features.track(batch, rows);
+
+    for (Group& group : groups_) group.rows.clear();
+    for (const int row : rows) groups_[group_of_row_[row]].rows.push_back(row);
+    pieces_.clear();
+    for (int g = 0; g < std::ssize(groups_); ++g) {
+      Group& group = groups_[g];
+      group.first = group.rollout.append(std::ssize(group.rows));
+      pieces_.add(g, policy_->networks(g), {.first = group.first, .rows = std::ssize(group.rows)},
+                  pool_->size());
+    }
+
+    const std::uint64_t seed = rng();
+    pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
+      Group& group = groups_[piece.group];
+      Samples& samples = group.rollout.samples;
+      const auto first = static_cast<int>(piece.slice.first);
+      const auto mine = std::span(group.rows).subspan(first - group.first, piece.slice.rows);
+      for (int slot = first; const int row : mine) encode(batch, row, Moment::current, slot++);
+      Rng stream(seed, mine[0]);
+      group.passes[thread].decide(samples, piece.slice, &stream);
+      for (int slot = first; const int row : mine) {
+        set_action(policy_->networks(piece.group).action, samples.actions.row<float>(slot), actions,
+                   row);
+        link_to(batch, row, slot);
+        collector_.open(row, slot++);
+      }
+    });
+  }
+
+  /// Closes the transitions that this step ends, and shows each to `closed(Transition)`.
+  template <class Closed>
+  void observe(const Batch& batch, Closed closed) {
+    collector_.collect(batch, [&](const Transition& transition) {
+      const auto& [row, slot, reward, ending] = transition;
+      Rollout& rollout = rollout_of(row);
+      rollout.set_reward(slot, reward);
+      if (ending == Ending::acts_again) unlinked_[row] = slot;
+      if (ending == Ending::terminated) rollout.set_next(slot, link::terminal);
+      if (ending == Ending::truncated) rollout.set_next(slot, bootstrap(batch, row, Moment::final));
+      closed(transition);
+    });
+  }
+
+  /// Ends the rollouts at `batch`, the last one observed, and values every entry. A transition that
+  /// is still open is held for the next rollout; with `whole_episodes`, so is its whole episode.
+  void cut(const Batch& batch, bool whole_episodes) {
+    for (int row = 0; row < batch.rows() && !whole_episodes; ++row) {
+      if (unlinked_[row] == Collector::closed || !batch.must_act(row)) continue;
+      policy_->features().check(batch, {&row, 1});
+      link_to(batch, row, bootstrap(batch, row, Moment::current));
+    }
+    for_each_held([&](int row, int& slot) { rollout_of(row).hold(slot); });
+    pieces_.clear();
+    for (int g = 0; g < std::ssize(groups_); ++g) {
+      rollout(g).cut(whole_episodes);
+      pieces_.add(g, policy_->networks(g), {.first = 0, .rows = rollout(g).size()}, pool_->size());
+    }
+    pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
+      groups_[piece.group].passes[thread].appraise(rollout(piece.group).samples, piece.slice);
+    });
+  }
+
+  /// Starts the next rollouts with what `cut` held back.
+  void carry_over() {
+    for (Group& group : groups_) group.rollout.carry_over();
+    for_each_held([&](int row, int& slot) { slot = rollout_of(row).moved(slot); });
+  }
+
+  void persist(const Archive& archive) {
+    for (int g = 0; g < std::ssize(groups_); ++g) {
+      archive["rollouts"](std::to_string(g), rollout(g));
+      const auto counts = policy_->networks(g).action.counts();
+      for (Index k = 0; k < std::ssize(counts); ++k) {
+        const auto chosen = rollout(g).samples.actions.matrix().col(k);
+        archive.check((chosen >= 0 && chosen < static_cast<float>(counts[k])).all(), "rollouts");
+      }
+    }
+    archive("collector", collector_);
+    archive("unlinked", unlinked_);
+    for_each_held([&](int row, int& slot) {
+      archive.check(slot >= 0 && slot < rollout_of(row).size(), "collector");
+    });
+  }
+
+ private:
+  struct Group {
+    Rollout rollout;
+    std::vector<ActorCriticPass> passes{};  // one for each thread
+    std::vector<int> rows{};                // that act in this step
+    int first = 0;                          // the slot of the first of them
+  };
+
+  Rollout& rollout_of(int row) { return rollout(group_of_row_[row]); }
+
+  void encode(const Batch& batch, int row, Moment moment, int slot) {
+    Samples& samples = rollout_of(row).samples;
+    policy_->features().encode(batch, row, moment, samples, slot);
+    policy_->features().encode_context(batch, row, moment, samples, slot);
+  }
+
+  /// Adds an entry whose only use is its value.
+  int bootstrap(const Batch& batch, int row, Moment moment) {
+    const int slot = rollout_of(row).append(1);
+    encode(batch, row, moment, slot);
+    return slot;
+  }
+
+  void link_to(const Batch& batch, int row, int next) {
+    const int previous = std::exchange(unlinked_[row], Collector::closed);
+    if (previous != Collector::closed && !batch.is_first(row))
+      rollout_of(row).set_next(previous, next);
+  }
+
+  template <class Visit>
+  void for_each_held(Visit visit) {
+    for (const std::span<int> slots : {collector_.slots(), std::span(unlinked_)}) {
+      for (int row = 0; row < std::ssize(slots); ++row) {
+        if (slots[row] != Collector::closed) visit(row, slots[row]);
+      }
+    }
+  }
+
+  ActorCritic* policy_;
+  ThreadPool* pool_;
+  Collector collector_;
+  std::vector<int> unlinked_;  // each row's closed transition, until its next entry is made
+  std::vector<int> group_of_row_;
+  std::vector<Group> groups_;
+  Pieces pieces_;
+};
+
+}  // namespace canter

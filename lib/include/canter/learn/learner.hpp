@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "canter/core/named_numbers.hpp"
+#include "canter/core/safetensors.hpp"
+#include "canter/core/thread_pool.hpp"
+#include "canter/env/policy.hpp"
+
+namespace canter {
+
+/// An algorithm that is stepped by its caller:
+///
+///     learner.observe(envs.step(learner.act(envs.batch())));
+///
+/// `train` is that line in a loop, with callbacks.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  /// Actions for the rows that must act. They stay valid until the next call.
+  virtual const Actions& act(const Batch& batch) = 0;
+  /// Takes in the step that followed `act`, and updates when an update is due.
+  virtual void observe(const Batch& batch) = 0;
+  /// What has been learned, for evaluation and saving.
+  virtual Policy& policy() = 0;
+
+  /// The algorithm's name and options, which are saved with every file.
+  virtual Json describe() const { return Json::object(); }
+  /// The threads that it works with, if it has any to share.
+  virtual std::shared_ptr<ThreadPool> threads() const { return nullptr; }
+
+  std::int64_t updates() const { return updates_; }
+  /// Of the last update.
+  const NamedNumbers& metrics() const { return metrics_; }
+
+  /// Saves the policy alone. See `checkpoint` for the whole run.
+  void save(const std::filesystem::path& path) { write_safetensors(path, saved_policy()); }
+  SavedFile saved_policy() {
+    SavedFile file{.description = {{"kind", "policy"},
+                                   {"learner", describe()},
+                                   {"policy", policy().describe()}},
+                   .tensors = {}};
+    policy().persist(Archive::saving(file.tensors)["policy"]);
+    return file;
+  }
+
+  /// Saves or restores the policy and, if `whole`, all else that the run depends on.
+  void persist(const Archive& archive, bool whole = true) {
+    policy().persist(archive["policy"]);
+    if (archive.is_loading()) on_policy_loaded();
+    if (!whole) return;
+    archive["learner"]("updates", updates_);
+    archive["learner"]("metrics", metrics_);
+    persist_training(archive["learner"]["state"]);
+  }
+
+  /// A function that long updates call now and then. It may throw to cut the update short.
+  void set_heartbeat(std::function<void()> heartbeat) { heartbeat_ = std::move(heartbeat); }
+
+ protected:
+  Learner() = default;
+  Learner(Learner&&) = default;
+  Learner& operator=(Learner&&) = default;
+
+  /// The state that is not the policy's: optimisers, generators, stored experience.
+  virtual void persist_training(const Archive& /*archive*/) {}
+  /// For a learner that holds on to parts of its policy.
+  virtual void on_policy_loaded() {}
+
+  /// Counts an update, and returns its metrics to fill in.
+  NamedNumbers& record_update() {
+    ++updates_;
+    return metrics_;
+  }
+  void heartbeat() const {
+    if (heartbeat_) heartbeat_();
+  }
+
+ private:
+  std::int64_t updates_ = 0;
+  NamedNumbers metrics_;
+  std::function<void()> heartbeat_;
+};
+
+}  // namespace canter

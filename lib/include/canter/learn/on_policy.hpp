@@ -1,0 +1,221 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "canter/learn/experience.hpp"
+#include "canter/learn/learner.hpp"
+#include "canter/learn/reward_normalizer.hpp"
+#include "canter/learn/trainer.hpp"
+#include "canter/policy/actor_critic.hpp"
+
+namespace canter {
+
+enum class Returns : std::uint8_t { gae, monte_carlo };
+constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
+  return {"gae", "monte_carlo"};
+}
+
+// The options that A2C and PPO have in common, after their own.
+// clang-format off
+#define CANTER_ON_POLICY_OPTIONS(option)                                                           \
+  option(float, vf_coef, 0.5F, at_least(0), "The weight of the value loss.")                       \
+  option(std::optional<float>, max_grad_norm, 0.5F, positive,                                      \
+         "Clips the gradient to this norm, over all networks together.")                           \
+  option(std::optional<Schedule>, critic_learning_rate, std::nullopt, at_least(0),                 \
+         "The critic's step size, if it is not `learning_rate`.")                                  \
+  option(float, optimizer_eps, 1e-5F, positive, "The epsilon of Adam or RMSprop.")                 \
+  option(Returns, returns, Returns::gae, any_value,                                                \
+         "`monte_carlo` waits for whole episodes, and has no use for `gae_lambda`.")               \
+  option(std::optional<int>, n_episodes, std::nullopt, at_least(1),                                \
+         "Updates after this many whole episodes, in place of `n_steps`. With Monte Carlo "        \
+         "returns it is the number of environments by default.")                                   \
+  option(bool, normalize_rewards, true, any_value,                                                 \
+         "Divides rewards by a running estimate of the size of a return.")                         \
+  CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
+  option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the shuffling.")  \
+  option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
+         "The threads to compute with. The same seed, threads and CPU give the same weights.")
+// clang-format on
+
+/// What A2C and PPO share: gather a rollout, estimate its advantages, and call `update`.
+template <class OptionsType>
+class OnPolicy : public Learner {
+ public:
+  using Options = OptionsType;
+
+  /// With the defaults that depend on the environment filled in.
+  const Options& options() const { return options_; }
+  ActorCritic& policy() final { return *policy_; }
+  std::shared_ptr<ThreadPool> threads() const final { return pool_; }
+  /// The environment steps observed so far, which is what schedules follow.
+  std::int64_t steps() const { return steps_; }
+
+  const Actions& act(const Batch& batch) final {
+    check(batch);
+    experience_.act(batch, acting_rows(batch, rows_), rng_, actions_);
+    return actions_;
+  }
+
+  void observe(const Batch& batch) final {
+    check(batch);
+    experience_.observe(batch, [&](const Transition& closed) { rewards_.track(closed); });
+    steps_ += batch.steps();
+    for (int env = 0; options_.n_episodes && env < batch.spec().n_envs; ++env) {
+      progress_ += batch.episode_ended(env) ? 1 : 0;
+    }
+    const bool due =
+        options_.n_episodes ? progress_ >= *options_.n_episodes : ++progress_ >= n_steps(options_);
+    if (due) learn(batch);
+  }
+
+  Json describe() const final { return {{"name", name_}, {"options", to_json(options_)}}; }
+
+ protected:
+  OnPolicy(std::string_view name, const EnvSpec& spec, const Options& options,
+           const NetworkFactory& factory)
+      : name_(name),
+        options_(with_episodes(checked(options), spec)),
+        rng_(options.seed),
+        pool_(std::make_shared<ThreadPool>(options.threads)),
+        policy_(std::make_unique<ActorCritic>(spec, narrow<ActorCriticOptions>(options), rng_,
+                                              factory)),
+        experience_(make_experience()),
+        trainer_(make_trainer()),
+        rewards_(spec.rows(), options.gamma),
+        actions_(spec) {}
+
+  /// Trains on the rollout, and returns the losses of every sample that it went over.
+  virtual Losses update() = 0;
+
+  /// The number of transitions in the rollout.
+  Index samples() {
+    Index count = 0;
+    for_each_rollout([&](Rollout& rollout) { count += std::ssize(rollout.ready()); });
+    return count;
+  }
+
+  void shuffle() {
+    for_each_rollout([&](Rollout& rollout) { rng_.shuffle(rollout.ready()); });
+  }
+
+  /// See Trainer::backpropagate.
+  template <class Loss>
+  Losses backpropagate(Index part, Index parts, const Loss& loss) {
+    heartbeat();
+    return trainer_.backpropagate(experience_, part, parts, Schedule(options_.ent_coef)(steps_),
+                                  loss);
+  }
+
+  void descend() {
+    const Schedule critic_rate = options_.critic_learning_rate.value_or(options_.learning_rate);
+    gradient_norm_ = trainer_.descend(options_.learning_rate(steps_), critic_rate(steps_),
+                                      options_.max_grad_norm);
+  }
+  void clear_gradients() { trainer_.clear_gradients(); }
+
+  /// Adds the learner's own metrics to the common ones.
+  virtual void report(const Losses& /*losses*/, NamedNumbers& /*metrics*/) const {}
+
+ private:
+  static int n_steps(const Options& options) {
+    return std::optional<int>(options.n_steps).value_or(1);
+  }
+
+  static Options with_episodes(Options options, const EnvSpec& spec) {
+    if (options.returns == Returns::monte_carlo && !options.n_episodes)
+      options.n_episodes = spec.n_envs;
+    return options;
+  }
+
+  Experience make_experience() {
+    return {*policy_, *pool_, options_.n_episodes ? 0 : n_steps(options_)};
+  }
+  Trainer make_trainer() {
+    return {*policy_, *pool_, {.kind = options_.optimizer, .eps = options_.optimizer_eps}};
+  }
+
+  template <class Visit>
+  void for_each_rollout(Visit visit) {
+    for (int group = 0; group < policy_->n_groups(); ++group) visit(experience_.rollout(group));
+  }
+
+  void check(const Batch& batch) const {
+    policy_->check_batch(batch);
+    policy_->spec().check_trains_on(batch.spec());
+  }
+
+  void learn(const Batch& batch) {
+    experience_.cut(batch, options_.n_episodes.has_value());
+    progress_ = 0;
+    try {
+      if (samples() > 0) {
+        estimate_advantages();
+        record(update());
+      }
+    } catch (...) {
+      trainer_.clear_gradients();
+      experience_.carry_over();
+      throw;
+    }
+    experience_.carry_over();
+  }
+
+  void estimate_advantages() {
+    const float unit = options_.normalize_rewards ? rewards_.unit() : 1;
+    const float lambda = options_.returns == Returns::monte_carlo ? 1 : options_.gae_lambda;
+    policy_->set_value_unit(unit);
+    for_each_rollout([&](Rollout& rollout) {
+      rollout.estimate(options_.gamma, lambda, unit);
+      if (options_.normalize_advantage)
+        standardize(rollout.samples.advantages.vector(), rollout.ready());
+    });
+  }
+
+  void record(const Losses& losses) {
+    NamedNumbers& metrics = record_update();
+    metrics["policy_loss"] = losses.policy / losses.samples;
+    metrics["value_loss"] = losses.value / losses.samples;
+    metrics["entropy"] = losses.entropy / losses.samples;
+    metrics["gradient_norm"] = gradient_norm_;
+    metrics["learning_rate"] = options_.learning_rate(steps_);
+    report(losses, metrics);
+  }
+
+  void on_policy_loaded() final {
+    experience_ = make_experience();
+    trainer_ = make_trainer();
+    progress_ = 0;
+  }
+
+  void persist_training(const Archive& archive) final {
+    archive("rng", rng_);
+    archive("steps", steps_);
+    archive("progress", progress_);
+    archive("gradient_norm", gradient_norm_);
+    archive("experience", experience_);
+    archive("optimizers", trainer_);
+    archive("rewards", rewards_);
+  }
+
+  std::string_view name_;
+  Options options_;
+  Rng rng_;
+  std::shared_ptr<ThreadPool> pool_;
+  std::unique_ptr<ActorCritic> policy_;
+  Experience experience_;
+  Trainer trainer_;
+  RewardNormalizer rewards_;
+  Actions actions_;
+  std::vector<int> rows_;
+  std::int64_t steps_ = 0;
+  std::int64_t progress_ = 0;  // toward the next update, in steps or in episodes
+  double gradient_norm_ = 0;
+};
+
+}  // namespace canter

@@ -1,0 +1,169 @@
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "canter/learn/experience.hpp"
+#include "canter/learn/pieces.hpp"
+#include "canter/policy/actor_critic.hpp"
+
+namespace canter {
+
+/// Sums over samples.
+struct Losses {
+  double samples = 0;
+  double policy = 0;
+  double value = 0;
+  double entropy = 0;
+  double kl = 0;
+  double clipped = 0;
+
+  Losses& operator+=(const Losses& other) {
+    samples += other.samples;
+    policy += other.policy;
+    value += other.value;
+    entropy += other.entropy;
+    kl += other.kl;
+    clipped += other.clipped;
+    return *this;
+  }
+};
+
+/// A piece of a minibatch, after the forward pass. A loss fills its two gradients.
+struct Forward {
+  const Samples& samples;  ///< as they were in the rollout
+  ConstVectorView log_probs;
+  ConstVectorView values;
+  float weight;  ///< of each sample in the minibatch's loss
+  VectorView log_prob_gradients;
+  VectorView value_gradients;
+};
+
+/// Takes gradient steps on an actor-critic policy.
+class Trainer {
+ public:
+  /// The policy and the pool must outlive this.
+  Trainer(ActorCritic& policy, ThreadPool& pool, const OptimizerSpec& optimizer)
+      : policy_(&policy), pool_(&pool), sums_(pool.size()) {
+    policy.set_threads(pool.size());
+    for (int group = 0; group < policy.n_groups(); ++group) {
+      const ActorCriticNetworks& networks = policy.networks(group);
+      networks.for_each([&](std::string_view role, Network& network) {
+        members_.push_back({.group = group,
+                            .role = role,
+                            .network = &network,
+                            .optimizer = network.optimizer(optimizer)});
+      });
+      for (int thread = 0; thread < pool.size(); ++thread) {
+        workspaces_.push_back(
+            {.samples = Samples(networks.widths), .pass = ActorCriticPass(networks, thread)});
+      }
+    }
+    has_gradient_.resize(policy.n_groups());
+  }
+
+  /// Accumulates the gradient of one of `parts` equal parts of every group's ready entries.
+  /// `loss(Forward&)` returns its Losses, and the entropy bonus is added here. The loss is a mean
+  /// over samples, times the number of agents that move at once: so it is summed over agents.
+  template <class Loss>
+  Losses backpropagate(Experience& experience, Index part, Index parts, float ent_coef,
+                       const Loss& loss) {
+    pieces_.clear();
+    for (int group = 0; group < policy_->n_groups(); ++group) {
+      const Index size = std::ssize(experience.rollout(group).ready());
+      const Index first = size * part / parts;
+      const Index rows = size * (part + 1) / parts - first;
+      pieces_.add(group, policy_->networks(group), {.first = first, .rows = rows}, pool_->size());
+      if (rows > 0) has_gradient_[group] = true;
+    }
+    const float weight = static_cast<float>(policy_->spec().agents_per_step()) /
+                         static_cast<float>(std::max<Index>(1, pieces_.rows()));
+
+    std::ranges::fill(sums_, Losses{});
+    pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
+      auto& [samples, pass, scratch] = workspaces_[piece.group * pool_->size() + thread];
+      Rollout& rollout = experience.rollout(piece.group);
+      const Index rows = piece.slice.rows;
+      samples.gather(rollout.samples, rollout.ready().subspan(piece.slice.first, rows));
+
+      float* log_probs = scratch.reserve(2 * rows);
+      const Distribution& policy = pass.forward(samples);
+      policy.log_probs(samples.actions.matrix(), VectorView(log_probs, rows));
+      Forward forward{.samples = samples,
+                      .log_probs = {log_probs, rows},
+                      .values = {pass.values().data(), rows},
+                      .weight = weight,
+                      .log_prob_gradients = {log_probs + rows, rows},
+                      .value_gradients = pass.value_gradients()};
+      Losses losses = loss(forward);
+      losses.samples = static_cast<double>(rows);
+      losses.entropy = policy.entropy();
+      sums_[thread] += losses;
+      pass.backward(samples, forward.log_prob_gradients, -ent_coef * weight);
+    });
+
+    Losses total;
+    for (const Losses& sum : sums_) total += sum;
+    require_finite(total.value, "value loss");
+    require_finite(total.policy + total.entropy, "policy loss");
+    return total;
+  }
+
+  /// One step of every network that has a gradient, clipped to one norm over them all. Returns the
+  /// norm before clipping.
+  double descend(float actor_rate, float critic_rate, std::optional<float> max_norm) {
+    double squares = 0;
+    for (const Member& member : members_) {
+      if (has_gradient_[member.group]) squares += member.network->squared_gradient_norm();
+    }
+    require_finite(squares, "gradient");
+    const double norm = std::sqrt(squares);
+    const float scale = max_norm ? clipping_scale(norm, *max_norm) : 1;
+    for (const Member& member : members_) {
+      if (!has_gradient_[member.group]) continue;
+      member.optimizer->step(member.role == "critic" ? critic_rate : actor_rate, scale);
+    }
+    has_gradient_.assign(has_gradient_.size(), false);
+    return norm;
+  }
+
+  void clear_gradients() {
+    for (const Member& member : members_) member.network->clear_gradients();
+    has_gradient_.assign(has_gradient_.size(), false);
+  }
+
+  void persist(const Archive& archive) {
+    for (const Member& member : members_) archive[member.group](member.role, *member.optimizer);
+  }
+
+ private:
+  struct Member {
+    int group;
+    std::string_view role;
+    Network* network;
+    std::unique_ptr<Optimizer> optimizer;
+  };
+  struct alignas(64) Workspace {
+    Samples samples;
+    ActorCriticPass pass;
+    Scratch scratch{};
+  };
+
+  static void require_finite(double value, std::string_view what) {
+    if (is_finite(static_cast<float>(value))) return;
+    fail<NumericError>("the {} is {}, so the weights were left as they were", what,
+                       describe_nonfinite(static_cast<float>(value)));
+  }
+
+  ActorCritic* policy_;
+  ThreadPool* pool_;
+  std::vector<Member> members_;
+  std::vector<Workspace> workspaces_;  // by group, then by thread
+  std::vector<Losses> sums_;           // by thread
+  std::vector<bool> has_gradient_;     // by group
+  Pieces pieces_;
+};
+
+}  // namespace canter

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "canter/core/archive.hpp"
+#include "canter/nn/network_spec.hpp"
+#include "canter/nn/optimizer.hpp"
+
+namespace canter {
+
+/// One view for each of a spec's inputs, all with the same number of rows.
+using Inputs = std::span<const TensorView>;
+
+/// The memory of one pass through a network, reused by the next. Each thread has its own.
+class Tape {
+ public:
+  virtual ~Tape() = default;
+
+  Index rows() const { return rows_; }
+  MatrixView head(int i) { return heads_[i].view(rows_); }
+  /// Fill it before `backward`.
+  MatrixView gradient(int i) { return gradients_[i].view(rows_); }
+  /// Filled by `backward`, if asked.
+  MatrixView input_gradient(int i) { return input_gradients_[i].view(rows_); }
+
+ protected:
+  explicit Tape(const NetworkSpec& spec) {
+    for (const auto& head : spec.heads) heads_.push_back({.width = head.size});
+    for (const auto& input : spec.inputs) input_gradients_.push_back({.width = input.size});
+    gradients_ = heads_;
+  }
+
+ private:
+  friend class Network;
+
+  struct Block {
+    Index width = 0;
+    Scratch values{};
+    MatrixView view(Index rows) { return values.matrix(rows, width); }
+  };
+
+  Index rows_ = 0;
+  std::vector<Block> heads_;
+  std::vector<Block> gradients_;
+  std::vector<Block> input_gradients_;
+};
+
+/// Named inputs to named heads, and gradients back. A learner sees only this, and cannot tell the
+/// dense engine from libtorch.
+class Network {
+ public:
+  virtual ~Network() = default;
+  Network& operator=(const Network&) = delete;
+
+  const NetworkSpec& spec() const { return spec_; }
+
+  /// Lets the network use this many threads: its own, or its callers', as `piece_rows` says.
+  virtual void set_threads(int threads) = 0;
+  /// If positive, a batch is best taken in pieces of about this many rows, and passes with tapes of
+  /// different threads may run at once. If 0, pass whole batches from one thread.
+  virtual Index piece_rows() const { return 0; }
+  virtual std::unique_ptr<Tape> tape(int thread = 0) const = 0;
+
+  /// Fills the workspace's heads.
+  virtual void infer(Inputs inputs, Tape& workspace) const = 0;
+  /// Fills the tape's heads, and keeps what `backward` needs. The inputs must outlive that call.
+  virtual void forward(Inputs inputs, Tape& tape) = 0;
+  /// Adds to the parameters' gradients, from those of the tape's heads.
+  virtual void backward(Tape& tape, bool to_inputs = false) = 0;
+
+  virtual double squared_gradient_norm() = 0;
+  virtual void clear_gradients() = 0;
+  virtual std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) = 0;
+
+  /// Copies, on the CPU.
+  virtual NamedTensors parameters() const = 0;
+  virtual NamedTensors gradients() = 0;
+  /// Takes all or nothing: the names and shapes must be those of `parameters()`.
+  void set_parameters(const NamedTensors& values) { load(Archive::loading(values)); }
+
+  /// The same parameters, and no gradients.
+  virtual std::unique_ptr<Network> clone() const = 0;
+  /// this = (1 - share) * this + share * other, where `other` is a clone of this or the reverse.
+  virtual void blend(const Network& other, float share) = 0;
+
+  void persist(const Archive& archive) {
+    if (archive.is_loading()) return load(archive);
+    for (auto& [name, tensor] : parameters()) archive(name, tensor);
+  }
+
+ protected:
+  explicit Network(NetworkSpec spec) : spec_(std::move(spec)) { spec_.check(); }
+  Network(const Network&) = default;
+
+  /// `values` has the names and shapes of `parameters()`.
+  virtual void assign(const NamedTensors& values) = 0;
+
+  /// Checks the inputs, and sizes the tape for them. With no inputs there is one row.
+  void begin(Inputs inputs, Tape& tape) const {
+    if (inputs.size() != spec_.inputs.size()) {
+      fail("the network takes {} inputs, not {}", spec_.inputs.size(), inputs.size());
+    }
+    tape.rows_ = inputs.empty() ? 1 : inputs[0].rows;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const auto& [name, size] = spec_.inputs[i];
+      const TensorView& input = inputs[i];
+      if (input.dtype != DType::float32 || input.width != size || input.rows != tape.rows_) {
+        fail("the network's input '{}' must be float32 [{}, {}], not {} [{}, {}]", name, tape.rows_,
+             size, name_of(input.dtype), input.rows, input.width);
+      }
+    }
+  }
+
+ private:
+  void load(const Archive& archive) {
+    NamedTensors values = parameters();
+    for (const std::string& name : archive.names()) {
+      if (!values.contains(name)) fail<FileError>("the network has no parameter '{}'", name);
+    }
+    for (auto& [name, tensor] : values) archive(name, tensor);
+    assign(values);
+  }
+
+  NetworkSpec spec_;
+};
+
+/// Builds a network, drawing its initial weights from the generator.
+using NetworkFactory = std::function<std::unique_ptr<Network>(const NetworkSpec&, Rng&)>;
+
+}  // namespace canter

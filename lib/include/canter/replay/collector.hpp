@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "canter/env/batch.hpp"
+
+namespace canter {
+
+enum class Ending : std::uint8_t { acts_again, terminated, truncated };
+
+/// A transition that has just closed. Its next observation is in the batch: the row's current one
+/// if it acts again, and otherwise its final one.
+struct Transition {
+  int row;
+  int slot;      ///< where its owner stored the observation and the action
+  float reward;  ///< all that the agent earned since that action
+  Ending ending;
+};
+
+/// Turns rows into transitions. One opens when an agent acts, gathers rewards, and closes when that
+/// agent must next act or its episode ends. That one rule covers turns, deaths and late arrivals.
+class Collector {
+ public:
+  static constexpr int closed = -1;
+
+  explicit Collector(int rows) : slots_(rows, closed), rewards_(rows) {}
+
+  void open(int row, int slot) {
+    slots_[row] = slot;
+    rewards_[row] = 0;
+  }
+
+  /// Calls `close(Transition)` for each transition that this step closes. A batch with a reward or
+  /// a final observation that is not finite is refused before anything changes.
+  template <class Close>
+  void collect(const Batch& batch, Close close) {
+    for (int row = 0; row < batch.rows(); ++row) {
+      if (slots_[row] == closed) continue;
+      batch.check_reward(row);
+      if (batch.truncated(row)) batch.check(row, Moment::final);
+    }
+    for (int row = 0; row < batch.rows(); ++row) {
+      if (slots_[row] == closed) continue;
+      rewards_[row] += batch.reward(row);
+      if (!batch.ended(row) && (batch.is_first(row) || !batch.is_live(row))) {
+        slots_[row] = closed;  // its episode was given up, so it leads nowhere
+      } else if (batch.ended(row) || batch.must_act(row)) {
+        close(Transition{.row = row,
+                         .slot = std::exchange(slots_[row], closed),
+                         .reward = rewards_[row],
+                         .ending = batch.terminated(row)  ? Ending::terminated
+                                   : batch.truncated(row) ? Ending::truncated
+                                                          : Ending::acts_again});
+      }
+    }
+  }
+
+  /// Each row's open slot, or `closed`. An owner that moves its entries updates these.
+  std::span<int> slots() { return slots_; }
+
+  void persist(const Archive& archive) {
+    archive("slots", slots_);
+    archive("rewards", rewards_);
+  }
+
+ private:
+  std::vector<int> slots_;
+  std::vector<float> rewards_;
+};
+
+}  // namespace canter

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "canter/math/returns.hpp"
+#include "canter/replay/samples.hpp"
+
+namespace canter {
+
+/// The decisions that one group of agents made since the last update, in the order they were made.
+/// Each entry links to the same agent's next, so any number of trajectories interleave. An entry
+/// with no link is not trained on: it lends its value to the one before it.
+class Rollout {
+ public:
+  explicit Rollout(const Samples::Widths& widths) : samples(widths) {}
+
+  Samples samples;
+
+  int size() const { return samples.size(); }
+
+  void reserve(Index entries) {
+    samples.reserve(entries);
+    for (auto* list : {&next_, &moved_, &ready_, &kept_}) list->reserve(entries);
+    rewards_.reserve(entries);
+  }
+
+  /// Adds unlinked entries, and returns the first.
+  int append(Index count) {
+    const int first = size();
+    if (count > std::numeric_limits<int>::max() - first) fail("a rollout is too long to index");
+    samples.resize(first + count);
+    next_.resize(first + count, link::none);
+    rewards_.resize(first + count);
+    return first;
+  }
+
+  void set_reward(int slot, float reward) { rewards_[slot] = reward; }
+  /// `next` is a later slot, or link::terminal.
+  void set_next(int slot, int next) { next_[slot] = next; }
+
+  /// Holds an entry back from this update, for the next rollout to finish.
+  void hold(int slot) { kept_.push_back(slot); }
+
+  /// Decides which entries are ready to train on. With `whole_episodes`, all that leads up to a
+  /// held entry is held too.
+  void cut(bool whole_episodes) {
+    moved_.assign(size(), dropped);
+    for (const int slot : kept_) moved_[slot] = 0;
+    for (int slot = size() - 1; whole_episodes && slot >= 0; --slot) {
+      if (next_[slot] >= 0 && moved_[next_[slot]] != dropped) moved_[slot] = 0;
+    }
+    kept_.clear();
+    ready_.clear();
+    for (int slot = 0; slot < size(); ++slot) {
+      if (moved_[slot] != dropped) {
+        moved_[slot] = static_cast<int>(kept_.size());
+        kept_.push_back(slot);
+      } else if (next_[slot] != link::none) {
+        ready_.push_back(slot);
+      }
+    }
+  }
+
+  /// The entries to train on, after `cut`.
+  std::span<int> ready() { return ready_; }
+
+  /// Fills the advantages and the returns from the values, with rewards divided by `reward_unit`.
+  void estimate(float gamma, float lambda, float reward_unit) {
+    VectorView scaled = samples.returns.vector();
+    scaled = ConstVectorView(rewards_.data(), size()) / reward_unit;
+    generalized_advantages(scaled, samples.values.vector(), next_, gamma, lambda,
+                           samples.advantages.vector());
+    samples.returns.vector() = samples.advantages.vector() + samples.values.vector();
+  }
+
+  /// Drops all but the held entries. `moved` then gives their new slots.
+  void carry_over() {
+    samples.gather(samples, kept_);
+    for (std::size_t i = 0; i < kept_.size(); ++i) {
+      const int next = next_[kept_[i]];
+      next_[i] = next < 0 ? next : moved_[next];
+      rewards_[i] = rewards_[kept_[i]];
+    }
+    next_.resize(kept_.size());
+    rewards_.resize(kept_.size());
+    kept_.clear();
+    ready_.clear();
+  }
+  int moved(int slot) const { return moved_[slot]; }
+
+  void persist(const Archive& archive) {
+    samples.persist(archive);
+    next_.resize(size());
+    rewards_.resize(size());
+    archive("next", next_);
+    archive("rewards", rewards_);
+    archive.check(std::ranges::all_of(next_, [&](int next) { return next < size(); }), "next");
+  }
+
+ private:
+  static constexpr int dropped = -1;
+
+  std::vector<int> next_;
+  Buffer<float> rewards_;
+  std::vector<int> ready_;
+  std::vector<int> kept_;
+  std::vector<int> moved_;
+};
+
+}  // namespace canter

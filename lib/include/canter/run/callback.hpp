@@ -1,0 +1,95 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#include "canter/env/vec_env.hpp"
+#include "canter/learn/learner.hpp"
+
+namespace canter {
+
+/// A call of `train`, as its callbacks see it.
+class Run {
+ public:
+  Run(Learner& of_learner, VecEnv& on_envs, std::int64_t until)
+      : learner(of_learner),
+        envs(on_envs),
+        first_step(on_envs.steps()),
+        last_step(until),
+        first_update_(of_learner.updates()) {}
+
+  Learner& learner;
+  VecEnv& envs;
+  const std::int64_t first_step;  ///< the count of steps when this call began
+  const std::int64_t last_step;   ///< the count at which it will end
+
+  /// Environment steps, earlier calls included.
+  std::int64_t steps() const { return envs.steps(); }
+  /// Since this call began.
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - began_).count(); }
+
+  /// Ends the call after this step. The run can be saved, or carried on, exactly.
+  void stop() { stopped_ = true; }
+  bool stopped() const { return stopped_; }
+
+  /// The counts, the speed, the latest episodes' means and the last update's metrics.
+  NamedNumbers report() const {
+    NamedNumbers numbers;
+    numbers["steps"] = static_cast<double>(steps());
+    numbers["episodes"] = static_cast<double>(envs.episodes().count());
+    numbers["updates"] = static_cast<double>(learner.updates());
+    numbers["steps_per_second"] = static_cast<double>(steps() - first_step) / seconds();
+    numbers["updates_per_second"] =
+        static_cast<double>(learner.updates() - first_update_) / seconds();
+    for (const auto& [name, value] : envs.episodes().means(envs.spec())) numbers[name] = value;
+    for (const auto& [name, value] : learner.metrics()) numbers[name] = value;
+    return numbers;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point began_ = Clock::now();
+  std::int64_t first_update_;
+  bool stopped_ = false;
+};
+
+/// Watches a run. After each step come `on_episode` for each episode that ended, `on_update` if the
+/// learner updated, and `on_step`. `on_end` is not called if the run throws.
+class Callback {
+ public:
+  virtual ~Callback() = default;
+
+  virtual void on_start(Run& /*run*/) {}
+  virtual void on_episode(Run& /*run*/, const Episode& /*episode*/) {}
+  virtual void on_update(Run& /*run*/) {}
+  virtual void on_step(Run& /*run*/) {}
+  virtual void on_end(Run& /*run*/) {}
+};
+
+/// Calls a function each time the count of steps passes a multiple of `interval`.
+class Every final : public Callback {
+ public:
+  Every(std::int64_t interval, std::function<void(Run&)> action)
+      : interval_(interval), action_(std::move(action)) {
+    if (interval < 1) fail("an interval must be at least 1 step, not {}", interval);
+  }
+
+  void on_start(Run& run) override { schedule(run); }
+  void on_step(Run& run) override {
+    if (run.steps() < due_) return;
+    schedule(run);
+    action_(run);
+  }
+
+ private:
+  void schedule(const Run& run) { due_ = (run.steps() / interval_ + 1) * interval_; }
+
+  std::int64_t interval_;
+  std::int64_t due_ = 0;
+  std::function<void(Run&)> action_;
+};
+
+}  // namespace canter

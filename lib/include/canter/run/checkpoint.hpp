@@ -1,0 +1,62 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "canter/core/options.hpp"
+#include "canter/core/safetensors.hpp"
+#include "canter/env/vec_env.hpp"
+#include "canter/learn/learner.hpp"
+#include "canter/nn/dense.hpp"
+
+namespace canter {
+
+/// How much of a run a file brought back.
+enum class Resumed : std::uint8_t {
+  exactly,       ///< it goes on as if it had never stopped
+  new_episodes,  ///< the learner does, but the environments had no state to restore
+  policy_only,   ///< the file held a policy, from which a new run starts
+};
+
+/// The whole run as a file's contents. `envs` may be null.
+SavedFile saved_run(Learner& learner, VecEnv* envs);
+/// Restores a learner that was made with the same spaces and networks, and `envs` unless null.
+/// If it throws, neither has changed.
+Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs);
+
+/// Saves all that the run depends on, atomically.
+inline void checkpoint(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
+  write_safetensors(path, saved_run(learner, &envs));
+}
+/// For a caller who owns the loop, and saves the world's state itself.
+inline void checkpoint(const std::filesystem::path& path, Learner& learner) {
+  write_safetensors(path, saved_run(learner, nullptr));
+}
+
+inline Resumed resume(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
+  return resume(read_safetensors(path), learner, &envs);
+}
+inline Resumed resume(const std::filesystem::path& path, Learner& learner) {
+  return resume(read_safetensors(path), learner, nullptr);
+}
+
+/// The built-in policy in a policy file or a checkpoint, to play or to evaluate.
+std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
+                                    const NetworkFactory& factory = dense_factory());
+
+/// The spec and the options of the built-in learner that saved `file`, which must be named `name`.
+std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name);
+
+/// A learner with the options and the state in a file, and `envs`, unless null, as they were.
+template <std::derived_from<Learner> L>
+L load(const std::filesystem::path& path, VecEnv* envs = nullptr,
+       const NetworkFactory& factory = dense_factory()) {
+  const SavedFile file = read_safetensors(path);
+  auto [spec, options] = saved_learner(file, L::name);
+  if (envs != nullptr) spec.n_envs = envs->spec().n_envs;
+  L learner(spec, from_json<typename L::Options>(options), factory);
+  resume(file, learner, envs);
+  return learner;
+}
+
+}  // namespace canter

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "canter/core/options.hpp"
+#include "canter/core/statistics.hpp"
+#include "canter/env/policy.hpp"
+#include "canter/env/vec_env.hpp"
+
+namespace canter {
+
+// clang-format off
+#define CANTER_EVALUATE_OPTIONS(option)                                                            \
+  option(int, episodes, 20, at_least(1), "Episodes to play.")                                      \
+  option(bool, deterministic, true, any_value, "Takes the likeliest action, and not a sample.")    \
+  option(std::int64_t, seed, 0, at_least(0), "Seeds the episodes, which are never training's.")
+// clang-format on
+
+struct EvaluateOptions {
+  CANTER_OPTIONS(CANTER_EVALUATE_OPTIONS)
+};
+
+struct Evaluation {
+  double mean = 0;  ///< of the return, summed over agents
+  double std = 0;
+  double mean_length = 0;
+  std::vector<double> per_agent{};  ///< each agent's mean return
+  std::vector<Episode> episodes{};
+
+  static Evaluation of(std::vector<Episode> episodes) {
+    const auto summary = [&](auto measure) {
+      std::vector<double> sample(episodes.size());
+      std::ranges::transform(episodes, sample.begin(), measure);
+      return Summary::of(sample);
+    };
+    const Summary total = summary(&Episode::total);
+    Evaluation result{
+        .mean = total.mean, .std = total.std, .mean_length = summary(&Episode::length).mean};
+    for (std::size_t agent = 0; !episodes.empty() && agent < episodes[0].returns.size(); ++agent) {
+      result.per_agent.push_back(summary([&](const Episode& e) { return e.returns[agent]; }).mean);
+    }
+    result.episodes = std::move(episodes);
+    return result;
+  }
+};
+
+/// Resets `envs` and plays the policy in them, which changes nothing in the policy. Give it
+/// environments of its own: its steps and episodes are counted in them like any others.
+/// Each environment plays a fixed share of the episodes, or short ones would be over-represented.
+/// `heartbeat` is called at each step, and may throw to stop.
+inline Evaluation evaluate(Policy& policy, VecEnv& envs, const EvaluateOptions& options = {},
+                           const std::function<void()>& heartbeat = {}) {
+  constexpr std::uint64_t stream = UINT64_MAX;  // training's are its counts of steps
+  Rng rng(checked(options).seed, stream);
+  const int n_envs = envs.spec().n_envs;
+  std::vector<int> owed(n_envs, options.episodes / n_envs);
+  for (int env = 0; env < options.episodes % n_envs; ++env) ++owed[env];
+
+  Actions actions(envs.spec());
+  std::vector<int> rows;
+  std::vector<Episode> episodes;
+  envs.reset(rng());
+  while (std::ssize(episodes) < options.episodes) {
+    if (heartbeat) heartbeat();
+    const Batch& batch = envs.batch();
+    policy.act({.batch = batch,
+                .rows = acting_rows(batch, rows),
+                .rng = rng,
+                .deterministic = options.deterministic},
+               actions);
+    envs.step(actions);
+    for (int row = 0; row < batch.rows(); ++row) batch.check_reward(row);
+    for (const Episode& episode : envs.episodes().just_ended()) {
+      if (owed[episode.env] == 0) continue;
+      --owed[episode.env];
+      episodes.push_back(episode);
+    }
+  }
+  envs.abandon();
+  return Evaluation::of(std::move(episodes));
+}
+
+}  // namespace canter

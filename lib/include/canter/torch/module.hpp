@@ -1,0 +1,43 @@
+#pragma once
+
+#include <torch/nn/module.h>
+#include <torch/types.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "canter/torch/factory.hpp"
+
+namespace canter::libtorch {
+
+/// Any torch::nn::Module, and how to call it.
+struct Module {
+  using Tensors = std::vector<torch::Tensor>;
+  /// From a [rows, size] tensor for each of the spec's inputs, to one for each of its heads, or to
+  /// one that holds all the heads side by side. It must not change its inputs in place.
+  using Forward = std::function<Tensors(const Tensors&)>;
+
+  Module(std::shared_ptr<torch::nn::Module> of, Forward call)
+      : module(std::move(of)), forward(std::move(call)) {}
+
+  /// A module holder, such as a Sequential, whose `forward` takes the inputs side by side.
+  template <class Holder>
+    requires requires(Holder holder) { holder.ptr(); }
+  Module(Holder holder)
+      : Module(holder.ptr(), [holder](const Tensors& inputs) mutable {
+          return Tensors{holder->forward(inputs.size() == 1 ? inputs[0] : torch::cat(inputs, 1))};
+        }) {}
+
+  std::shared_ptr<torch::nn::Module> module;
+  Forward forward;
+};
+
+/// Builds networks from your own modules. `make` returns a new one each time, and is called with
+/// libtorch's generator seeded from Canter's; the host's random state is then put back.
+NetworkFactory factory(std::function<Module(const NetworkSpec&)> make,
+                       const std::string& device = "cpu");
+
+}  // namespace canter::libtorch

@@ -1,0 +1,53 @@
+#include "canter/core/archive.hpp"
+
+namespace canter {
+namespace {
+
+[[noreturn]] void fail_mismatch(std::string_view name, const Tensor& saved, DType dtype,
+                                const Shape& shape) {
+  fail<FileError>("the saved '{}' is {} {}, but {} {} is needed", name, name_of(saved.dtype()),
+                  saved.shape(), name_of(dtype), shape);
+}
+
+}  // namespace
+
+std::vector<std::string> Archive::names() const {
+  std::vector<std::string> names;
+  for (auto entry = source_->lower_bound(prefix_);
+       entry != source_->end() && entry->first.starts_with(prefix_); ++entry) {
+    names.push_back(entry->first.substr(prefix_.size()));
+  }
+  return names;
+}
+
+const Tensor& Archive::read(std::string_view name) const {
+  const auto found = source_->find(path(name));
+  if (found == source_->end()) fail<FileError>("the saved state has no '{}'", path(name));
+  return found->second;
+}
+
+void Archive::transfer(std::string_view name, Tensor& tensor, Rows rows) const {
+  if (!is_loading()) {
+    Tensor copy(tensor.dtype(), tensor.shape());  // without the spare capacity
+    std::ranges::copy(tensor.bytes(), copy.bytes().begin());
+    target_->insert_or_assign(path(name), std::move(copy));
+    return;
+  }
+  const Tensor& saved = read(name);
+  Shape shape = tensor.shape();
+  if (rows == Rows::any) shape[0] = saved.rows();
+  if (saved.dtype() != tensor.dtype() || saved.shape() != shape) {
+    fail_mismatch(path(name), saved, tensor.dtype(), shape);
+  }
+  tensor.resize(saved.rows());
+  std::ranges::copy(saved.bytes(), tensor.bytes().begin());
+}
+
+void Archive::transfer(std::string_view name, DType dtype, std::span<std::byte> bytes) const {
+  Tensor tensor(dtype, {std::ssize(bytes) / size_of(dtype)});
+  std::ranges::copy(bytes, tensor.bytes().begin());
+  transfer(name, tensor, Rows::fixed);
+  if (is_loading()) std::ranges::copy(tensor.bytes(), bytes.begin());
+}
+
+}  // namespace canter

@@ -1,0 +1,56 @@
+#include "canter/core/atomic_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "canter/core/error.hpp"
+
+namespace canter {
+
+namespace fs = std::filesystem;
+
+AtomicFile::AtomicFile(const fs::path& path) {
+  // Write through a symbolic link, and never rename over a device or a folder.
+  std::error_code error;
+  path_ = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) fail<FileError>("cannot write '{}': {}", path.string(), error.message());
+  const fs::file_status old = fs::status(path_, error);
+  if (fs::exists(old) && !fs::is_regular_file(old)) {
+    fail<FileError>("cannot write '{}': it is not a regular file", path.string());
+  }
+  draft_ = path_.parent_path() / fmt::format(".canter-{:08x}.draft", std::random_device()());
+  descriptor_ = ::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail_with_errno();
+  if (fs::exists(old)) fs::permissions(draft_, old.permissions(), error);
+}
+
+AtomicFile::~AtomicFile() {
+  ::close(descriptor_);
+  ::unlink(draft_.c_str());  // there only if commit was not reached
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes = bytes.subspan(written);
+    } else if (errno != EINTR) {
+      fail_with_errno();
+    }
+  }
+}
+
+void AtomicFile::commit() {
+  if (::fsync(descriptor_) != 0 || ::rename(draft_.c_str(), path_.c_str()) != 0) fail_with_errno();
+}
+
+void AtomicFile::fail_with_errno() const {
+  const std::string reason = std::generic_category().message(errno);
+  fail<FileError>("cannot write '{}': {}", path_.string(), reason);
+}
+
+}  // namespace canter

@@ -1,0 +1,200 @@
+#include "canter/core/safetensors.hpp"
+
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <fstream>
+
+#include "canter/core/atomic_file.hpp"
+#include "canter/core/crc32c.hpp"
+
+namespace canter {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+// Sorted keys: a header has many, and looking one up among ordered keys is a linear search.
+using Header = nlohmann::json;
+
+constexpr std::uint64_t max_header_bytes = 100'000'000;  // the format's own limit
+constexpr int max_nesting = 80;
+constexpr std::array<std::string_view, 6> dtype_codes{"U8", "I32", "I64", "U64", "F32", "F64"};
+
+std::string_view code_of(DType dtype) { return dtype_codes.at(static_cast<std::size_t>(dtype)); }
+
+std::span<const std::byte> bytes_of(std::string_view text) {
+  return std::as_bytes(std::span(text));
+}
+
+/// Of the contents, not of the layout, so that it outlives a copy made by another library.
+std::string checksum(std::string_view description, const NamedTensors& tensors) {
+  std::uint32_t crc = crc32c(bytes_of(description));
+  for (const auto& [name, tensor] : tensors) {
+    const auto label =
+        fmt::format("{}:{}:{};", name, code_of(tensor.dtype()), fmt::join(tensor.shape(), ","));
+    crc = crc32c(tensor.bytes(), crc32c(bytes_of(label), crc));
+  }
+  return fmt::format("{:08x}", crc);
+}
+
+/// Copying and printing JSON recurse, so its depth is bounded before it is parsed.
+void check_nesting(std::string_view json) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char letter = json[i];
+    if (letter == '\\') ++i;
+    if (letter == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (letter == ']' || letter == '}') --depth;
+    if ((letter == '[' || letter == '{') && ++depth > max_nesting) {
+      fail<FileError>("its header nests more than {} deep", max_nesting);
+    }
+  }
+}
+
+struct Placement {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  std::uint64_t begin;
+  std::uint64_t end;
+};
+
+Placement read_placement(const std::string& name, const Header& entry) {
+  const auto code = entry.at("dtype").get<std::string>();
+  const auto* found = std::ranges::find(dtype_codes, code);
+  if (found == dtype_codes.end()) fail<FileError>("'{}' has the unknown type {}", name, code);
+  const Header& offsets = entry.at("data_offsets");
+  Placement placement{.name = name,
+                      .dtype = static_cast<DType>(found - dtype_codes.begin()),
+                      .shape = entry.at("shape").get<Shape>(),
+                      .begin = offsets.at(0).get<std::uint64_t>(),
+                      .end = offsets.at(1).get<std::uint64_t>()};
+  auto bytes = static_cast<double>(size_of(placement.dtype));
+  for (const Index length : placement.shape) bytes *= static_cast<double>(length);
+  if (placement.end < placement.begin ||
+      bytes != static_cast<double>(placement.end - placement.begin)) {
+    fail<FileError>("the shape of '{}' does not fit its bytes", name);
+  }
+  return placement;
+}
+
+/// The tensors in the order of their data, once it is known that they tile exactly `data_bytes`.
+std::vector<Placement> read_placements(const Header& header, std::uint64_t data_bytes) {
+  std::vector<Placement> placements;
+  for (const auto& item : header.items()) {
+    if (item.key() != "__metadata__")
+      placements.push_back(read_placement(item.key(), item.value()));
+  }
+  std::ranges::sort(placements, {}, [](const Placement& p) { return std::pair(p.begin, p.end); });
+  std::uint64_t end = 0;
+  for (const Placement& placement : placements) {
+    if (placement.begin != end) fail<FileError>("'{}' is misplaced", placement.name);
+    end = placement.end;
+  }
+  if (end != data_bytes) {
+    fail<FileError>("it is {}: its header describes {} bytes of data, and there are {}",
+                    end > data_bytes ? "cut short" : "too long", end, data_bytes);
+  }
+  return placements;
+}
+
+SavedFile read_stream(std::istream& stream, std::uint64_t file_bytes) {
+  const auto read = [&](std::span<std::byte> bytes) {
+    if (!stream.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
+      fail<FileError>("it is cut short");
+    }
+  };
+  std::uint64_t header_bytes = 0;
+  read(std::as_writable_bytes(std::span(&header_bytes, 1)));
+  if (header_bytes > max_header_bytes || stream.peek() != '{') {
+    fail<FileError>("it is not a safetensors file");
+  }
+  if (header_bytes > file_bytes - 8) fail<FileError>("it is cut short");
+  std::string text(header_bytes, ' ');
+  read(std::as_writable_bytes(std::span(text)));
+  check_nesting(text);
+  const Header header = Header::parse(text);
+
+  const auto metadata = header.find("__metadata__");
+  if (metadata == header.end() || !metadata->contains("canter_version")) {
+    fail<FileError>("it is a safetensors file, but Canter did not write it");
+  }
+  if (const auto version = metadata->at("canter_version").get<std::string>();
+      version != std::to_string(SavedFile::version)) {
+    fail<FileError>("it has format version {}, and this Canter reads version {}: upgrade Canter",
+                    version, SavedFile::version);
+  }
+
+  SavedFile file;
+  for (Placement& placement : read_placements(header, file_bytes - 8 - header_bytes)) {
+    Tensor tensor(placement.dtype, std::move(placement.shape));
+    read(tensor.bytes());
+    file.tensors.emplace(std::move(placement.name), std::move(tensor));
+  }
+  const auto description = metadata->at("description").get<std::string>();
+  if (metadata->at("crc32c") != checksum(description, file.tensors)) {
+    fail<FileError>("its checksum is wrong, so it was damaged or altered after it was saved");
+  }
+  check_nesting(description);
+  file.description = Json::parse(description);
+  return file;
+}
+
+}  // namespace
+
+void write_safetensors(const std::filesystem::path& path, const SavedFile& file) {
+  // Widest first, so that every tensor is aligned for readers that map the file.
+  std::vector<const NamedTensors::value_type*> order;
+  order.reserve(file.tensors.size());
+  for (const auto& entry : file.tensors) order.push_back(&entry);
+  std::ranges::stable_sort(order, std::greater{},
+                           [](const auto* entry) { return size_of(entry->second.dtype()); });
+
+  const std::string description = file.description.dump();
+  Header header{{"__metadata__",
+                 {{"canter_version", std::to_string(SavedFile::version)},
+                  {"description", description},
+                  {"crc32c", checksum(description, file.tensors)}}}};
+  std::size_t offset = 0;
+  for (const auto* entry : order) {
+    const auto& [name, tensor] = *entry;
+    const std::size_t end = offset + tensor.bytes().size();
+    header[name] = {{"dtype", code_of(tensor.dtype())},
+                    {"shape", tensor.shape()},
+                    {"data_offsets", {offset, end}}};
+    offset = end;
+  }
+  std::string text = header.dump();
+  text.resize(8 * ceil_div(std::ssize(text), 8), ' ');
+  const std::uint64_t header_bytes = text.size();
+  if (header_bytes > max_header_bytes) {
+    fail<FileError>("cannot write '{}': its header would pass the format's limit of 100 MB",
+                    path.string());
+  }
+
+  AtomicFile output(path);
+  output.write(std::as_bytes(std::span(&header_bytes, 1)));
+  output.write(bytes_of(text));
+  for (const auto* entry : order) output.write(entry->second.bytes());
+  output.commit();
+}
+
+SavedFile read_safetensors(const std::filesystem::path& path) {
+  try {
+    const std::uint64_t file_bytes = std::filesystem::file_size(path);
+    std::ifstream stream(path, std::ios::binary);
+    if (!stream) throw std::system_error(errno, std::generic_category());
+    return read_stream(stream, file_bytes);
+  } catch (const std::system_error& error) {
+    fail<FileError>("cannot read '{}': {}", path.string(), error.code().message());
+  } catch (const Json::exception& error) {
+    fail<FileError>("cannot read '{}': its header is damaged (error {} of the JSON reader)",
+                    path.string(), error.id);
+  } catch (const Error& error) {
+    fail<FileError>("cannot read '{}': {}", path.string(), error.what());
+  }
+}
+
+}  // namespace canter

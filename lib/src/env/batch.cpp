@@ -1,0 +1,55 @@
+#include "canter/env/batch.hpp"
+
+namespace canter {
+
+Batch::Batch(EnvSpec spec)
+    : spec_(std::move(spec)),
+      layout_(spec_),
+      fingerprint_(spec_.fingerprint()),
+      rewards_(spec_.rows()),
+      flags_(spec_.rows()),
+      env_flags_(spec_.n_envs),
+      infos_(spec_.n_envs) {
+  for (const std::vector<int>& agents : layout_.blocks()) {
+    const AgentSpec& agent = spec_.agents[agents[0]];
+    const Observations table(agent.observation, spec_.n_envs * std::ssize(agents),
+                             spec_.masked ? agent.action.choices() : 0);
+    observations_.insert(observations_.end(), 2, table);
+  }
+  if (spec_.state) states_.assign(2, Observations(*spec_.state, spec_.n_envs, 0));
+}
+
+std::string Batch::where(int row) const {
+  return fmt::format("environment {}, agent '{}', step {}", layout_[row].env,
+                     spec_.agents[layout_[row].agent].name, step_);
+}
+
+void Batch::check_mask(int row) const {
+  const auto counts = spec_.agents[layout_[row].agent].action.counts();
+  auto mask = observation(row).mask();
+  for (std::size_t i = 0; i < counts.size(); mask = mask.subspan(counts[i++])) {
+    if (std::ranges::count(mask.first(counts[i]), 0) < counts[i]) continue;
+    fail("an agent must act, but its mask leaves no legal action{} ({})",
+         counts.size() > 1 ? fmt::format(" in dimension {}", i) : "", where(row));
+  }
+}
+
+void Batch::check_state(int env, Moment moment) const {
+  const Observations& table = state(env, moment).table();
+  if (table.is_usable(env)) return;
+  table.fail_unusable(env, "the global state", fmt::format("environment {}, step {}", env, step_));
+}
+
+void Batch::persist(const Archive& archive) {
+  for (std::size_t i = 0; i < observations_.size(); ++i) {
+    archive["observations"](std::to_string(i), observations_[i]);
+  }
+  for (std::size_t i = 0; i < states_.size(); ++i) archive["states"](std::to_string(i), states_[i]);
+  archive("rewards", rewards_);
+  archive("flags", flags_);
+  archive("env_flags", env_flags_);
+  archive("step", step_);
+  archive("stepped", stepped_);
+}
+
+}  // namespace canter

@@ -1,0 +1,53 @@
+#include "canter/env/observation.hpp"
+
+namespace canter {
+
+Observations::Observations(const Space& of, Index rows, Index mask_width)
+    : space(of), fields(of.fields()), masks(DType::uint8, {rows, mask_width}) {
+  for (const auto& [path, field] : fields) {
+    Shape shape = field.shape();
+    shape.insert(shape.begin(), rows);
+    arrays.emplace_back(field.dtype(), std::move(shape));
+  }
+}
+
+int Observations::field(std::string_view path) const {
+  const auto found = std::ranges::find(fields, path, &Space::Entry::first);
+  if (found != fields.end()) return static_cast<int>(found - fields.begin());
+  if (space.is_array()) fail("{} has no entry '{}'", space.describe(), path);
+  std::vector<std::string_view> paths(fields.size());
+  std::ranges::transform(fields, paths.begin(), &Space::Entry::first);
+  fail_unknown("entry of the observation", path, paths);
+}
+
+std::string Observations::describe(std::string_view what, int field) const {
+  if (space.is_array()) return std::string(what);
+  return fmt::format("{}'s entry '{}'", what, fields[field].first);
+}
+
+void Observations::fail_unusable(Index row, std::string_view what, std::string_view where) const {
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    const Space& field = fields[i].second;
+    if (field.is_discrete()) {
+      const auto values = arrays[i].row<int>(row);
+      if (const auto at = first_outside(field, values)) {
+        fail("{} holds {}, which is outside {} ({})", describe(what, i), values[*at],
+             field.describe(), where);
+      }
+    } else if (field.dtype() == DType::float32) {
+      const auto values = arrays[i].row<float>(row);
+      if (const auto at = std::ranges::find_if_not(values, is_finite); at != values.end()) {
+        fail<NumericError>("{} holds {} at index {} ({})", describe(what, i),
+                           describe_nonfinite(*at), at - values.begin(), where);
+      }
+    }
+  }
+  fail("{} changed while it was read ({})", what, where);
+}
+
+void Observations::persist(const Archive& archive) {
+  for (std::size_t i = 0; i < arrays.size(); ++i) archive(std::to_string(i), arrays[i]);
+  archive("masks", masks);
+}
+
+}  // namespace canter

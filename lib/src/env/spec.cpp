@@ -1,0 +1,119 @@
+#include "canter/env/spec.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "canter/core/crc32c.hpp"
+
+namespace canter {
+namespace {
+
+/// What a policy depends on. An observation's bounds are no part of it, and an action's are.
+std::string signature(const AgentSpec& agent) {
+  std::string text = fmt::format("observes {} and acts in {}", agent.observation.describe(),
+                                 agent.action.describe());
+  if (agent.action.is_discrete()) return text;
+  const Json action = agent.action.to_json();
+  return fmt::format("{} from {} to {}", text, action["low"].dump(), action["high"].dump());
+}
+
+}  // namespace
+
+int EnvSpec::agent(std::string_view name) const {
+  const auto found = std::ranges::find(agents, name, &AgentSpec::name);
+  if (found != agents.end()) return static_cast<int>(found - agents.begin());
+  std::vector<std::string_view> names(agents.size());
+  std::ranges::transform(agents, names.begin(), &AgentSpec::name);
+  fail_unknown("agent", name, names);
+}
+
+void EnvSpec::check() const {
+  if (agents.empty()) fail("an environment needs at least one agent");
+  if (n_envs < 1 || n_envs > max_rows / std::ssize(agents)) {
+    fail("n_envs must be from 1 to {}, not {}", max_rows / agents.size(), n_envs);
+  }
+  if (max_steps < 0) fail("max_steps must be at least 0, not {}", max_steps);
+  std::set<std::string_view> names;
+  for (const auto& [name, observation, action] : agents) {
+    if (!names.insert(name).second) fail("two agents are named '{}'", name);
+    if (!action.is_array() || action.dtype() == DType::uint8) {
+      fail(
+          "the action space {} is not supported: use a float32 Box, Discrete, MultiDiscrete or "
+          "MultiBinary",
+          action.describe());
+    }
+  }
+  if (masked && std::ranges::none_of(agents, &Space::is_discrete, &AgentSpec::action)) {
+    fail("masks need discrete actions, but the action space is {}", agents[0].action.describe());
+  }
+}
+
+void EnvSpec::check_fits(const EnvSpec& other) const {
+  if (n_agents() != other.n_agents()) {
+    fail("the policy was made for {} agents, but the environment has {}", n_agents(),
+         other.n_agents());
+  }
+  for (int i = 0; i < n_agents(); ++i) {
+    if (signature(agents[i]) != signature(other.agents[i])) {
+      fail("the policy {}, but the environment's '{}' {}", signature(agents[i]),
+           other.agents[i].name, signature(other.agents[i]));
+    }
+  }
+}
+
+std::uint32_t EnvSpec::fingerprint() const {
+  std::uint32_t crc = 0;
+  for (const AgentSpec& agent : agents) {
+    const std::string text = signature(agent);
+    crc = crc32c(std::as_bytes(std::span(text)), crc);
+  }
+  return crc;
+}
+
+Json EnvSpec::to_json() const {
+  Json json{{"agents", Json::array()}, {"state", state ? state->to_json() : Json()},
+            {"masked", masked},        {"turn_based", turn_based},
+            {"max_steps", max_steps},  {"n_envs", n_envs}};
+  for (const auto& [name, observation, action] : agents) {
+    json["agents"].push_back(
+        {{"name", name}, {"observation", observation.to_json()}, {"action", action.to_json()}});
+  }
+  return json;
+}
+
+EnvSpec EnvSpec::from_json(const Json& json) {
+  EnvSpec spec{.agents = {},
+               .masked = json.at("masked").get<bool>(),
+               .turn_based = json.at("turn_based").get<bool>(),
+               .max_steps = json.at("max_steps").get<int>(),
+               .n_envs = json.at("n_envs").get<int>()};
+  if (!json.at("state").is_null()) spec.state = Space::from_json(json["state"]);
+  for (const Json& agent : json.at("agents")) {
+    spec.agents.push_back({.name = agent.at("name").get<std::string>(),
+                           .observation = Space::from_json(agent.at("observation")),
+                           .action = Space::from_json(agent.at("action"))});
+  }
+  spec.check();
+  return spec;
+}
+
+Layout::Layout(const EnvSpec& spec) {
+  spec.check();
+  places_.resize(spec.rows());
+  for (int agent = 0; agent < spec.n_agents(); ++agent) {
+    const auto block = std::ranges::find_if(blocks_, [&](const std::vector<int>& agents) {
+      return spec.agents[agents[0]].has_spaces_of(spec.agents[agent]);
+    });
+    (block == blocks_.end() ? blocks_.emplace_back() : *block).push_back(agent);
+  }
+  for (int block = 0; block < std::ssize(blocks_); ++block) {
+    for (int env = 0, index = 0; env < spec.n_envs; ++env) {
+      for (const int agent : blocks_[block]) {
+        places_[env * spec.n_agents() + agent] = {
+            .env = env, .agent = agent, .block = block, .index = index++};
+      }
+    }
+  }
+}
+
+}  // namespace canter

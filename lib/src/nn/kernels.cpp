@@ -1,0 +1,293 @@
+#include "nn/kernels.hpp"
+
+#include <algorithm>
+#include <utility>
+
+// One target for each vector width. The rest add nothing for float32, or have vectors of no fixed
+// size, which cannot be held in arrays.
+#define HWY_DISABLED_TARGETS \
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | CANTER_BASELINE_TARGETS | HWY_EMU128 | HWY_SCALAR))
+#include <hwy/base.h>
+#if __has_include(<hwy/abort.h>)  // later than Highway 1.0.3, which has neither baseline
+#define CANTER_BASELINE_TARGETS (HWY_SSE2 | HWY_NEON_WITHOUT_AES)
+#else
+#define CANTER_BASELINE_TARGETS 0
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/kernels.cpp"
+#include <hwy/foreach_target.h>  // includes this file again for each target
+#include <hwy/highway.h>
+
+// Loops over a tile must unroll, or its sums leave the registers.
+#define CANTER_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace canter::kernels::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using D = hn::ScalableTag<float>;
+using V = hn::Vec<D>;
+constexpr D d;
+constexpr Size lanes = hn::MaxLanes(d);
+
+/// A tile's sums, with a row of b and one broadcast, must fit the vector registers.
+constexpr int max_sums = HWY_ARCH_X86 && lanes < 16 ? 12 : 24;
+constexpr int tile_rows = 6;
+
+/// x * P(x^2) / Q(x^2), a minimax fit on [0, 8], within 5e-7 of tanh everywhere.
+HWY_INLINE V tanh(V x) {
+  const auto c = [](float value) HWY_ATTR { return hn::Set(d, value); };
+  x = hn::IfThenElse(hn::Gt(hn::Abs(x), c(8)), hn::CopySign(c(8), x), x);  // keeps a NaN
+  const V s = hn::Mul(x, x);
+  V p = hn::MulAdd(s, c(1.14751483e-05F), c(0.00295581087F));
+  p = hn::MulAdd(hn::MulAdd(p, s, c(0.129303575F)), s, c(1));
+  V q = hn::MulAdd(s, c(2.47324351e-07F), c(0.00023931537F));
+  q = hn::MulAdd(hn::MulAdd(q, s, c(0.0238357987F)), s, c(0.462636113F));
+  return hn::Div(hn::Mul(x, p), hn::MulAdd(q, s, c(1)));
+}
+
+template <Finish finish>
+HWY_INLINE V finished(V sum, const float* outputs, Size at) {
+  if constexpr (finish == Finish::relu) return hn::Max(hn::Zero(d), sum);
+  if constexpr (finish == Finish::relu_slope) {
+    return hn::IfThenElseZero(hn::Gt(hn::Load(d, outputs + at), hn::Zero(d)), sum);
+  }
+  if constexpr (finish == Finish::tanh_slope) {
+    const V output = hn::Load(d, outputs + at);
+    return hn::NegMulAdd(hn::Mul(output, output), sum, sum);
+  }
+  return sum;
+}
+
+/// R rows by C vectors of a product, held in registers from its start to its finish.
+template <int R, int C>
+class Tile {
+ public:
+  HWY_INLINE void compute(const Product& p, Size row, Size column) {
+    const Size at = row * p.c.stride + column;
+    if (p.start == Start::add) {
+      load(p.c.data + at, p.c.stride);
+    } else if (p.start == Start::bias) {
+      load(p.bias + column, 0);
+    } else {
+      each([&](int r, int c) HWY_ATTR { sums_[r][c] = hn::Zero(d); });
+    }
+
+    const float* a = p.a.data + row * p.a.row;
+    const float* b = p.b.data + column;
+    _Pragma("GCC unroll 2") for (Size k = p.depth; k > 0; --k, a += p.a.column, b += p.b.stride) {
+      each([&](int r, int c) HWY_ATTR {
+        sums_[r][c] =
+            hn::MulAdd(hn::Set(d, a[r * p.a.row]), hn::Load(d, b + c * lanes), sums_[r][c]);
+      });
+    }
+
+    switch (p.finish) {
+      case Finish::relu: return store<Finish::relu>(p, at);
+      case Finish::relu_slope: return store<Finish::relu_slope>(p, at);
+      case Finish::tanh_slope: return store<Finish::tanh_slope>(p, at);
+      default: return store<Finish::none>(p, at);
+    }
+  }
+
+ private:
+  template <class Visit>
+  HWY_INLINE static void each(const Visit& visit) {
+    CANTER_UNROLL
+    for (int r = 0; r < R; ++r) {
+      CANTER_UNROLL
+      for (int c = 0; c < C; ++c) visit(r, c);
+    }
+  }
+
+  HWY_INLINE void load(const float* from, Size stride) {
+    each([&](int r, int c) HWY_ATTR { sums_[r][c] = hn::Load(d, from + r * stride + c * lanes); });
+  }
+
+  template <Finish finish>
+  HWY_INLINE void store(const Product& p, Size at) {
+    each([&](int r, int c) HWY_ATTR {
+      const Size here = at + r * p.c.stride + c * lanes;
+      hn::Store(finished<finish>(sums_[r][c], p.outputs, here), d, p.c.data + here);
+    });
+  }
+
+  V sums_[R][C];  // NOLINT(*-avoid-c-arrays): std::array drops a vector type's attributes
+};
+
+/// Tiles of R rows from `first` to `last`, and the columns from `column` on, a panel at a time so
+/// that b's panel stays in the first-level cache. Fewer rows take wider panels, to keep the
+/// multipliers busy.
+template <int R, int C = (R * 8 <= max_sums / 2 + 2 ? 8
+                          : R * 4 <= max_sums       ? 4
+                                                    : 2)>
+HWY_NOINLINE void multiply_rows(const Product& product, Size first, Size last, Size column = 0) {
+  const Product p = product;  // a copy, which the stores cannot alias
+  for (; column + C * lanes <= p.columns; column += C * lanes) {
+    for (Size row = first; row < last; row += R) Tile<R, C>().compute(p, row, column);
+  }
+  if constexpr (C * lanes > line) {
+    if (column < p.columns) multiply_rows<R, C / 2>(product, first, last, column);
+  }
+}
+
+void multiply(const Product& p) {
+  // One or two rows left over would idle the multipliers, so they share with the last full tile.
+  const Size over = p.rows % tile_rows;
+  Size row = p.rows - over - (p.rows > tile_rows && (over == 1 || over == 2) ? tile_rows : 0);
+  if (row > 0) multiply_rows<tile_rows>(p, 0, row);
+  if (const Size fours = (p.rows - row) / 4 * 4; fours > 0 && over != 5) {
+    multiply_rows<4>(p, row, row + fours);
+    row += fours;
+  }
+  switch (p.rows - row) {
+    case 1: multiply_rows<1>(p, row, p.rows); break;
+    case 2: multiply_rows<2>(p, row, p.rows); break;
+    case 3: multiply_rows<3>(p, row, p.rows); break;
+    case 5: multiply_rows<5>(p, row, p.rows); break;
+    default: break;
+  }
+  // In a pass of its own, since its constants would push the sums out of the registers.
+  for (Size r = 0; p.finish == Finish::tanh && r < p.rows; ++r) {
+    float* values = p.c.data + r * p.c.stride;
+    for (Size i = 0; i < p.columns; i += lanes)
+      hn::Store(tanh(hn::Load(d, values + i)), d, values + i);
+  }
+}
+
+template <int R>
+HWY_INLINE void dot_rows(const Dots& p, Size row) {
+  for (Size column = 0; column < p.columns; ++column) {
+    V sums[R];  // NOLINT(*-avoid-c-arrays)
+    CANTER_UNROLL
+    for (V& sum : sums) sum = hn::Zero(d);
+    for (Size k = 0; k < p.depth; k += lanes) {
+      const V b = hn::Load(d, p.b.data + column * p.b.stride + k);
+      CANTER_UNROLL
+      for (int r = 0; r < R; ++r) {
+        sums[r] = hn::MulAdd(hn::Load(d, p.a.data + (row + r) * p.a.stride + k), b, sums[r]);
+      }
+    }
+    const float bias = p.bias == nullptr ? 0 : p.bias[column];
+    CANTER_UNROLL
+    for (int r = 0; r < R; ++r) {
+      p.c[(row + r) * p.columns + column] = bias + hn::GetLane(hn::SumOfLanes(d, sums[r]));
+    }
+  }
+}
+
+void dots(const Dots& p) {
+  Size row = 0;
+  for (; row + 4 <= p.rows; row += 4) dot_rows<4>(p, row);
+  for (; row < p.rows; ++row) dot_rows<1>(p, row);
+}
+
+void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) {
+  for (Size i = 0; i < rows; i += 4) {
+    for (Size j = 0; j < columns; j += 4) {
+      const float* in = from.data + i * from.stride + j;
+      float* out = to.data + j * to.stride + i;
+#if HWY_TARGET == HWY_SCALAR
+      for (Size k = 0; k < 16; ++k)
+        out[k / 4 * to.stride + k % 4] = in[k % 4 * from.stride + k / 4];
+#else
+      const hn::FixedTag<float, 4> d4;
+      const auto r0 = hn::Load(d4, in);
+      const auto r1 = hn::Load(d4, in + from.stride);
+      const auto r2 = hn::Load(d4, in + 2 * from.stride);
+      const auto r3 = hn::Load(d4, in + 3 * from.stride);
+      const auto even_low = hn::InterleaveLower(d4, r0, r2);
+      const auto even_high = hn::InterleaveUpper(d4, r0, r2);
+      const auto odd_low = hn::InterleaveLower(d4, r1, r3);
+      const auto odd_high = hn::InterleaveUpper(d4, r1, r3);
+      hn::Store(hn::InterleaveLower(d4, even_low, odd_low), d4, out);
+      hn::Store(hn::InterleaveUpper(d4, even_low, odd_low), d4, out + to.stride);
+      hn::Store(hn::InterleaveLower(d4, even_high, odd_high), d4, out + 2 * to.stride);
+      hn::Store(hn::InterleaveUpper(d4, even_high, odd_high), d4, out + 3 * to.stride);
+#endif
+    }
+  }
+}
+
+/// A dead unit's moments decay toward denormals, which are slow, and the floating-point mode that
+/// would flush them belongs to the host.
+HWY_INLINE V moving_average(float* average, V sample, float rate) {
+  const V old = hn::Load(d, average);
+  const V next = hn::MulAdd(hn::Set(d, rate), hn::Sub(sample, old), old);
+  hn::Store(hn::IfThenZeroElse(hn::Lt(hn::Abs(next), hn::Set(d, 1e-30F)), next), d, average);
+  return next;
+}
+
+void descend(const Descent& descent) {
+  const Descent p = descent;
+  for (Size i = 0; i < p.size; i += lanes) {
+    const V weight = hn::Load(d, p.weights + i);
+    const V g = hn::MulAdd(hn::Set(d, p.gradient_scale), hn::Load(d, p.gradients + i),
+                           hn::Mul(hn::Set(d, p.weight_decay), weight));
+    const V mean = p.means == nullptr ? g : moving_average(p.means + i, g, p.mean_rate);
+    const V square = moving_average(p.squares + i, hn::Mul(g, g), p.square_rate);
+    const V root = hn::MulAdd(hn::Set(d, p.root_scale), hn::Sqrt(square), hn::Set(d, p.eps));
+    hn::Store(hn::NegMulAdd(hn::Set(d, p.step_size), hn::Div(mean, root), weight), d,
+              p.weights + i);
+    hn::Store(hn::Zero(d), d, p.gradients + i);
+  }
+}
+
+float sum_of_squares(const float* values, Size size) {
+  V sums[4]{hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};  // NOLINT(*-avoid-c-arrays)
+  for (Size i = 0; i < size; i += 4 * lanes) {
+    CANTER_UNROLL
+    for (Size k = 0; k < 4; ++k) {
+      if (i + k * lanes >= size) break;
+      const V value = hn::Load(d, values + i + k * lanes);
+      sums[k] = hn::MulAdd(value, value, sums[k]);
+    }
+  }
+  return hn::GetLane(
+      hn::SumOfLanes(d, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
+}
+
+void drain(float* from, float* to, Size size) {
+  for (Size i = 0; i < size; i += lanes) {
+    hn::Store(hn::Add(hn::Load(d, to + i), hn::Load(d, from + i)), d, to + i);
+    hn::Store(hn::Zero(d), d, from + i);
+  }
+}
+
+}  // namespace
+
+const Kernels* table() {
+  static const Kernels kernels{.target = hwy::TargetName(HWY_TARGET),
+                               .multiply = multiply,
+                               .dots = dots,
+                               .transpose = transpose,
+                               .descend = descend,
+                               .sum_of_squares = sum_of_squares,
+                               .drain = drain};
+  return &kernels;
+}
+
+}  // namespace canter::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace canter::kernels {
+
+std::vector<const Kernels*> supported() {
+  using Table = const Kernels* (*)();
+  std::vector<const Kernels*> found;
+  const auto offer = [&](std::int64_t target, Table table) {
+    if (table == nullptr || (hwy::SupportedTargets() & target) == 0) return;
+    if (target != HWY_STATIC_TARGET) found.push_back(table());
+  };
+  offer(HWY_AVX3, HWY_CHOOSE_AVX3(table));
+  offer(HWY_AVX2, HWY_CHOOSE_AVX2(table));
+  offer(HWY_NEON, HWY_CHOOSE_NEON(table));
+  found.push_back(HWY_STATIC_DISPATCH(table)());
+  return found;
+}
+
+}  // namespace canter::kernels
+#endif

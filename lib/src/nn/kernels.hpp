@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+// The dense engine's arithmetic, compiled once for each instruction set.
+
+namespace canter::kernels {
+
+using Size = std::ptrdiff_t;
+
+/// Rows are padded with zeros to whole cache lines, which are whole vectors on every target.
+inline constexpr Size line = 16;
+constexpr Size padded(Size n) { return (n + line - 1) / line * line; }
+
+/// Element (i, j) is at data[i * row + j * column].
+struct Strided {
+  const float* data;
+  Size row;
+  Size column = 1;
+
+  Strided transposed() const { return {.data = data, .row = column, .column = row}; }
+};
+
+/// Aligned, padded rows.
+template <class Float>
+struct Rows {
+  Float* data;
+  Size stride;
+
+  operator Rows<const float>() const { return {.data = data, .stride = stride}; }
+  operator Strided() const { return {.data = data, .row = stride}; }
+};
+
+enum class Start : std::uint8_t { zero, bias, add };
+/// A slope multiplies by the activation's derivative, which it takes from the activation's output.
+enum class Finish : std::uint8_t { none, relu, tanh, relu_slope, tanh_slope };
+
+/// c = finish(start + a * b), where a is rows by depth, and b depth by columns.
+struct Product {
+  Strided a;
+  Rows<const float> b;
+  Rows<float> c;
+  Size rows;
+  Size columns;  ///< padded
+  Size depth;
+  Start start = Start::zero;
+  Finish finish = Finish::none;
+  const float* bias = nullptr;
+  const float* outputs = nullptr;  ///< for a slope; laid out as c
+};
+
+/// c = bias + a * transpose(b), for a c too narrow to fill vectors. c is not padded.
+struct Dots {
+  Rows<const float> a;
+  Rows<const float> b;
+  float* c;
+  Size rows;
+  Size columns;
+  Size depth;  ///< padded
+  const float* bias = nullptr;
+};
+
+/// One optimiser step, which also clears the gradients:
+///   g = gradient_scale * gradient + weight_decay * w,
+///   mean += mean_rate * (g - mean),   square += square_rate * (g^2 - square),
+///   w -= step_size * mean / (root_scale * sqrt(square) + eps).
+/// With no `means`, g itself stands for the mean, which is RMSprop.
+struct Descent {
+  float* weights;
+  float* gradients;
+  float* means;
+  float* squares;
+  Size size;  ///< padded
+  float gradient_scale;
+  float weight_decay;
+  float mean_rate;
+  float square_rate;
+  float step_size;
+  float root_scale;
+  float eps;
+};
+
+struct Kernels {
+  const char* target;
+  void (*multiply)(const Product&);
+  void (*dots)(const Dots&);
+  /// `rows` and `columns` are those of `from`, and multiples of 4.
+  void (*transpose)(Rows<const float> from, Rows<float> to, Size rows, Size columns);
+  void (*descend)(const Descent&);
+  float (*sum_of_squares)(const float* values, Size size);
+  /// to += from, then from = 0.
+  void (*drain)(float* from, float* to, Size size);
+};
+
+/// Those that this CPU can run, best first.
+std::vector<const Kernels*> supported();
+
+}  // namespace canter::kernels

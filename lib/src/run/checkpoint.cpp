@@ -1,0 +1,102 @@
+#include "canter/run/checkpoint.hpp"
+
+#include "canter/policy/actor_critic.hpp"
+
+namespace canter {
+namespace {
+
+/// A description that passed its checksum can still be another program's, or a later Canter's.
+template <class Read>
+auto from_description(const SavedFile& file, Read read) {
+  try {
+    return read(file.description);
+  } catch (const Json::exception& error) {
+    fail<FileError>("the file does not describe what is needed: {}", error.what());
+  }
+}
+
+/// Refuses what would load without complaint and then mean something else.
+void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool whole) {
+  const Json& theirs = saved.at("policy");
+  const Json mine = learner.policy().describe();
+  if (theirs.contains("env") && mine.contains("env")) {
+    const EnvSpec spec = EnvSpec::from_json(theirs["env"]);
+    const EnvSpec current = EnvSpec::from_json(mine["env"]);
+    spec.check_fits(current);
+    if (envs != nullptr) spec.check_fits(envs->spec());
+    if (whole && spec.n_envs != current.n_envs) {
+      fail("the checkpoint is of a run with {} environments, not {}", spec.n_envs, current.n_envs);
+    }
+    for (const char* option :
+         {"activation", "normalize_observations", "sharing", "central_critic"}) {
+      const Json& then = theirs.at("options").at(option);
+      const Json& now = mine.at("options").at(option);
+      if (then == now) continue;
+      fail("the file's policy has {} {}, not {}", option, then.dump(), now.dump());
+    }
+  }
+  const auto name = saved.at("learner").value("name", "another learner");
+  if (whole && name != learner.describe().value("name", "another learner")) {
+    fail("the checkpoint is of a run of {}", name);
+  }
+}
+
+}  // namespace
+
+SavedFile saved_run(Learner& learner, VecEnv* envs) {
+  SavedFile file = learner.saved_policy();
+  file.description["kind"] = "checkpoint";
+  const Archive archive = Archive::saving(file.tensors);
+  learner.persist(archive);
+  if (envs != nullptr) envs->persist(archive["envs"]);
+  return file;
+}
+
+Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs) {
+  const bool whole = from_description(file, [&](const Json& description) {
+    const bool is_checkpoint = description.at("kind") == "checkpoint";
+    check_matches(description, learner, envs, is_checkpoint);
+    return is_checkpoint;
+  });
+  const Archive saved = Archive::loading(file.tensors);
+  const bool with_envs = envs != nullptr && !saved["envs"].names().empty();
+
+  const SavedFile backup = saved_run(learner, with_envs ? envs : nullptr);
+  bool exact = envs == nullptr;
+  try {
+    learner.persist(saved, whole);
+    if (with_envs) exact = envs->persist(saved["envs"]);
+  } catch (...) {
+    learner.persist(Archive::loading(backup.tensors));
+    if (with_envs) envs->persist(Archive::loading(backup.tensors)["envs"]);
+    throw;
+  }
+  if (envs != nullptr && !with_envs) envs->abandon();
+  if (!whole) return Resumed::policy_only;
+  return exact ? Resumed::exactly : Resumed::new_episodes;
+}
+
+std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
+                                    const NetworkFactory& factory) {
+  const SavedFile file = read_safetensors(path);
+  auto policy = from_description(file, [&](const Json& description) {
+    if (description.at("policy").value("type", "") != "actor_critic") {
+      fail<FileError>("'{}' holds no built-in policy: make its learner, and resume", path.string());
+    }
+    return ActorCritic::from_description(description["policy"], factory);
+  });
+  policy->persist(Archive::loading(file.tensors)["policy"]);
+  return policy;
+}
+
+std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name) {
+  return from_description(file, [&](const Json& description) {
+    const Json& learner = description.at("learner");
+    if (const auto saver = learner.value("name", "another learner"); saver != name) {
+      fail<FileError>("the file was saved by {}, not by {}", saver, name);
+    }
+    return std::pair(EnvSpec::from_json(description.at("policy").at("env")), learner.at("options"));
+  });
+}
+
+}  // namespace canter

@@ -1,0 +1,244 @@
+#include "canter/torch/module.hpp"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Parallel.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <map>
+#include <mutex>
+
+#include "canter/torch/convert.hpp"
+#include "torch/optimizer.hpp"
+
+namespace canter::libtorch {
+namespace {
+
+using Make = std::function<Module(const NetworkSpec&)>;
+
+/// Modules draw their initial weights from the host's generator. This lends it, seeded.
+class SeedScope {
+ public:
+  explicit SeedScope(std::uint64_t seed) {
+    const std::scoped_lock lock(generator_.mutex());
+    state_ = generator_.get_state();
+    generator_.set_current_seed(seed);
+  }
+  SeedScope(const SeedScope&) = delete;
+  SeedScope& operator=(const SeedScope&) = delete;
+  ~SeedScope() {
+    const std::scoped_lock lock(generator_.mutex());
+    generator_.set_state(state_);
+  }
+
+ private:
+  at::Generator generator_ = at::detail::getDefaultCPUGenerator();
+  torch::Tensor state_;
+};
+
+struct ModuleTape final : Tape {
+  explicit ModuleTape(const NetworkSpec& spec) : Tape(spec) {}
+
+  Module::Tensors inputs;
+  Module::Tensors outputs;
+};
+
+class ModuleNetwork final : public Network {
+ public:
+  ModuleNetwork(const NetworkSpec& spec, Make make, torch::Device device, std::uint64_t seed)
+      : Network(spec), make_(std::move(make)), device_(device), module_(seeded_module(seed)) {
+    const ThreadScope scope(trainable_.threads);
+    module_.module->to(device);
+    for (const auto& item : module_.module->named_parameters()) {
+      state_.emplace(item.key(), item.value());
+      if (!item.value().requires_grad()) continue;
+      trainable_.names.push_back(item.key());
+      trainable_.values.push_back(item.value());
+      trainable_.gradients.push_back(item.value().mutable_grad() = torch::zeros_like(item.value()));
+    }
+    for (const auto& item : module_.module->named_buffers())
+      state_.emplace(item.key(), item.value());
+    try_out();
+  }
+
+  void set_threads(int threads) override { trainable_.threads = threads; }
+
+  std::unique_ptr<Tape> tape(int /*thread*/) const override {
+    return std::make_unique<ModuleTape>(spec());
+  }
+
+  void infer(Inputs inputs, Tape& workspace) const override {
+    run(inputs, static_cast<ModuleTape&>(workspace), /*training=*/false);
+  }
+  void forward(Inputs inputs, Tape& tape) override {
+    run(inputs, static_cast<ModuleTape&>(tape), /*training=*/true);
+  }
+
+  void backward(Tape& recorded, bool to_inputs) override {
+    const ThreadScope scope(trainable_.threads);
+    auto& tape = static_cast<ModuleTape&>(recorded);
+    Module::Tensors gradients;
+    for (int i = 0; i < std::ssize(tape.outputs); ++i) {
+      gradients.push_back(borrow(tape.gradient(i)).to(device_));
+    }
+    Module::Tensors wanted = trainable_.values;
+    if (to_inputs) wanted.insert(wanted.end(), tape.inputs.begin(), tape.inputs.end());
+    if (wanted.empty()) return;
+    torch::autograd::backward(tape.outputs, gradients, false, false, wanted);
+    for (int i = 0; to_inputs && i < std::ssize(tape.inputs); ++i) {
+      const torch::Tensor& gradient = tape.inputs[i].grad();
+      tape.input_gradient(i) = 0;
+      if (gradient.defined()) borrow(tape.input_gradient(i)).copy_(gradient);
+    }
+  }
+
+  double squared_gradient_norm() override {
+    if (trainable_.gradients.empty()) return 0;
+    const ThreadScope scope(trainable_.threads);
+    return torch::stack(at::_foreach_norm(trainable_.gradients)).square().sum().item<double>();
+  }
+
+  void clear_gradients() override {
+    const ThreadScope scope(trainable_.threads);
+    for (const torch::Tensor& gradient : trainable_.gradients) gradient.zero_();
+  }
+
+  std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) override {
+    const ThreadScope scope(trainable_.threads);
+    return std::make_unique<FusedOptimizer>(trainable_, spec);
+  }
+
+  NamedTensors parameters() const override {
+    const ThreadScope scope(trainable_.threads);
+    NamedTensors copies;
+    for (const auto& [name, tensor] : state_) copies[name] = copy_of(tensor);
+    return copies;
+  }
+
+  NamedTensors gradients() override {
+    NamedTensors copies;
+    for (std::size_t i = 0; i < trainable_.names.size(); ++i) {
+      copies[trainable_.names[i]] = copy_of(trainable_.gradients[i]);
+    }
+    return copies;
+  }
+
+  std::unique_ptr<Network> clone() const override {
+    auto copy = std::make_unique<ModuleNetwork>(spec(), make_, device_, 0);
+    if (copy->module_.module == module_.module)
+      fail("a module factory must make a new module each time");
+    copy->set_threads(trainable_.threads);
+    copy->assign(parameters());
+    return copy;
+  }
+
+  void blend(const Network& other, float share) override {
+    const auto* twin = dynamic_cast<const ModuleNetwork*>(&other);
+    const auto alike = [](const auto& a, const auto& b) {
+      return a.first == b.first && a.second.sizes() == b.second.sizes();
+    };
+    if (twin == nullptr || !std::ranges::equal(state_, twin->state_, alike)) {
+      fail("only networks of one engine and one shape can be blended");
+    }
+    const ThreadScope scope(trainable_.threads);
+    const torch::NoGradGuard no_grad;
+    for (const auto& [name, tensor] : state_) {
+      const torch::Tensor& theirs = twin->state_.at(name);
+      tensor.is_floating_point() ? tensor.lerp_(theirs, share) : tensor.copy_(theirs);
+    }
+  }
+
+ private:
+  Module seeded_module(std::uint64_t seed) const {
+    const SeedScope scope(seed);
+    return make_(spec());
+  }
+
+  /// So that a module of the wrong shape fails before training starts.
+  void try_out() const {
+    std::vector<Tensor> zeros;
+    std::vector<TensorView> views;
+    zeros.reserve(spec().inputs.size());
+    views.reserve(spec().inputs.size());
+    for (const auto& input : spec().inputs) {
+      views.push_back(zeros.emplace_back(DType::float32, Shape{2, input.size}).view());
+    }
+    try {
+      infer(views, *tape(0));
+    } catch (const c10::Error& error) {
+      fail("the {} module cannot take {} inputs: {}", spec().role, spec().input_size(),
+           error.what_without_backtrace());
+    }
+  }
+
+  void assign(const NamedTensors& values) override {
+    const ThreadScope scope(trainable_.threads);
+    const torch::NoGradGuard no_grad;
+    for (const auto& [name, tensor] : state_) tensor.copy_(borrow(values.at(name)).view_as(tensor));
+  }
+
+  void run(Inputs inputs, ModuleTape& tape, bool training) const {
+    begin(inputs, tape);
+    const ThreadScope scope(trainable_.threads);
+    const torch::AutoGradMode grad_mode(training);
+    if (module_.module->is_training() != training) module_.module->train(training);
+    tape.inputs.clear();
+    for (const TensorView& input : inputs) {
+      tape.inputs.push_back(borrow(input).to(device_).requires_grad_(training));
+    }
+    tape.outputs = as_heads(module_.forward(tape.inputs), tape.rows());
+    for (int i = 0; i < std::ssize(tape.outputs); ++i) {
+      borrow(tape.head(i)).copy_(tape.outputs[i].detach());
+    }
+  }
+
+  Module::Tensors as_heads(Module::Tensors outputs, Index rows) const {
+    std::vector<std::int64_t> sizes;
+    for (const auto& head : spec().heads) sizes.push_back(head.size);
+    const bool joined = outputs.size() == 1;
+    if (!joined && outputs.size() != sizes.size()) {
+      fail("the {} module gave {} outputs for {} heads", spec().role, outputs.size(), sizes.size());
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Shape wanted{rows, joined ? std::reduce(sizes.begin(), sizes.end()) : sizes[i]};
+      const Shape given(outputs[i].sizes().begin(), outputs[i].sizes().end());
+      if (given == wanted) continue;
+      fail("the {} module's output has the shape {}, but {} is needed", spec().role, given, wanted);
+    }
+    return outputs.size() == sizes.size() ? outputs : outputs[0].split_with_sizes(sizes, 1);
+  }
+
+  Make make_;
+  torch::Device device_;
+  Module module_;
+  std::map<std::string, torch::Tensor> state_;  // parameters and buffers
+  Trainable trainable_;
+};
+
+torch::Device device_named(const std::string& name) {
+  try {
+    const torch::Device device(name);
+    torch::empty({1}, device);
+    return device;
+  } catch (const c10::Error& error) {
+    const std::string_view reason = error.what_without_backtrace();
+    fail("the device '{}' cannot be used: {}", name, reason.substr(0, reason.find_first_of(".\n")));
+  }
+}
+
+}  // namespace
+
+ThreadScope::ThreadScope(int threads) : previous_(at::get_num_threads()) {
+  if (threads != previous_) at::set_num_threads(threads);
+}
+
+ThreadScope::~ThreadScope() {
+  if (at::get_num_threads() != previous_) at::set_num_threads(previous_);
+}
+
+NetworkFactory factory(std::function<Module(const NetworkSpec&)> make, const std::string& device) {
+  return [make = std::move(make), where = device_named(device)](const NetworkSpec& spec, Rng& rng) {
+    return std::make_unique<ModuleNetwork>(spec, make, where, rng());
+  };
+}
+
+}  // namespace canter::libtorch

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <torch/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "canter/nn/optimizer.hpp"
+#include "canter/torch/convert.hpp"
+#include "canter/torch/factory.hpp"
+
+namespace canter::libtorch {
+
+/// The parameters that are trained, whose gradients always exist.
+struct Trainable {
+  std::vector<std::string> names;
+  std::vector<torch::Tensor> values;
+  std::vector<torch::Tensor> gradients;
+  int threads = 1;
+};
+
+/// torch::optim steps one operation and one parameter at a time. This takes the fused kernels.
+class FusedOptimizer final : public Optimizer {
+ public:
+  FusedOptimizer(const Trainable& trainable, const OptimizerSpec& spec)
+      : trainable_(&trainable), spec_(spec) {
+    for (const torch::Tensor& value : trainable.values) {
+      if (is_adam()) means_.push_back(torch::zeros_like(value));
+      squares_.push_back(torch::zeros_like(value));
+    }
+  }
+
+  void step(float learning_rate, float gradient_scale) override {
+    const auto& [names, values, gradients, threads] = *trainable_;
+    if (values.empty()) return;
+    const ThreadScope scope(threads);
+    const torch::NoGradGuard no_grad;
+    ++steps_;
+    if (gradient_scale != 1) at::_foreach_mul_(gradients, gradient_scale);
+    if (is_adam()) {
+      const std::vector counts(values.size(),
+                               torch::full({}, steps_, values[0].options().dtype(torch::kFloat32)));
+      at::_fused_adam_(values, gradients, means_, squares_, {}, counts, learning_rate, spec_.beta1,
+                       spec_.beta2, spec_.weight_decay, spec_.eps, /*amsgrad=*/false,
+                       /*maximize=*/false);
+    } else {
+      if (spec_.weight_decay != 0) at::_foreach_add_(gradients, values, spec_.weight_decay);
+      at::_foreach_mul_(squares_, spec_.alpha);
+      at::_foreach_addcmul_(squares_, gradients, gradients, 1 - spec_.alpha);
+      const auto roots = at::_foreach_sqrt(squares_);
+      at::_foreach_add_(roots, spec_.eps);
+      at::_foreach_addcdiv_(values, gradients, roots, -learning_rate);
+    }
+    at::_foreach_zero_(gradients);
+  }
+
+  void persist(const Archive& archive) override {
+    archive("steps", steps_);
+    persist_moment(archive["mean"], means_);
+    persist_moment(archive["square"], squares_);
+  }
+
+ private:
+  bool is_adam() const { return spec_.kind == OptimizerKind::adam; }
+
+  void persist_moment(const Archive& archive, const std::vector<torch::Tensor>& moment) const {
+    const ThreadScope scope(trainable_->threads);
+    for (std::size_t i = 0; i < moment.size(); ++i) {
+      Tensor copy = copy_of(moment[i]);
+      archive(trainable_->names[i], copy);
+      if (archive.is_loading()) moment[i].copy_(borrow(copy).view_as(moment[i]));
+    }
+  }
+
+  const Trainable* trainable_;
+  OptimizerSpec spec_;
+  std::int64_t steps_ = 0;
+  std::vector<torch::Tensor> means_;
+  std::vector<torch::Tensor> squares_;
+};
+
+}  // namespace canter::libtorch
