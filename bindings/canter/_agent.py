@@ -1,0 +1,234 @@
+"""A learner with its environments."""
+
+import json
+import os
+import threading
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from canter import _core, _engine
+from canter._callbacks import Training, Watcher
+from canter._env import DEFAULT_N_ENVS, VecEnv, as_vec_env, spaces_of
+from canter._evaluation import Evaluation, evaluate
+from canter._learner import Learner, NativeLearner, NativePolicy, Policy, native_learner
+from canter._probe import Probe
+from canter._spaces import Json
+
+Path = str | os.PathLike[str]
+
+
+class Agent:
+    """Owns a learner and its environments. `PPO` and `A2C` return one.
+
+    Args:
+        learner: A learner of your own.
+        env: Anything that `make` takes or gives.
+        n_envs: As for `make`.
+        seed: Seeds the environments, and the samples that `act` draws.
+    """
+
+    def __init__(
+        self, learner: Learner, env: Any, *, n_envs: int | None = None, seed: int | None = None
+    ) -> None:
+        self.learner = learner
+        self.history: list[dict[str, float]] = []
+        """A hundred or so of `Run.report()` from each call of `learn`."""
+        self._native = native_learner(learner)
+        self._envs = None if env is None else as_vec_env(env, n_envs, seed, self._threads)
+        self._seed = seed or 0
+        policy = learner.policy
+        self._lock = policy._lock if isinstance(policy, NativePolicy) else threading.RLock()
+        self._is_learning = False
+
+    @property
+    def envs(self) -> VecEnv:
+        """The environments that it learns in."""
+        if self._envs is None:
+            raise ValueError("this agent has no environment: pass one, as in load(path, env=...)")
+        return self._envs
+
+    @property
+    def policy(self) -> Policy:
+        """What has been learned so far."""
+        return self.learner.policy
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """A built-in learner's options, with every default filled in."""
+        return dict(self.learner.options) if isinstance(self.learner, NativeLearner) else {}
+
+    @property
+    def steps(self) -> int:
+        """Environment steps trained so far."""
+        return 0 if self._envs is None else self._envs.steps
+
+    def learn(
+        self,
+        steps: int,
+        *,
+        progress: bool = True,
+        callback: Watcher | Iterable[Watcher] | None = None,
+    ) -> "Agent":
+        """Trains for this many environment steps, and returns the agent. A later call carries on.
+
+        Args:
+            steps: One step is one `step` of one environment.
+            progress: Shows a progress bar.
+            callback: A `Callback`, an `Every`, a function of a `Run` to call after each update, or
+                a list of these.
+        """
+        steps = _core.checked_steps(steps)
+        watchers = callback if isinstance(callback, Iterable) else [callback] if callback else []
+        with self._lock, self.envs._lock:
+            if self._is_learning:
+                raise RuntimeError("learn cannot be called from one of its own callbacks")
+            training = Training(self, steps, watchers, progress)
+            self._is_learning = True
+            try:
+                _engine.with_threads(
+                    self._engine,
+                    self._threads,
+                    lambda: training.train(self._native, self.envs._native),
+                )
+            finally:
+                self._is_learning = False
+        return self
+
+    def act(
+        self,
+        observation: Any,
+        mask: Any = None,
+        agent: int | str | None = None,
+        deterministic: bool = True,
+    ) -> Any:
+        """One action for one observation, as the environment takes it.
+
+        Args:
+            observation: As the environment gives it.
+            mask: The legal actions, unless they are in `observation["action_mask"]`.
+            agent: Whose observation it is, by name or number, if that matters.
+            deterministic: Takes the likeliest action, and not a sample.
+        """
+        with self._lock:
+            return self._probe.act(self._native.policy, observation, mask, agent, deterministic)
+
+    def reset_memory(self) -> None:
+        """Tells `act` that a new episode begins."""
+        with self._lock:
+            self._probe.forget()
+
+    def value(self, observation: Any, agent: int | str | None = None, state: Any = None) -> float:
+        """The discounted return that the critic expects, in the environment's units.
+
+        A central critic needs `state`: the global state or, if there is none, every agent's
+        observation, as a list or by name.
+        """
+        with self._lock:
+            policy = self._actor_critic("value")
+            if self.options.get("central_critic") and state is None:
+                raise ValueError("a central critic needs the state, as in value(..., state=...)")
+            return self._probe.value(policy, observation, agent, state)
+
+    def evaluate(
+        self, episodes: int = 20, *, deterministic: bool = True, seed: int = 0, env: Any = None
+    ) -> Evaluation:
+        """Plays episodes that training never sees, in `env` or in new environments like its own.
+
+        It changes nothing in the run, unless the agent was given an environment object and not a
+        way to make one: then it borrows that object, and training's episodes restart.
+        """
+        with self._lock:
+            if env is None or (self._envs and (env is self._envs or env is self._envs._source.env)):
+                env = self.envs._twin(DEFAULT_N_ENVS)
+            return _engine.with_threads(
+                self._engine,
+                self._threads,
+                lambda: evaluate(
+                    self.policy, env, episodes, deterministic=deterministic, seed=seed
+                ),
+            )
+
+    def parameters(self) -> dict[str, np.ndarray]:
+        """Copies of the networks' weights, by name, in torch's shapes."""
+        with self._lock:
+            return self._actor_critic("parameters").parameters()
+
+    def save(self, path: Path) -> None:
+        """Saves the policy as safetensors. A crash never leaves half a file."""
+        with self._lock:
+            self._write(_core.SavedFile.of_policy(self._native), path)
+
+    def checkpoint(self, path: Path) -> None:
+        """Saves the whole run, so that `load` can carry it on exactly."""
+        with self._lock:
+            self._write(_core.SavedFile.of_run(self._native, self._native_envs), path)
+
+    def restore(self, path: Path) -> "Agent":
+        """Loads a file into this agent, which keeps its own options. If it fails, nothing changes.
+
+        This is how a learner of your own is loaded. For a built-in one there is also `load`.
+        """
+        return self._resume(read_file(path))
+
+    def __repr__(self) -> str:
+        return f"<Agent: {self._native.describe()['name']}, {self.steps:,} steps>"
+
+    @property
+    def _engine(self) -> str:
+        return self.learner._engine if isinstance(self.learner, NativeLearner) else "dense"
+
+    @property
+    def _threads(self) -> int:
+        return int(self.options.get("threads", 1))
+
+    @property
+    def _native_envs(self) -> _core.VecEnv | None:
+        return None if self._envs is None else self._envs._native
+
+    @cached_property
+    def _probe(self) -> Probe:
+        policy = self._native.policy
+        if not isinstance(policy, _core.ActorCritic):
+            return Probe(self.envs._spec, self.envs._spaces, self._seed, agents_are_alike=False)
+        description = policy.describe()
+        spec = description["env"]
+        spaces = spaces_of(spec) if self._envs is None else self._envs._spaces
+        are_alike = description["options"]["sharing"] == "full" and max(policy.groups) == 0
+        return Probe(spec, spaces, self._seed, are_alike)
+
+    def _actor_critic(self, wanted: str) -> _core.ActorCritic:
+        policy = self._native.policy
+        if not isinstance(policy, _core.ActorCritic):
+            raise TypeError(f"only a built-in policy has {wanted}")
+        return policy
+
+    def _write(self, file: _core.SavedFile, path: Path) -> None:
+        notes: Json = {"engine": self._engine}
+        if self._envs is not None and isinstance(self._envs._source.env, str):
+            source = self._envs._source
+            # With any other argument, such as a function, only the user can make it again.
+            if json.loads(json.dumps(source.options, default=repr)) == source.options:
+                notes |= {"env": source.env, "env_options": source.options}
+        file.annotate("python", notes)
+        file.write(path)
+
+    def _resume(self, file: _core.SavedFile) -> "Agent":
+        with self._lock:
+            if self._is_learning:
+                raise RuntimeError("an agent cannot be restored while it learns")
+            if not file.resume(self._native, self._native_envs):
+                warnings.warn(
+                    "the environments' state is not in the checkpoint, so their episodes restart",
+                    stacklevel=3,
+                )
+        return self
+
+
+def read_file(path: Path) -> _core.SavedFile:
+    """One of Canter's files."""
+    os.stat(path)  # so that a missing one is a FileNotFoundError
+    return _core.SavedFile.read(path)

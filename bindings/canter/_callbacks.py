@@ -1,0 +1,152 @@
+"""Watching and steering a run."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from tqdm.auto import tqdm
+
+from canter import _core
+from canter._evaluation import Episode
+
+if TYPE_CHECKING:
+    from canter._agent import Agent
+
+
+class Run:
+    """A call of `Agent.learn`, as its callbacks see it."""
+
+    def __init__(self, agent: "Agent") -> None:
+        self.agent = agent
+        self._native = _core.Run()
+
+    @property
+    def steps(self) -> int:
+        """Environment steps, earlier calls included."""
+        return self.agent.steps
+
+    def report(self) -> dict[str, float]:
+        """The counts, the speed, the latest episodes' means and the last update's losses."""
+        return self._native.report()
+
+    def stop(self) -> None:
+        """Ends the call after this step. The run can be saved, or carried on, exactly."""
+        self._native.stop()
+
+
+class Callback:
+    """Override the hooks that you need: the others cost nothing."""
+
+    def on_start(self, run: Run) -> None:
+        """When `learn` begins."""
+
+    def on_episode(self, run: Run, episode: Episode) -> None:
+        """When an episode ends."""
+
+    def on_update(self, run: Run) -> None:
+        """After each update."""
+
+    def on_step(self, run: Run) -> None:
+        """After each step of all the environments together."""
+
+    def on_end(self, run: Run) -> None:
+        """When `learn` ends, unless by an exception."""
+
+
+class Every:
+    """Calls `action(run)` each time the count of steps passes a multiple of `steps`."""
+
+    def __init__(self, steps: int, action: Callable[[Run], object]) -> None:
+        if steps != int(steps) or not 1 <= steps < 2**63:
+            raise ValueError(f"an interval must be a whole number of steps from 1, not {steps!r}")
+        self.steps = int(steps)
+        self.action = action
+
+
+Watcher = Callback | Every | Callable[[Run], object]
+
+
+class Training:
+    """One call of `learn`: the hooks that the core calls, and the progress bar."""
+
+    HISTORY_POINTS = 100
+
+    def __init__(self, agent: "Agent", steps: int, watchers: Iterable[Watcher], bar: bool) -> None:
+        self._agent = agent
+        self._steps = steps
+        self._first_step = agent.steps
+        self._callbacks: list[Callback] = []
+        self._bar: tqdm[Any] | None = None
+        self._wants_bar = bar
+        self.periodic = [(max(1, steps // self.HISTORY_POINTS), self._record)]
+        for watcher in watchers:
+            if isinstance(watcher, Every):
+                self.periodic.append((watcher.steps, self._with_run(watcher.action)))
+            elif isinstance(watcher, Callback):
+                self._callbacks.append(watcher)
+            elif callable(watcher) and not isinstance(watcher, type):
+                self._callbacks.append(_AfterUpdate(watcher))
+            else:
+                raise TypeError(f"{watcher!r} is not a Callback, an Every or a function")
+
+        self.on_start = self._hook("on_start")
+        self.on_update = self._hook("on_update")
+        self.on_step = self._hook("on_step")
+        on_episode = self._hook("on_episode")
+        self.on_episode = on_episode and (lambda fields: on_episode(Episode(*fields)))
+        self._run = Run(agent)
+
+    def train(self, learner: _core.Learner, envs: _core.VecEnv) -> None:
+        """Runs to the end."""
+        if self._wants_bar:
+            self._bar = tqdm(total=self._steps, unit=" steps", unit_scale=True)
+        try:
+            self._run._native.train(self, learner, envs, self._steps)
+        finally:
+            if self._bar is not None:
+                self._bar.close()
+
+    def tick(self) -> None:
+        """Ten times a second."""
+        if self._bar is None:
+            return
+        mean = self._run.report().get("return")
+        if mean is not None:
+            self._bar.set_postfix_str(f"return {mean:.5g}", refresh=False)
+        self._bar.update(min(self._steps, self._agent.steps - self._first_step) - self._bar.n)
+
+    def on_end(self) -> None:
+        """When the steps are done, or a callback has stopped the run."""
+        self.tick()
+        self._record()
+        for callback in self._callbacks:
+            callback.on_end(self._run)
+
+    def _record(self) -> None:
+        history = self._agent.history
+        if not history or history[-1]["steps"] != self._agent.steps:
+            history.append(self._run.report())
+
+    def _with_run(self, action: Callable[[Run], object]) -> Callable[[], None]:
+        def call() -> None:
+            action(self._run)
+
+        return call
+
+    def _hook(self, name: str) -> Callable[..., None] | None:
+        methods = [getattr(callback, name) for callback in self._callbacks]
+        inherited = getattr(Callback, name)
+        used = [method for method in methods if getattr(method, "__func__", None) is not inherited]
+
+        def call(*arguments: object) -> None:
+            for method in used:
+                method(self._run, *arguments)
+
+        return call if used else None
+
+
+class _AfterUpdate(Callback):
+    def __init__(self, action: Callable[[Run], object]) -> None:
+        self._action = action
+
+    def on_update(self, run: Run) -> None:
+        self._action(run)

@@ -1,0 +1,236 @@
+"""Environments: your own, Gymnasium's and the bundled ones, as batches."""
+
+import copy
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import gymnasium
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+
+from canter import _core, _spaces
+from canter._adapters import adapter_for
+from canter._adapters.base import Adapter, AgentSpaces
+from canter._adapters.vector import VectorAdapter
+from canter._core import Batch
+from canter._spaces import Json, Space
+from canter._state import Stateful
+
+DEFAULT_N_ENVS = 8
+
+
+class Env(gymnasium.Env[Any, Any], Stateful):
+    """An environment of your own: a Gymnasium one, whose extras are all optional.
+
+    Set `observation_space` and `action_space`, and write `reset` and `step` as for Gymnasium. Add
+    `action_masks()` to forbid actions. With `save_state` and `load_state`, a checkpoint resumes in
+    the middle of an episode; `np_random` is saved for you.
+    """
+
+    max_episode_steps: int | None = None
+    """Episodes are truncated at this length."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a VecEnv came from, so that evaluation and `load` can have more like it."""
+
+    env: Any
+    options: dict[str, Any]
+    is_fresh: bool  # whether making it again gives environments of their own
+
+
+class VecEnv:
+    """Environments that step together and restart by themselves. `make` returns one."""
+
+    def __init__(self, native: _core.VecEnv, spaces: AgentSpaces | None, source: Source) -> None:
+        self._native = native
+        self._spec = native.spec
+        self._spaces = spaces or spaces_of(self._spec)
+        self._source = source
+        self._lock = threading.RLock()
+        self._given: dict[str, int | None] = {}
+
+    @property
+    def n_envs(self) -> int:
+        """How many environments there are."""
+        return int(self._spec["n_envs"])
+
+    @property
+    def agents(self) -> list[str]:
+        """The agents' names, in the order of a batch's rows."""
+        return list(self._spaces)
+
+    @property
+    def observation_space(self) -> Space:
+        """Of the first agent of one environment."""
+        return next(iter(self._spaces.values()))[0]
+
+    @property
+    def action_space(self) -> Space:
+        """Of the first agent of one environment."""
+        return next(iter(self._spaces.values()))[1]
+
+    @property
+    def steps(self) -> int:
+        """Steps so far. One step is one `step` of one environment."""
+        return self._native.steps
+
+    def batch(self) -> Batch:
+        """The batch to act on. It starts the environments if they are not running."""
+        with self._lock:
+            return self._native.batch()
+
+    def reset(self, seed: int = 0) -> Batch:
+        """Starts new episodes everywhere."""
+        with self._lock:
+            return self._native.reset(seed)
+
+    def step(self, actions: ArrayLike) -> Batch:
+        """Takes an action for each of `batch().acting`."""
+        with self._lock:
+            return self._native.step(actions)
+
+    def __repr__(self) -> str:
+        return f"<VecEnv: {self.n_envs} of {self._source.env!r}>"
+
+    def _twin(self, n_envs: int) -> "VecEnv":
+        """Environments to evaluate in. If they cannot be new ones, training's episodes restart."""
+        source = self._source
+        if source.is_fresh:
+            return make(source.env, n_envs, **source.options)
+        self._native.abandon()
+        return make(source.env, **source.options)
+
+
+def spaces_of(spec: Json) -> AgentSpaces:
+    """Each agent's Gymnasium spaces, from the core's."""
+    return {
+        agent["name"]: (_spaces.from_json(agent["observation"]), _spaces.from_json(agent["action"]))
+        for agent in spec["agents"]
+    }
+
+
+def make(
+    env: Any,
+    n_envs: int | None = None,
+    *,
+    seed: int | None = None,
+    threads: int | None = None,
+    max_steps: int | None = None,
+    **options: Any,
+) -> VecEnv:
+    """Makes a batch of environments.
+
+    Args:
+        env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car"); a Gymnasium id,
+            Env or VectorEnv; or a function that makes an Env.
+        n_envs: 8 by default. An Env object is used alone, or with deep copies if more are asked.
+        seed: Seeds the episodes. By default, the agent's seed does.
+        threads: For a bundled task; by default, the agent's. Python environments step on one.
+        max_steps: Truncates episodes at this length.
+        options: For a bundled task, for `gymnasium.make`, or for the function.
+    """
+    if n_envs is not None and (not hasattr(n_envs, "__index__") or not 1 <= n_envs <= 2**24):
+        raise ValueError(f"n_envs must be a whole number from 1 to {2**24}, not {n_envs!r}")
+    pool = {"seed": seed or 0, "max_steps": max_steps}
+    again = {**options, "max_steps": max_steps}
+
+    if isinstance(env, str) and is_task_name(env):
+        pool["threads"] = 1 if threads is None else threads
+        native = _core.make_bundled(env, n_envs or DEFAULT_N_ENVS, pool, options)
+        envs = VecEnv(native, None, Source(env, again, is_fresh=True))
+    elif isinstance(env, str) or (callable(env) and adapter_for(env) is None):
+        if isinstance(env, str) and max_steps:
+            options = {"max_episode_steps": max_steps, **options}
+        factory = partial(gymnasium.make, env) if isinstance(env, str) else env
+        envs = _from_factory(partial(factory, **options), n_envs, pool, Source(env, again, True))
+    elif options:
+        raise ValueError(f"an environment that is made already takes no {', '.join(options)}")
+    else:
+        envs = _from_object(env, n_envs, pool, Source(env, again, is_fresh=False))
+    envs._given = {"seed": seed, "threads": threads}
+    return envs
+
+
+def is_task_name(name: str) -> bool:
+    """Gymnasium's ids have capitals or a version, and the bundled tasks' names have neither."""
+    return re.fullmatch("[a-z_]*", name) is not None and name not in gymnasium.registry
+
+
+def _from_factory(
+    factory: Callable[[], Any], n_envs: int | None, pool: Json, source: Source
+) -> VecEnv:
+    first = factory()
+    if isinstance(first, VectorEnv):
+        return _from_object(first, n_envs, pool, Source(first, {}, is_fresh=False))
+    others = [factory() for _ in range((n_envs or DEFAULT_N_ENVS) - 1)]
+    if any(other is first for other in others):
+        raise ValueError("the function must make a new environment each time, or n_envs be 1")
+    return _from_list([first, *others], pool, source)
+
+
+def _from_object(env: Any, n_envs: int | None, pool: Json, source: Source) -> VecEnv:
+    if not isinstance(env, VectorEnv):
+        _adapter_type(env)
+        try:
+            copies = [copy.deepcopy(env) for _ in range((n_envs or 1) - 1)]
+        except Exception as error:
+            raise ValueError(
+                f"the environment cannot be copied ({error}): pass a function that makes one"
+            ) from error
+        return _from_list([env, *copies], pool, source)
+    if n_envs not in (None, env.num_envs):
+        raise ValueError(f"n_envs is {n_envs}, but the VectorEnv has {env.num_envs}")
+    if pool["max_steps"] is not None:
+        raise ValueError("max_steps cannot be added to a VectorEnv: limit its environments")
+    adapter = VectorAdapter(env)
+    native = _core.make_adapted_vector(adapter)
+    native.set_seed(pool["seed"])
+    return VecEnv(native, adapter.spaces, source)
+
+
+def _from_list(envs: list[Any], pool: Json, source: Source) -> VecEnv:
+    adapters = [_adapter_type(env)(env) for env in envs]
+    return VecEnv(_core.make_adapted(adapters, pool), adapters[0].spaces, source)
+
+
+def _adapter_type(env: Any) -> type[Adapter]:
+    adapter = adapter_for(env)
+    if adapter is None:
+        raise TypeError(
+            f"{env!r} is not an environment: pass a bundled task's name, a Gymnasium id, Env or "
+            "VectorEnv, or a function that makes one"
+        )
+    return adapter
+
+
+def as_vec_env(env: Any, n_envs: int | None, seed: int | None, threads: int = 1) -> VecEnv:
+    """`env` as an agent's environments, with its seed and threads unless they have their own."""
+    if not isinstance(env, VecEnv):
+        return make(env, n_envs, seed=seed, threads=threads)
+    if n_envs not in (None, env.n_envs):
+        raise ValueError(f"n_envs is {n_envs}, but the VecEnv has {env.n_envs}")
+    if seed is not None and env._given["seed"] is None:
+        env._native.set_seed(seed)
+    name = env._source.env
+    if env._given["threads"] is None and isinstance(name, str) and is_task_name(name):
+        env._native.set_threads(threads)
+    return env
+
+
+def check_env(env: Any, steps: int = 1000) -> None:
+    """Plays random legal actions, and raises at the first thing that is wrong.
+
+    It finds observations that do not fit their space, rewards that are not finite, masks with no
+    legal action, a seed that does not fix the episodes, and a `save_state` that leaves state out.
+    """
+    if isinstance(env, str):
+        env = gymnasium.make(env)
+    elif callable(env) and adapter_for(env) is None:
+        env = env()
+    _core.check_env(_adapter_type(env)(env), steps)

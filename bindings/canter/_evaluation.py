@@ -1,0 +1,65 @@
+"""Playing a policy to measure it."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from statistics import fmean, pstdev
+from typing import Any
+
+from canter import _core
+from canter._env import VecEnv, make
+from canter._learner import Policy, native_policy
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One whole episode of one environment."""
+
+    env: int
+    length: int
+    returns: list[float]
+    """Of each agent, undiscounted."""
+    info: dict[str, float]
+    """The numbers in its last step's info."""
+
+    @property
+    def total(self) -> float:
+        """The return, summed over agents."""
+        return sum(self.returns)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The returns of some episodes."""
+
+    mean: float
+    """Of the return, summed over agents."""
+    std: float
+    mean_length: float
+    per_agent: dict[str, float] = field(repr=False)
+    """Each agent's mean return."""
+    episodes: list[Episode] = field(repr=False)
+
+
+def evaluate(
+    policy: Policy, env: Any, episodes: int = 20, *, deterministic: bool = True, seed: int = 0
+) -> Evaluation:
+    """Plays any policy in `env`, which is anything that `make` takes or gives, and is reset.
+
+    The episodes depend on `seed` alone, and are never those that training sees.
+    """
+    envs = env if isinstance(env, VecEnv) else make(env)
+    options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
+    with getattr(policy, "_lock", nullcontext()), envs._lock:
+        results = _core.evaluate(native_policy(policy), envs._native, options)
+    played = [Episode(*fields) for fields in results]
+    totals = [episode.total for episode in played]
+    return Evaluation(
+        mean=fmean(totals),
+        std=pstdev(totals),
+        mean_length=fmean(episode.length for episode in played),
+        per_agent={
+            name: fmean(episode.returns[agent] for episode in played)
+            for agent, name in enumerate(envs.agents)
+        },
+        episodes=played,
+    )

@@ -1,0 +1,63 @@
+"""The learners' keywords. Written by docs/generate.py."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+from canter._schedule import Schedule
+
+
+class PPOOptions(TypedDict, total=False):
+    learning_rate: float | Schedule
+    n_steps: int | None
+    batch_size: int | None
+    n_epochs: int
+    gamma: float
+    gae_lambda: float
+    clip_range: float | Schedule
+    clip_range_vf: float | Schedule | None
+    target_kl: float | None
+    normalize_advantage: bool
+    optimizer: Literal["adam", "rmsprop"]
+    ent_coef: float | Schedule
+    vf_coef: float
+    max_grad_norm: float | None
+    critic_learning_rate: float | Schedule | None
+    optimizer_eps: float
+    returns: Literal["gae", "monte_carlo"]
+    n_episodes: int | None
+    normalize_rewards: bool
+    hidden: Sequence[int]
+    critic_hidden: Sequence[int] | None
+    activation: Literal["relu", "tanh"]
+    log_std_init: float
+    normalize_observations: bool
+    sharing: Literal["none", "full", "full+id"] | Sequence[int] | None
+    central_critic: bool
+    seed: int
+    threads: int
+
+
+class A2COptions(TypedDict, total=False):
+    learning_rate: float | Schedule
+    n_steps: int
+    gamma: float
+    gae_lambda: float
+    normalize_advantage: bool
+    optimizer: Literal["adam", "rmsprop"]
+    ent_coef: float | Schedule
+    vf_coef: float
+    max_grad_norm: float | None
+    critic_learning_rate: float | Schedule | None
+    optimizer_eps: float
+    returns: Literal["gae", "monte_carlo"]
+    n_episodes: int | None
+    normalize_rewards: bool
+    hidden: Sequence[int]
+    critic_hidden: Sequence[int] | None
+    activation: Literal["relu", "tanh"]
+    log_std_init: float
+    normalize_observations: bool
+    sharing: Literal["none", "full", "full+id"] | Sequence[int] | None
+    central_critic: bool
+    seed: int
+    threads: int

@@ -1,0 +1,67 @@
+"""Asking a policy about one observation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from canter import _core, _spaces
+from canter._adapters.base import AgentSpaces
+from canter._spaces import Json
+
+
+class Probe:
+    """A batch of one environment, filled from observations as that environment gives them."""
+
+    def __init__(self, spec: Json, spaces: AgentSpaces, seed: int, agents_are_alike: bool) -> None:
+        self._native = _core.Probe(spec, seed)
+        self._names = list(spaces)
+        self._agents_are_alike = agents_are_alike or len(spaces) == 1
+        self._splitters = [_spaces.splitter(_spaces.without_mask(o)) for o, _ in spaces.values()]
+        self._casters = [_spaces.caster(action) for _, action in spaces.values()]
+        self._split_state = spec["state"] and _spaces.splitter(_spaces.from_json(spec["state"]))
+
+    def forget(self) -> None:
+        self._native.forget()
+
+    def act(
+        self,
+        policy: _core.Policy,
+        observation: Any,
+        mask: Any,
+        agent: int | str | None,
+        deterministic: bool,
+    ) -> Any:
+        number = self._number(agent)
+        if mask is None:
+            mask = _spaces.mask_in(observation)
+        self._native.next()
+        self._native.show(number, self._splitters[number](observation), _spaces.flat_mask(mask))
+        return self._casters[number](self._native.act(policy, number, deterministic))
+
+    def value(
+        self, policy: _core.ActorCritic, observation: Any, agent: int | str | None, state: Any
+    ) -> float:
+        number = self._number(agent)
+        self._native.next()
+        if state is not None and self._split_state:
+            self._native.show_state(self._split_state(state))
+        elif state is not None:
+            for other, seen in state.items() if isinstance(state, Mapping) else enumerate(state):
+                self._show(self._number(other), seen)
+        self._show(number, observation)
+        return self._native.value(policy, number)
+
+    def _show(self, number: int, observation: Any) -> None:
+        self._native.show(number, self._splitters[number](observation), None)
+
+    def _number(self, agent: int | str | None) -> int:
+        if agent is None:
+            if self._agents_are_alike:
+                return 0
+            raise ValueError(f"say which agent this is, as in agent={self._names[0]!r}")
+        if isinstance(agent, str):
+            if agent not in self._names:
+                _core.fail_unknown("agent", agent, self._names)
+            return self._names.index(agent)
+        if not 0 <= agent < len(self._names):
+            raise ValueError(f"there are {len(self._names)} agents, so none has the number {agent}")
+        return int(agent)

@@ -1,0 +1,138 @@
+"""Gymnasium's spaces as Canter's, and back."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+Json = dict[str, Any]
+Space = spaces.Space[Any]
+MASK_KEY = "action_mask"
+
+
+def to_json(space: Space, *, is_action: bool = False) -> Json:
+    """The space as the core reads it."""
+    match space:
+        case spaces.Box():
+            return _box_to_json(space, is_action)
+        case spaces.Discrete() | spaces.MultiDiscrete():
+            is_single = isinstance(space, spaces.Discrete)
+            counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+            starts = np.ravel(space.start)
+            if max(counts.max(initial=0), np.abs(starts).max(initial=0)) >= 2**31:
+                raise ValueError(f"the space {space} is too large: its numbers must fit 32 bits")
+            return {
+                "kind": "Discrete" if is_single else "MultiDiscrete",
+                "shape": space.shape,
+                "counts": counts,
+                "starts": starts,
+            }
+        case spaces.MultiBinary():
+            return {"kind": "MultiBinary", "shape": space.shape}
+        case spaces.Dict() if all(isinstance(key, str) for key in space):
+            entries = {key: to_json(entry) for key, entry in space.spaces.items()}
+            return {"kind": "Dict", "entries": entries}
+        case spaces.Tuple():
+            entries = {str(i): to_json(entry) for i, entry in enumerate(space.spaces)}
+            return {"kind": "Tuple", "entries": entries}
+    raise ValueError(
+        f"the {'action' if is_action else 'observation'} space {space!r} is not supported: use "
+        "Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary or, for observations, a Tuple or "
+        "a Dict with string keys"
+    )
+
+
+def _box_to_json(box: spaces.Box, is_action: bool) -> Json:
+    if is_action and not np.issubdtype(box.dtype, np.floating):
+        raise ValueError(f"the action space {box} is not supported: for integers use MultiDiscrete")
+
+    def bounds(exact: np.ndarray, inward: float) -> list[float | None]:
+        with np.errstate(over="ignore"):
+            rounded = exact.astype(np.float32)
+        if is_action:  # rounding must not let an action out of its space
+            outside = np.isfinite(rounded) & (rounded < exact if inward > 0 else rounded > exact)
+            rounded = np.where(outside, np.nextafter(rounded, np.float32(inward)), rounded)
+        flat = rounded.ravel()
+        distinct = flat[:1] if (flat == flat[:1]).all() else flat
+        return [None if np.isinf(bound) else float(bound) for bound in distinct]
+
+    return {
+        "kind": "Box",
+        "shape": box.shape,
+        "dtype": "uint8" if box.dtype == np.uint8 else "float32",
+        "low": bounds(box.low, np.inf),
+        "high": bounds(box.high, -np.inf),
+    }
+
+
+def from_json(json: Json) -> Space:
+    """The Gymnasium space for one of the core's."""
+    shape = tuple(json.get("shape", ()))
+    match json["kind"]:
+        case "Box":
+
+            def bounds(values: list[float | None], unbounded: float) -> np.ndarray:
+                flat = [unbounded if value is None else value for value in values]
+                return np.resize(np.array(flat, json["dtype"]), shape)
+
+            low, high = bounds(json["low"], -np.inf), bounds(json["high"], np.inf)
+            return spaces.Box(low, high, shape, np.dtype(json["dtype"]).type)
+        case "Discrete":
+            return spaces.Discrete(json["counts"][0], start=json["starts"][0])
+        case "MultiDiscrete":
+            counts, starts = (np.reshape(json[key], shape) for key in ("counts", "starts"))
+            return spaces.MultiDiscrete(counts, start=starts)
+        case "MultiBinary":
+            return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
+        case "Dict":
+            return spaces.Dict({key: from_json(entry) for key, entry in json["entries"].items()})
+    return spaces.Tuple(from_json(entry) for entry in json["entries"].values())
+
+
+def without_mask(space: Space) -> Space:
+    """An observation space less its "action_mask" entry, which is no input to a network."""
+    if not isinstance(space, spaces.Dict) or MASK_KEY not in space.spaces:
+        return space
+    return spaces.Dict({key: entry for key, entry in space.spaces.items() if key != MASK_KEY})
+
+
+def splitter(space: Space) -> Callable[[Any], tuple[Any, ...]]:
+    """A function from an observation to its arrays, depth first and with keys sorted."""
+    if isinstance(space, spaces.Dict):
+        entries: list[tuple[Any, Space]] = sorted(space.spaces.items())
+    elif isinstance(space, spaces.Tuple):
+        entries = list(enumerate(space.spaces))
+    else:
+        return lambda observation: (observation,)
+    parts = [(key, splitter(part)) for key, part in entries]
+
+    def entry(observation: Any, key: Any) -> Any:
+        try:
+            return observation[key]
+        except (LookupError, TypeError):
+            raise ValueError(f"the observation has no entry {key!r}, as {space} needs") from None
+
+    return lambda seen: tuple(array for key, split in parts for array in split(entry(seen, key)))
+
+
+def caster(space: Space) -> Callable[[Any], Any]:
+    """A function from one of the core's actions to the type that the environment takes."""
+    if isinstance(space, spaces.Discrete):
+        return int
+    return lambda action: action.astype(space.dtype, copy=False)
+
+
+def mask_in(*places: Any) -> Any:
+    """The first "action_mask" in these observations or infos, or None."""
+    for place in places:
+        if isinstance(place, Mapping) and MASK_KEY in place:
+            return place[MASK_KEY]
+    return None
+
+
+def flat_mask(mask: Any) -> Any:
+    """Gymnasium gives a MultiDiscrete's mask as a tuple of masks, and sb3-contrib as one."""
+    if isinstance(mask, tuple | list) and mask and np.ndim(mask[0]) > 0:
+        return np.concatenate([flat_mask(part) for part in mask])
+    return mask.reshape(-1) if isinstance(mask, np.ndarray) else mask

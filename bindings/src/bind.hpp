@@ -1,0 +1,22 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "canter/nn/network.hpp"
+
+namespace canter::python {
+
+namespace py = pybind11;
+
+/// Wrapped, so that it crosses between the two extension modules as one opaque object.
+struct Engine {
+  NetworkFactory factory;
+};
+
+void bind_envs(py::module_& module);
+void bind_learners(py::module_& module);
+void bind_runs(py::module_& module);
+
+}  // namespace canter::python

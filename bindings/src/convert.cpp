@@ -1,0 +1,299 @@
+#include "convert.hpp"
+
+#include <cmath>
+
+namespace canter::python {
+namespace {
+
+constexpr int max_json_depth = 80;
+
+std::string type_name(py::handle value) { return py::str(py::type::of(value).attr("__name__")); }
+
+Shape shape_of(const py::array& array) { return {array.shape(), array.shape() + array.ndim()}; }
+
+Shape with_rows(Index rows, Shape shape) {
+  shape.insert(shape.begin(), rows);
+  return shape;
+}
+
+/// Axes of length 1 do not count, so 3 is as good as [3].
+bool has_shape(const py::array& array, Index rows, const Shape& shape) {
+  const auto long_axes = std::views::filter([](Index length) { return length != 1; });
+  auto given = std::span(array.shape(), array.ndim());
+  if (rows >= 0) {
+    if (given.empty() || given[0] != rows) return false;
+    given = given.subspan(1);
+  }
+  return std::ranges::equal(given | long_axes, shape | long_axes);
+}
+
+/// `value` as an array of real numbers with this shape. `what()` names it in an error.
+template <class What>
+py::array numbers_in(py::handle value, Index rows, const Shape& shape, What what) {
+  py::array array = py::array::ensure(value);
+  if (!array || std::string_view("fiub").find(array.dtype().kind()) == std::string_view::npos) {
+    fail("{} must be numbers, not {}", what(),
+         py::isinstance<py::array>(value) ? std::string(py::str(value.attr("dtype")))
+                                          : type_name(value));
+  }
+  if (!has_shape(array, rows, shape)) {
+    fail("{} has the shape {}, but its space has {}", what(), shape_of(array),
+         rows < 0 ? shape : with_rows(rows, shape));
+  }
+  return array;
+}
+
+/// Visits the `index`th run of `size` elements, in its own type if that is T and else as doubles.
+template <class T, class Visit>
+void visit_row(const py::array& array, Index rows, Index index, Index size, Visit visit) {
+  if (py::isinstance<py::array_t<T, py::array::c_style>>(array)) {
+    return visit(std::span(static_cast<const T*>(array.data()) + index * size, size));
+  }
+  const py::object row = rows < 0 ? py::object(array) : py::object(array[py::int_(index)]);
+  const py::array_t<double, py::array::c_style | py::array::forcecast> wide(row);
+  visit(std::span(wide.data(), size));
+}
+
+py::array new_array(DType dtype, const Shape& shape) {
+  return visit_dtype(dtype,
+                     [&](auto zero) -> py::array { return py::array_t<decltype(zero)>(shape); });
+}
+
+const AgentSpec& agent_of(const Batch& batch, int row) {
+  if (row < 0 || row >= batch.rows()) fail("a batch of {} rows has no row {}", batch.rows(), row);
+  return batch.spec().agents[batch.layout()[row].agent];
+}
+
+/// One array of the rows' table, stacked.
+template <class Pick>
+py::array stack(const Batch& batch, std::span<const int> rows, Moment moment, Pick pick) {
+  std::vector<int> indices;
+  for (const int row : rows) {
+    if (!agent_of(batch, row).has_spaces_of(agent_of(batch, rows[0]))) {
+      fail("rows {} and {} have different spaces, so ask for them apart", rows[0], row);
+    }
+    indices.push_back(batch.layout()[row].index);
+  }
+  const Tensor& source = pick(batch.observation(rows.empty() ? 0 : rows[0], moment).table());
+  Shape shape = source.shape();
+  shape[0] = 0;
+  Tensor picked(source.dtype(), shape);
+  picked.gather(source, indices);
+  py::array array = new_array(picked.dtype(), picked.shape());
+  std::ranges::copy(picked.bytes(), static_cast<std::byte*>(array.mutable_data()));
+  return array;
+}
+
+template <class Next>
+py::object nest(const Space& space, Next& next) {
+  if (space.is_array()) return next();
+  py::dict entries;
+  for (const auto& [key, entry] : space.entries()) entries[py::str(key)] = nest(entry, next);
+  if (space.kind() == Space::Kind::dict) return entries;
+  return py::tuple(entries.attr("values")());
+}
+
+void write_action(py::handle value, const Batch& batch, int row, Actions& actions) {
+  const Space& space = agent_of(batch, row).action;
+  const auto what = [&] { return fmt::format("the action ({})", batch.where(row)); };
+  visit_row<double>(
+      numbers_in(value, -1, space.shape(), what), -1, 0, space.size(), [&](auto given) {
+        const auto mask = batch.observation(row).mask();
+        for (Index i = 0, offset = 0; i < space.size(); ++i) {
+          const auto number = static_cast<float>(given[i]);
+          if (!is_finite(number))
+            fail<NumericError>("{} holds {}", what(), describe_nonfinite(number));
+          if (!space.is_discrete()) {
+            actions.at<float>(row)[i] = std::clamp(number, space.low(i), space.high(i));
+            continue;
+          }
+          const double place = given[i] - space.starts()[i];
+          if (place < 0 || place >= space.counts()[i] || place != std::floor(place)) {
+            fail("{} holds {}, which is outside {}", what(), given[i], space.describe());
+          }
+          if (!mask.empty() && mask[offset + static_cast<Index>(place)] == 0) {
+            fail("{} holds {}, which its mask forbids", what(), given[i]);
+          }
+          actions.at<int>(row)[i] = static_cast<int>(given[i]);
+          offset += space.counts()[i];
+        }
+      });
+}
+
+Json json_at(int depth, py::handle value) {
+  if (depth > max_json_depth) fail("a value nests more than {} deep", max_json_depth);
+  if (value.is_none()) return nullptr;
+  if (py::isinstance<py::bool_>(value)) return value.cast<bool>();
+  if (py::isinstance<py::float_>(value)) return value.cast<double>();
+  if (py::isinstance<py::str>(value)) return value.cast<std::string>();
+  if (py::isinstance<py::int_>(value)) {
+    const bool fits = value.attr("bit_length")().cast<int>() < 64;
+    return fits ? Json(value.cast<std::int64_t>())
+                : Json(py::float_(py::str(value)).cast<double>());
+  }
+  if (py::hasattr(value, "tolist")) return json_at(depth + 1, value.attr("tolist")());  // NumPy's
+  if (py::hasattr(value, "to_json")) return json_at(depth + 1, value.attr("to_json")());
+  if (py::isinstance<py::dict>(value)) {
+    Json json = Json::object();
+    for (const auto [key, entry] : value.cast<py::dict>()) {
+      json[std::string(py::str(key))] = json_at(depth + 1, entry);
+    }
+    return json;
+  }
+  // Anything else goes as its description, so that the error names the option that it was given to.
+  if (!py::isinstance<py::sequence>(value)) return std::string(py::repr(value));
+  Json json = Json::array();
+  for (const py::handle entry : value) json.push_back(json_at(depth + 1, entry));
+  return json;
+}
+
+}  // namespace
+
+Json json_of(py::handle value) { return json_at(0, value); }
+
+py::object python_of(const Json& json) {
+  return py::module_::import("json").attr("loads")(json.dump());
+}
+
+py::dict to_dict(const NamedNumbers& numbers) {
+  py::dict dict;
+  for (const auto& [name, value] : numbers) dict[py::str(name)] = value;
+  return dict;
+}
+
+py::dict to_dict(const NamedTensors& tensors) {
+  py::dict dict;
+  for (const auto& [name, tensor] : tensors) {
+    py::array array = new_array(tensor.dtype(), tensor.shape());
+    std::ranges::copy(tensor.bytes(), static_cast<std::byte*>(array.mutable_data()));
+    dict[py::str(name)] = array;
+  }
+  return dict;
+}
+
+void read_numbers(py::handle mapping, NamedNumbers& numbers) {
+  numbers.clear();
+  if (!py::isinstance<py::dict>(mapping)) return;
+  for (const auto [key, value] : py::reinterpret_borrow<py::dict>(mapping)) {
+    if (!py::isinstance<py::str>(key) || PyNumber_Check(value.ptr()) == 0) continue;
+    if (py::isinstance<py::array>(value) && value.cast<py::array>().ndim() > 0) continue;
+    const double number = PyFloat_AsDouble(value.ptr());
+    if (PyErr_Occurred() != nullptr) {
+      PyErr_Clear();  // not a real number after all
+    } else {
+      numbers[key.cast<std::string_view>()] = number;
+    }
+  }
+}
+
+NamedTensors to_tensors(const py::dict& arrays) {
+  NamedTensors tensors;
+  for (const auto [key, value] : arrays) {
+    const auto array = py::array::ensure(value, py::array::c_style);
+    const auto name = key.cast<std::string>();
+    for (const DType dtype : {DType::uint8, DType::int32, DType::int64, DType::uint64,
+                              DType::float32, DType::float64}) {
+      if (!array || !array.dtype().equal(new_array(dtype, {0}).dtype())) continue;
+      Tensor& tensor = tensors[name] = Tensor(dtype, shape_of(array));
+      std::copy_n(static_cast<const std::byte*>(array.data()), array.nbytes(),
+                  tensor.bytes().begin());
+    }
+    if (!tensors.contains(name)) fail("'{}' is not an array of a type that can be saved", name);
+  }
+  return tensors;
+}
+
+bool persist_object(py::handle object, const Archive& archive) {
+  if (archive.is_loading()) {
+    NamedTensors tensors;
+    for (const std::string& name : archive.names()) tensors[name] = archive.read(name);
+    return object.attr("load_state")(to_dict(tensors)).cast<bool>();
+  }
+  const py::object state = object.attr("save_state")();
+  if (state.is_none()) return false;
+  for (auto& [name, tensor] : to_tensors(state)) archive(name, tensor);
+  return true;
+}
+
+void write_observation(py::handle fields, py::handle mask, ObservationWriter out, Index rows,
+                       Index index) {
+  const Observations& table = out.table();
+  const auto arrays = py::reinterpret_borrow<py::object>(fields).cast<py::tuple>();
+  for (int i = 0; i < std::ssize(table.fields); ++i) {
+    const Space& space = table.fields[i].second;
+    const py::array array = numbers_in(py::object(arrays[i]), rows, space.shape(),
+                                       [&] { return table.describe("the observation", i); });
+    visit_dtype(space.dtype(), [&](auto zero) {
+      visit_row<decltype(zero)>(array, rows, index, space.size(),
+                                [&](auto row) { out[i].set(row); });
+    });
+  }
+  if (mask.is_none() || out.mask().empty()) return;
+  const Index width = table.masks.width();
+  const py::array array = numbers_in(mask, rows, {width}, [] { return "the action mask"; });
+  visit_row<std::int8_t>(array, rows, index, width, [&](auto row) {
+    for (Index i = 0; i < width; ++i) {
+      if (row[i] != 0 && row[i] != 1) fail("an action mask holds only 0 and 1, not {}", +row[i]);
+      out.mask()[i] = static_cast<std::uint8_t>(row[i]);
+    }
+  });
+}
+
+py::object read_observations(const Batch& batch, std::span<const int> rows, Moment moment) {
+  auto next = [&, field = std::size_t{0}]() mutable {
+    return stack(batch, rows, moment,
+                 [&](const Observations& table) -> const Tensor& { return table.arrays[field++]; });
+  };
+  return nest(agent_of(batch, rows.empty() ? 0 : rows[0]).observation, next);
+}
+
+py::object read_masks(const Batch& batch, std::span<const int> rows) {
+  if (!batch.spec().masked) return py::none();
+  return stack(batch, rows, Moment::current,
+               [](const Observations& table) -> const Tensor& { return table.masks; })
+      .attr("astype")("bool");
+}
+
+py::object read_action(const Space& space, Action action) {
+  if (space.kind() == Space::Kind::discrete) return py::int_(action.choice());
+  if (!space.is_discrete()) return py::array_t<float>(space.shape(), action.values().data());
+  py::array_t<std::int64_t> array(space.shape());
+  std::ranges::copy(action.choices(), array.mutable_data());
+  return array;
+}
+
+py::object read_actions(const Batch& batch, std::span<const int> rows, const Actions& actions) {
+  const Space& space = agent_of(batch, rows.empty() ? 0 : rows[0]).action;
+  if (!std::ranges::all_of(rows, [&](int row) { return agent_of(batch, row).action == space; })) {
+    py::list list;
+    for (const int row : rows) list.append(read_action(agent_of(batch, row).action, actions[row]));
+    return list;
+  }
+  py::array array = new_array(space.is_discrete() ? DType::int64 : DType::float32,
+                              with_rows(std::ssize(rows), space.shape()));
+  for (Index at = 0; const int row : rows) {
+    if (space.is_discrete()) {
+      std::ranges::copy(actions[row].choices(),
+                        static_cast<std::int64_t*>(array.mutable_data()) + at);
+    } else {
+      std::ranges::copy(actions[row].values(), static_cast<float*>(array.mutable_data()) + at);
+    }
+    at += space.size();
+  }
+  return array;
+}
+
+void write_actions(py::handle values, const Batch& batch, std::span<const int> rows,
+                   Actions& actions) {
+  if (!py::isinstance<py::sequence>(values)) {
+    fail("actions must be a sequence with one for each of {} rows, not {}", rows.size(),
+         type_name(values));
+  }
+  const auto list = py::reinterpret_borrow<py::sequence>(values);
+  if (list.size() != rows.size())
+    fail("{} rows must act, but there are {} actions", rows.size(), list.size());
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    write_action(py::object(list[i]), batch, rows[i], actions);
+}
+
+}  // namespace canter::python

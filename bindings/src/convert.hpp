@@ -1,0 +1,49 @@
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <span>
+#include <string_view>
+
+#include "canter/core/archive.hpp"
+#include "canter/core/json.hpp"
+#include "canter/core/named_numbers.hpp"
+#include "canter/env/actions.hpp"
+#include "canter/env/batch.hpp"
+
+// Values between Python and Canter. Everything here needs the GIL.
+
+namespace canter::python {
+
+namespace py = pybind11;
+
+Json json_of(py::handle value);
+py::object python_of(const Json& json);
+
+py::dict to_dict(const NamedNumbers& numbers);
+py::dict to_dict(const NamedTensors& tensors);
+/// Replaces `numbers` with the entries of a mapping that are single numbers.
+void read_numbers(py::handle mapping, NamedNumbers& numbers);
+NamedTensors to_tensors(const py::dict& arrays);
+
+/// Calls `save_state` or `load_state`, which give and take packed arrays. False if it saves none.
+bool persist_object(py::handle object, const Archive& archive);
+
+/// Writes a tuple with an array for each field, and a mask unless it is None. With `rows`, each has
+/// a leading axis of that length, of which `index` is taken.
+void write_observation(py::handle fields, py::handle mask, ObservationWriter out, Index rows = -1,
+                       Index index = 0);
+/// Stacked copies, nested as the space is. The rows must have equal spaces.
+py::object read_observations(const Batch& batch, std::span<const int> rows, Moment moment);
+py::object read_masks(const Batch& batch, std::span<const int> rows);
+
+/// An int for a Discrete space, and otherwise an array of the space's shape.
+py::object read_action(const Space& space, Action action);
+/// Stacked if the rows have equal spaces, and otherwise a list.
+py::object read_actions(const Batch& batch, std::span<const int> rows, const Actions& actions);
+/// Refuses an action that is outside its space or illegal. Those in a Box are clipped.
+void write_actions(py::handle values, const Batch& batch, std::span<const int> rows,
+                   Actions& actions);
+
+}  // namespace canter::python

@@ -1,0 +1,158 @@
+#include <array>
+
+#include "adapters.hpp"
+#include "bind.hpp"
+#include "canter/env/check_env.hpp"
+#include "canter/env/policy.hpp"
+#include "canter/tasks/acrobot.hpp"
+#include "canter/tasks/cartpole.hpp"
+#include "canter/tasks/mountain_car.hpp"
+#include "canter/tasks/pendulum.hpp"
+
+namespace canter::python {
+namespace {
+
+struct Task {
+  std::string_view name;
+  std::shared_ptr<MultiAgentEnv> (*make)(const Json& options);
+};
+
+template <class E>
+std::shared_ptr<MultiAgentEnv> make_task(const Json& options) {
+  if constexpr (requires { typename E::Options; }) {
+    return std::make_shared<E>(from_json<typename E::Options>(options));
+  } else {
+    detail::set_options({}, options);
+    return std::make_shared<E>();
+  }
+}
+
+constexpr std::array bundled{
+    Task{.name = "acrobot", .make = make_task<tasks::Acrobot>},
+    Task{.name = "cartpole", .make = make_task<tasks::CartPole>},
+    Task{.name = "mountain_car", .make = make_task<tasks::MountainCar>},
+    Task{.name = "pendulum", .make = make_task<tasks::Pendulum>},
+};
+
+std::vector<std::string_view> task_names() {
+  std::vector<std::string_view> names(bundled.size());
+  std::ranges::transform(bundled, names.begin(), &Task::name);
+  return names;
+}
+
+std::unique_ptr<VecEnv> make_bundled(std::string_view name, int n_envs, py::handle pool,
+                                     py::handle own) {
+  const auto* task = std::ranges::find(bundled, name, &Task::name);
+  if (task == bundled.end()) fail_unknown("task", name, task_names());
+  const Json options = json_of(own);
+  return std::make_unique<EnvPool>(vectorize(n_envs, from_json<VectorizeOptions>(json_of(pool)),
+                                             [&] { return task->make(options); }));
+}
+
+std::shared_ptr<MultiAgentEnv> adapt(py::handle adapter) {
+  return std::make_shared<AdaptedEnv>(EnvSpec::from_json(json_of(adapter.attr("spec"))),
+                                      py::reinterpret_borrow<py::object>(adapter));
+}
+
+template <auto read>
+auto column(const Batch& batch) {
+  py::array_t<std::invoke_result_t<decltype(read), Batch, int>> values(batch.rows());
+  for (int row = 0; row < batch.rows(); ++row) values.mutable_at(row) = (batch.*read)(row);
+  return values;
+}
+
+using Rows = std::optional<std::vector<int>>;
+
+std::vector<int> rows_or_acting(const Batch& batch, Rows rows) {
+  if (!rows) acting_rows(batch, rows.emplace());
+  return *rows;
+}
+
+void bind_batch(py::module_& module) {
+  py::class_<Batch>(module, "Batch",
+                    "One step of every environment, with a row for each (environment, agent): row "
+                    "`env * n_agents + agent`. It is a copy, which you may keep.")
+      .def("__len__", &Batch::rows)
+      .def_property_readonly("rewards", column<&Batch::reward>, "Earned in this step.")
+      .def_property_readonly("terminated", column<&Batch::terminated>,
+                             "The episode reached an ending.")
+      .def_property_readonly("truncated", column<&Batch::truncated>, "The episode was cut off.")
+      .def_property_readonly("must_act", column<&Batch::must_act>, "An action is due.")
+      .def_property_readonly("first", column<&Batch::is_first>, "It is the episode's first.")
+      .def_property_readonly(
+          "acting",
+          [](const Batch& batch) {
+            const auto rows = rows_or_acting(batch, {});
+            return py::array_t<int>(std::ssize(rows), rows.data());
+          },
+          "The rows that must act.")
+      .def(
+          "observations",
+          [](const Batch& batch, const Rows& rows) {
+            return read_observations(batch, rows_or_acting(batch, rows), Moment::current);
+          },
+          py::arg("rows") = py::none(), "What the rows must act on; by default, all that must.")
+      .def(
+          "masks",
+          [](const Batch& batch, const Rows& rows) {
+            return read_masks(batch, rows_or_acting(batch, rows));
+          },
+          py::arg("rows") = py::none(), "The rows' legal actions, or None if there are no masks.")
+      .def(
+          "final_observations",
+          [](const Batch& batch, const std::vector<int>& rows) {
+            return read_observations(batch, rows, Moment::final);
+          },
+          py::arg("rows"), "The last observations of rows whose episodes have just ended.");
+}
+
+}  // namespace
+
+void bind_envs(py::module_& module) {
+  bind_batch(module);
+
+  py::class_<VecEnv>(module, "VecEnv")
+      .def_property_readonly("spec",
+                             [](const VecEnv& envs) { return python_of(envs.spec().to_json()); })
+      .def_property_readonly("steps", &VecEnv::steps)
+      .def("batch", &VecEnv::batch, py::return_value_policy::copy)
+      .def("reset", &VecEnv::reset, py::return_value_policy::copy)
+      .def("step",
+           [](VecEnv& envs, py::handle values) {
+             Actions actions(envs.spec());
+             write_actions(values, envs.batch(), rows_or_acting(envs.batch(), {}), actions);
+             const py::gil_scoped_release released;
+             return envs.step(actions);
+           })
+      .def("abandon", &VecEnv::abandon)
+      .def("set_seed", &VecEnv::set_seed)
+      .def("set_threads",
+           [](VecEnv& envs, int threads) { dynamic_cast<EnvPool&>(envs).set_threads(threads); })
+      .def("save_state",
+           [](VecEnv& envs) {
+             NamedTensors tensors;
+             envs.persist(Archive::saving(tensors));
+             return to_dict(tensors);
+           })
+      .def("load_state", [](VecEnv& envs, const py::dict& state) {
+        const NamedTensors tensors = to_tensors(state);
+        return envs.persist(Archive::loading(tensors));
+      });
+
+  module.def("task_names", task_names);
+  module.def("make_bundled", make_bundled);
+  module.def("make_adapted",
+             [](const py::list& adapters, py::handle options) -> std::unique_ptr<VecEnv> {
+               EnvPool::Envs envs;
+               for (const py::handle adapter : adapters) envs.push_back(adapt(adapter));
+               return std::make_unique<AdaptedPool>(std::move(envs),
+                                                    from_json<VectorizeOptions>(json_of(options)));
+             });
+  module.def("make_adapted_vector", [](const py::object& adapter) -> std::unique_ptr<VecEnv> {
+    return std::make_unique<AdaptedVecEnv>(EnvSpec::from_json(json_of(adapter.attr("spec"))),
+                                           adapter);
+  });
+  module.def("check_env", [](py::handle adapter, int steps) { check_env(*adapt(adapter), steps); });
+}
+
+}  // namespace canter::python

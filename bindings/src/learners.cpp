@@ -1,0 +1,199 @@
+#include "bind.hpp"
+#include "canter/learn/a2c.hpp"
+#include "canter/learn/ppo.hpp"
+#include "convert.hpp"
+
+namespace canter::python {
+namespace {
+
+/// A subclass of canter.Policy, behind the bridge in canter/_learner.py.
+class ForeignPolicy final : public Policy {
+ public:
+  explicit ForeignPolicy(py::object bridge) : bridge_(std::move(bridge)) {}
+
+  /// Asks once for each set of rows with equal spaces, so that their observations stack.
+  void act(const Decisions& decisions, Actions& actions) override {
+    const py::gil_scoped_acquire gil;
+    const Batch& batch = decisions.batch;
+    const py::object copy = py::cast(batch, py::return_value_policy::copy);
+    for (int block = 0; block < std::ssize(batch.layout().blocks()); ++block) {
+      std::vector<int> rows;
+      std::ranges::copy_if(decisions.rows, std::back_inserter(rows),
+                           [&](int row) { return batch.layout()[row].block == block; });
+      if (rows.empty()) continue;
+      for (const int row : rows) batch.check(row);
+      const py::array_t<int> asked(std::ssize(rows), rows.data());
+      write_actions(bridge_.attr("act")(copy, asked, decisions.deterministic), batch, rows,
+                    actions);
+    }
+  }
+
+  void persist(const Archive& archive) override {
+    const py::gil_scoped_acquire gil;
+    persist_object(bridge_, archive);
+  }
+
+ private:
+  py::object bridge_;
+};
+
+/// A subclass of canter.Learner, likewise.
+class ForeignLearner final : public Learner {
+ public:
+  ForeignLearner(py::object bridge, const py::object& policy)
+      : bridge_(std::move(bridge)), owner_of_policy_(policy), policy_(policy.cast<Policy*>()) {}
+
+  const Actions& act(const Batch& batch) override {
+    const py::gil_scoped_acquire gil;
+    for (const int row : acting_rows(batch, rows_)) batch.check(row);
+    Actions& actions = actions_.emplace(batch.spec());
+    if (!rows_.empty()) write_actions(bridge_.attr("act")(Batch(batch)), batch, rows_, actions);
+    return actions;
+  }
+
+  void observe(const Batch& batch) override {
+    const py::gil_scoped_acquire gil;
+    for (int row = 0; row < batch.rows(); ++row) batch.check_reward(row);
+    const py::object metrics = bridge_.attr("observe")(Batch(batch));
+    if (!metrics.is_none()) read_numbers(metrics, record_update());
+  }
+
+  Policy& policy() override { return *policy_; }
+
+  Json describe() const override {
+    const py::gil_scoped_acquire gil;
+    return {{"name", bridge_.attr("name").cast<std::string>()}};
+  }
+
+ private:
+  void persist_training(const Archive& archive) override {
+    const py::gil_scoped_acquire gil;
+    persist_object(bridge_, archive);
+  }
+
+  py::object bridge_;
+  py::object owner_of_policy_;
+  Policy* policy_;
+  std::optional<Actions> actions_;
+  std::vector<int> rows_;
+};
+
+/// A batch of one environment, for asking a policy about one observation at a time.
+class Probe {
+ public:
+  Probe(py::handle spec, std::uint64_t seed)
+      : batch_(one_env(EnvSpec::from_json(json_of(spec)))),
+        actions_(batch_.spec()),
+        rng_(seed, 1) {}
+
+  void forget() { batch_.restart(); }
+  void next() { batch_.next_step(); }
+  void show(int agent, py::handle fields, py::handle mask) {
+    if (!mask.is_none() && !batch_.spec().agents.at(agent).action.is_discrete()) {
+      fail("masks need discrete actions");
+    }
+    write_observation(fields, mask, batch_.request_action(agent));
+  }
+  void show_state(py::handle fields) {
+    write_observation(fields, py::none(), batch_.write_state(0));
+  }
+
+  py::object act(Policy& policy, int agent, bool deterministic) {
+    policy.act({.batch = batch_, .rows = {&agent, 1}, .rng = rng_, .deterministic = deterministic},
+               actions_);
+    return read_action(batch_.spec().agents[agent].action, actions_[agent]);
+  }
+  float value(ActorCritic& policy, int agent) const { return policy.value(batch_, agent); }
+
+ private:
+  static EnvSpec one_env(EnvSpec spec) {
+    spec.n_envs = 1;
+    spec.masked = std::ranges::any_of(spec.agents, &Space::is_discrete, &AgentSpec::action);
+    return spec;
+  }
+
+  Batch batch_;
+  Actions actions_;
+  Rng rng_;
+};
+
+template <class Options>
+py::list describe_options() {
+  py::list described;
+  Options defaults;
+  for (const Option& option : defaults.fields()) {
+    described.append(
+        py::make_tuple(option.name(), option.type(), python_of(option.get()), option.help()));
+  }
+  return described;
+}
+
+template <class L>
+void bind_learner(py::module_& module) {
+  py::class_<L, Learner>(module, L::name.data())
+      .def(py::init([](py::handle spec, py::handle options, const Engine& engine) {
+        const EnvSpec parsed = EnvSpec::from_json(json_of(spec));
+        const auto chosen = from_json<typename L::Options>(json_of(options));
+        const py::gil_scoped_release released;
+        return std::make_unique<L>(parsed, chosen, engine.factory);
+      }))
+      .def_static("check_options",
+                  [](py::handle options) {
+                    return python_of(to_json(from_json<typename L::Options>(json_of(options))));
+                  })
+      .def_static("describe_options", describe_options<typename L::Options>);
+}
+
+}  // namespace
+
+void bind_learners(py::module_& module) {
+  py::class_<Policy>(module, "Policy")
+      .def("describe", [](const Policy& policy) { return python_of(policy.describe()); })
+      .def("act", [](Policy& policy, const Batch& batch, const std::vector<int>& rows,
+                     bool deterministic, std::uint64_t seed) {
+        for (const int row : rows) {
+          if (row < 0 || row >= batch.rows() || !batch.must_act(row))
+            fail("row {} is not to act", row);
+        }
+        Rng rng(seed);
+        Actions actions(batch.spec());
+        policy.act({.batch = batch, .rows = rows, .rng = rng, .deterministic = deterministic},
+                   actions);
+        return read_actions(batch, rows, actions);
+      });
+  py::class_<ForeignPolicy, Policy>(module, "ForeignPolicy").def(py::init<py::object>());
+  py::class_<RandomPolicy, Policy>(module, "RandomPolicy").def(py::init());
+  py::class_<ActorCritic, Policy>(module, "ActorCritic")
+      .def("parameters", [](const ActorCritic& policy) { return to_dict(policy.parameters()); })
+      .def_property_readonly("groups", [](const ActorCritic& policy) {
+        return std::vector(policy.groups().begin(), policy.groups().end());
+      });
+
+  py::class_<Probe>(module, "Probe")
+      .def(py::init<py::handle, std::uint64_t>())
+      .def("forget", &Probe::forget)
+      .def("next", &Probe::next)
+      .def("show", &Probe::show)
+      .def("show_state", &Probe::show_state)
+      .def("act", &Probe::act)
+      .def("value", &Probe::value);
+
+  py::class_<Learner>(module, "Learner")
+      .def("act",
+           [](Learner& learner, const Batch& batch) {
+             std::vector<int> rows;
+             return read_actions(batch, acting_rows(batch, rows), learner.act(batch));
+           })
+      .def("observe", &Learner::observe, py::call_guard<py::gil_scoped_release>())
+      .def_property_readonly("policy", &Learner::policy)
+      .def_property_readonly("updates", &Learner::updates)
+      .def_property_readonly("metrics",
+                             [](const Learner& learner) { return to_dict(learner.metrics()); })
+      .def("describe", [](const Learner& learner) { return python_of(learner.describe()); });
+  py::class_<ForeignLearner, Learner>(module, "ForeignLearner")
+      .def(py::init<py::object, py::object>());
+  bind_learner<A2C>(module);
+  bind_learner<PPO>(module);
+}
+
+}  // namespace canter::python

@@ -1,0 +1,40 @@
+#include "bind.hpp"
+#include "canter/nn/dense.hpp"
+
+namespace py = pybind11;
+
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "Canter's compiled core. The package around it is the public interface.";
+
+  py::register_exception_translator([](std::exception_ptr thrown) {  // NOLINT(*-value-param)
+    const auto raise = [](PyObject* type, std::string_view message) {
+      // A message can quote bytes of a damaged file.
+      py::set_error(type, py::bytes(message).attr("decode")("utf-8", "replace"));
+    };
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const canter::InvalidArgument& error) {
+      raise(PyExc_ValueError, error.what());
+    } catch (const canter::NumericError& error) {
+      raise(py::module_::import("canter._errors").attr("NumericError").ptr(), error.what());
+    } catch (const canter::FileError& error) {
+      raise(py::module_::import("canter._errors").attr("FileError").ptr(), error.what());
+    }
+  });
+
+  using canter::python::Engine;
+  const py::class_<Engine> engine(module, "Engine");
+  module.def("dense_engine",
+             [](std::string_view simd) { return Engine{canter::dense_factory(simd)}; });
+  module.def("simd_targets", canter::simd_targets);
+  module.def("fail_unknown", [](std::string_view what, std::string_view name,
+                                const std::vector<std::string_view>& known) {
+    canter::fail_unknown(what, name, known);
+  });
+  module.attr("version") = CANTER_VERSION;
+  module.attr("torch_version") = CANTER_LIBTORCH_VERSION;
+
+  canter::python::bind_envs(module);
+  canter::python::bind_learners(module);
+  canter::python::bind_runs(module);
+}

@@ -1,0 +1,154 @@
+#include <chrono>
+#include <deque>
+
+#include "bind.hpp"
+#include "canter/run/checkpoint.hpp"
+#include "canter/run/evaluate.hpp"
+#include "canter/run/train.hpp"
+#include "convert.hpp"
+
+namespace canter::python {
+namespace {
+
+/// Takes the GIL ten times a second, to let Ctrl-C through and to call `tick` unless it is None.
+class Pulse {
+ public:
+  explicit Pulse(py::object tick) : tick_(std::move(tick)) {}
+
+  void operator()() {
+    if (Clock::now() < due_) return;
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (!tick_.is_none()) tick_();
+    due_ = Clock::now() + std::chrono::milliseconds(100);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  py::object tick_;
+  Clock::time_point due_;
+};
+
+py::tuple to_tuple(const Episode& episode) {
+  return py::make_tuple(episode.env, episode.length, episode.returns, to_dict(episode.info));
+}
+
+/// Python's view of a Run. It may be kept after the run, so it then refuses to answer.
+struct RunHandle {
+  Run* current = nullptr;
+
+  Run& run() const {
+    if (current == nullptr) fail("this run has ended");
+    return *current;
+  }
+};
+
+/// Calls the hooks of Training in canter/_callbacks.py. Those that are None cost nothing.
+class Hooks final : public Callback {
+ public:
+  Hooks(py::handle hooks, RunHandle& handle, Learner& learner)
+      : on_start_(hooks.attr("on_start")),
+        on_episode_(hooks.attr("on_episode")),
+        on_update_(hooks.attr("on_update")),
+        on_step_(hooks.attr("on_step")),
+        on_end_(hooks.attr("on_end")),
+        pulse_(hooks.attr("tick")),
+        handle_(&handle),
+        learner_(&learner) {
+    learner.set_heartbeat(std::ref(pulse_));
+  }
+  Hooks(const Hooks&) = delete;
+  Hooks& operator=(const Hooks&) = delete;
+  ~Hooks() override {
+    learner_->set_heartbeat({});
+    handle_->current = nullptr;
+  }
+
+  static void call(py::handle hook) {
+    if (hook.is_none()) return;
+    const py::gil_scoped_acquire gil;
+    hook();
+  }
+
+  void on_start(Run& run) override {
+    handle_->current = &run;
+    call(on_start_);
+  }
+  void on_episode(Run& /*run*/, const Episode& episode) override {
+    if (on_episode_.is_none()) return;
+    const py::gil_scoped_acquire gil;
+    on_episode_(to_tuple(episode));
+  }
+  void on_update(Run& /*run*/) override { call(on_update_); }
+  void on_step(Run& /*run*/) override {
+    call(on_step_);
+    pulse_();
+  }
+  void on_end(Run& /*run*/) override { call(on_end_); }
+
+ private:
+  py::object on_start_, on_episode_, on_update_, on_step_, on_end_;
+  Pulse pulse_;
+  RunHandle* handle_;
+  Learner* learner_;
+};
+
+void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, VecEnv& envs,
+                      std::int64_t steps) {
+  Hooks hooks(training, handle, learner);
+  std::vector<Callback*> callbacks{&hooks};
+  std::deque<Every> periodic;
+  using Periodic = std::vector<std::pair<std::int64_t, py::object>>;
+  for (const auto& [interval, action] : training.attr("periodic").cast<Periodic>()) {
+    callbacks.push_back(&periodic.emplace_back(interval, [action](Run&) { Hooks::call(action); }));
+  }
+  const py::gil_scoped_release released;
+  train(learner, envs, {.steps = steps}, callbacks);
+}
+
+py::list play(Policy& policy, VecEnv& envs, py::handle options) {
+  const auto chosen = from_json<EvaluateOptions>(json_of(options));
+  const Evaluation result = [&] {
+    Pulse pulse{py::none()};
+    const py::gil_scoped_release released;
+    return evaluate(policy, envs, chosen, std::ref(pulse));
+  }();
+  py::list episodes;
+  for (const Episode& episode : result.episodes) episodes.append(to_tuple(episode));
+  return episodes;
+}
+
+}  // namespace
+
+void bind_runs(py::module_& module) {
+  py::class_<RunHandle>(module, "Run")
+      .def(py::init())
+      .def("train", train_with_hooks)
+      .def("stop", [](const RunHandle& handle) { handle.run().stop(); })
+      .def("report", [](const RunHandle& handle) { return to_dict(handle.run().report()); });
+  module.def("evaluate", play);
+  module.def("checked_steps", [](py::handle steps) {
+    return from_json<TrainOptions>(Json{{"steps", json_of(steps)}}).steps;
+  });
+
+  py::class_<SavedFile>(module, "SavedFile")
+      .def_static("read", read_safetensors, py::call_guard<py::gil_scoped_release>())
+      .def_static("of_policy", [](Learner& learner) { return learner.saved_policy(); })
+      .def_static("of_run", saved_run)
+      .def_property_readonly("description",
+                             [](const SavedFile& file) { return python_of(file.description); })
+      .def("annotate", [](SavedFile& file, const std::string& key,
+                          py::handle value) { file.description[key] = json_of(value); })
+      .def(
+          "write",
+          [](const SavedFile& file, const std::filesystem::path& path) {
+            write_safetensors(path, file);
+          },
+          py::call_guard<py::gil_scoped_release>())
+      .def("resume", [](const SavedFile& file, Learner& learner, VecEnv* envs) {
+        return resume(file, learner, envs) != Resumed::new_episodes;
+      });
+}
+
+}  // namespace canter::python
