@@ -1,0 +1,33 @@
+// The caller owns the loop, as a game or a controller does. There is no Env: each tick writes what
+// happened into a Batch, and the learner learns to hold a room at 20 degrees.
+
+#include <canter/canter.hpp>
+
+#include <cmath>
+
+int main() {
+  const canter::EnvSpec spec = canter::Env::Spec{.observation = canter::Space::box(-50, 100, {1}),
+                                                 .action = canter::Space::box(-1, 1, {1})};
+  canter::PPO ppo(spec, {.n_steps = 256, .gamma = 0.9F});
+  canter::Batch batch(spec);
+  canter::Rng weather(0);
+
+  constexpr int ticks = 50'000;
+  constexpr int reported = 10'000;
+  double temperature = 10;
+  double error = 0;
+  batch.request_action(0).set({temperature});
+  for (int tick = 1; tick <= ticks; ++tick) {
+    const float heater = ppo.act(batch)[0].values()[0];
+    temperature += 0.05 * (15 - temperature) + heater + 0.2 * weather.normal();
+
+    batch.next_step();
+    batch.report(0, {.reward = -std::abs(temperature - 20)});
+    batch.request_action(0).set({temperature});
+    ppo.observe(batch);  // updates the policy when a rollout is complete
+
+    error += std::abs(temperature - 20) / reported;
+    if (tick % reported == 0)
+      fmt::print("tick {}: off by {:.2f} degrees\n", tick, std::exchange(error, 0));
+  }
+}
