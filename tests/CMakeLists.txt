@@ -1,0 +1,27 @@
+# Tests are compiled in large units and with little optimisation: compiling is most of their cost.
+function(canter_tests name library)
+  list(TRANSFORM ARGN APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${library} Catch2::Catch2WithMain)
+  target_include_directories(${name} PRIVATE .)
+  target_compile_options(${name} PRIVATE -O1 -UNDEBUG)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+canter_tests(core_tests canter::core core math env tasks policy learn run)
+if(LINUX) # it counts allocations through the linker
+  target_sources(core_tests PRIVATE nn/allocation_test.cpp)
+  target_link_options(core_tests PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_ZnwmSt11align_val_t)
+endif()
+if(TARGET canter::torch)
+  canter_tests(torch_tests canter::canter torch)
+endif()
+
+add_executable(bench_pendulum bench/pendulum.cpp)
+target_link_libraries(bench_pendulum PRIVATE canter::core)
+if(CANTER_BUILD_PYTHON)
+  add_custom_target(canter_bench)
+  add_dependencies(canter_bench bench_pendulum canter_python)
+endif()

@@ -1,0 +1,34 @@
+// PPO on Pendulum with the settings of RLtools' headline workload.
+// Prints "seconds <training time>", "return <evaluation mean>" and "megabytes <peak memory>".
+
+#include <canter/canter.hpp>
+#include <sys/resource.h>
+
+#include <chrono>
+#include <numbers>
+#include <span>
+#include <string>
+
+int main(int argc, char** argv) {
+  const std::span arguments(argv, argc);
+  const int seed = argc > 1 ? std::stoi(arguments[1]) : 0;
+
+  const auto began = std::chrono::steady_clock::now();
+  auto envs = canter::vectorize<canter::tasks::Pendulum>(4, {.seed = seed});
+  canter::PPO ppo(envs.spec(), {.learning_rate = 1e-3,
+                                .n_steps = 1024,
+                                .batch_size = 256,
+                                .n_epochs = 2,
+                                .gamma = 0.9F,
+                                .activation = canter::Activation::relu,
+                                .log_std_init = std::numbers::ln2_v<float>,
+                                .seed = seed});
+  canter::train(ppo, envs, {.steps = 307'200});
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began;
+
+  const double mean = canter::evaluate(ppo.policy(), envs, {.episodes = 100}).mean;
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  fmt::print("seconds {}\nreturn {}\nmegabytes {}\n", elapsed.count(), mean,
+             static_cast<double>(usage.ru_maxrss) / 1000);
+}

@@ -1,0 +1,89 @@
+#include <canter/core/atomic_file.hpp>
+#include <canter/core/crc32c.hpp>
+
+#include <fstream>
+
+#include "support.hpp"
+
+namespace canter::test {
+
+namespace {
+
+SavedFile small_file() {
+  SavedFile file{.description = {{"kind", "test"}, {"text", "[\"é"}}, .tensors = {}};
+  file.tensors["bytes"] = Tensor::of<std::uint8_t>(std::array<std::uint8_t, 3>{1, 2, 3}, {3});
+  file.tensors["floats"] = Tensor::of<float>(std::array{1.5F, NAN}, {2, 1});
+  file.tensors["none"] = Tensor(DType::int64, {0, 4});
+  return file;
+}
+
+std::string contents(const std::filesystem::path& path) {
+  std::string bytes(file_size(path), ' ');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  return bytes;
+}
+
+SavedFile read_bytes(const std::string& bytes) {
+  const Folder folder;
+  std::ofstream(folder / "file", std::ios::binary) << bytes;
+  return read_safetensors(folder / "file");
+}
+
+std::string with_length(const std::string& header) {
+  const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
+  return std::string(length.begin(), length.end()) + header;
+}
+
+}  // namespace
+
+TEST_CASE("CRC-32C gives its published check value") {
+  const std::string_view digits = "123456789";
+  CHECK(crc32c(std::as_bytes(std::span(digits))) == 0xE3069283);
+}
+
+TEST_CASE("a file reads back whole, and no cut or altered one reads as something else") {
+  const Folder folder;
+  const SavedFile original = small_file();
+  write_safetensors(folder / "a", original);
+  CHECK(read_safetensors(folder / "a").tensors == original.tensors);
+  CHECK(read_safetensors(folder / "a").description == original.description);
+
+  const std::string bytes = contents(folder / "a");
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    REQUIRE_THROWS_AS(read_bytes(bytes.substr(0, i)), FileError);
+    std::string altered = bytes;
+    altered[i] ^= 1;
+    REQUIRE_THROWS_AS(read_bytes(altered), FileError);
+  }
+}
+
+TEST_CASE("a foreign file is refused with the cause") {
+  const std::string mine = R"({"__metadata__":{"canter_version":"1"},)";
+  CHECK_THROWS_WITH(read_bytes("PK\3\4 a zip file, say"), has("not a safetensors file"));
+  CHECK_THROWS_WITH(read_bytes(with_length("{}")), has("Canter did not write it"));
+  CHECK_THROWS_WITH(read_bytes(with_length(R"({"__metadata__":{"canter_version":"99"}})")),
+                    has("format version 99"));
+  CHECK_THROWS_WITH(read_bytes(with_length("{\"a\":" + std::string(100'000, '['))), has("nests"));
+  CHECK_THROWS_WITH(
+      read_bytes(with_length(
+          mine +
+          R"("a":{"dtype":"U8","shape":[1000000000000],"data_offsets":[0,1000000000000]}})")),
+      has("cut short"));
+  CHECK_THROWS_WITH(read_safetensors("/no/such/file"), has("No such file"));
+}
+
+TEST_CASE("a failed write leaves the old file, and nothing beside it") {
+  const Folder folder;
+  write_safetensors(folder / "a", small_file());
+  const std::string before = contents(folder / "a");
+  {
+    AtomicFile abandoned(folder / "a");
+    abandoned.write(std::as_bytes(std::span("half")));
+  }
+  CHECK(contents(folder / "a") == before);
+  CHECK_THROWS_WITH(write_safetensors(folder / "missing/a", small_file()), has("No such file"));
+  CHECK_THROWS_WITH(write_safetensors(folder / ".", small_file()), has("not a regular file"));
+  CHECK(folder.files() == 1);
+}
+
+}  // namespace canter::test

@@ -1,0 +1,51 @@
+#include <atomic>
+#include <cstdlib>
+
+#include "support.hpp"
+
+namespace canter::test {
+
+std::atomic<std::int64_t> allocations{0};  // NOLINT(*-non-const-global-variables)
+
+TEST_CASE("training allocates nothing once it has warmed up") {
+  const auto count = [](auto learner, EnvPool& envs) {
+    const auto run = [&](int steps) {
+      for (int i = 0; i < steps; ++i) learner.observe(envs.step(learner.act(envs.batch())));
+    };
+    run(1000);
+    const std::int64_t before = allocations;
+    REQUIRE(before > 0);
+    run(1000);
+    return allocations - before;
+  };
+  auto pendulums = vectorize<tasks::Pendulum>(4);
+  auto poles = vectorize<tasks::CartPole>(4);
+  auto boards = vectorize<Match>(4, {}, Space::multi_discrete({3, 4}), true);
+  CHECK(count(PPO(pendulums.spec(), {.n_steps = 100, .clip_range_vf = 0.2}), pendulums) == 0);
+  CHECK(count(A2C(poles.spec()), poles) == 0);
+  CHECK(count(PPO(boards.spec(), {.n_steps = 100, .threads = 2}), boards) == 0);
+}
+
+}  // namespace canter::test
+
+// The linker sends this program's calls of these here: Eigen's malloc, and both forms of new.
+// NOLINTBEGIN(*-reserved-identifier, *-identifier-naming)
+extern "C" {
+void* __real_malloc(std::size_t size);
+void* __real__Znwm(std::size_t size);
+void* __real__ZnwmSt11align_val_t(std::size_t size, std::size_t alignment);
+
+void* __wrap_malloc(std::size_t size) {
+  ++canter::test::allocations;
+  return __real_malloc(size);
+}
+void* __wrap__Znwm(std::size_t size) {
+  ++canter::test::allocations;
+  return __real__Znwm(size);
+}
+void* __wrap__ZnwmSt11align_val_t(std::size_t size, std::size_t alignment) {
+  ++canter::test::allocations;
+  return __real__ZnwmSt11align_val_t(size, alignment);
+}
+}
+// NOLINTEND(*-reserved-identifier, *-identifier-naming)

@@ -1,0 +1,243 @@
+"""Learning, callbacks, threads and signals."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import weakref
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import canter
+from tiny import Counter, Match, same_weights
+
+
+def test_ppo_learns_gymnasiums_cartpole():
+    agent = canter.PPO("CartPole-v1").learn(40_000, progress=False)
+    result = agent.evaluate(episodes=10)
+    assert result.mean > 300
+    assert result.per_agent == {"agent": result.mean}
+    assert agent.history[0]["return"] < 50 < agent.history[-1]["return"]
+
+
+def test_learning_in_parts_and_evaluating_between_changes_nothing():
+    whole = canter.PPO("CartPole-v1", n_envs=3, n_steps=20).learn(1000, progress=False)
+    parts = canter.PPO("CartPole-v1", n_envs=3, n_steps=20)
+    for _ in range(10):
+        parts.learn(100, progress=False).evaluate(2, deterministic=False)
+        parts.act([0, 0, 0, 0], deterministic=False)
+    assert same_weights(whole, parts)
+
+
+def test_the_agents_seed_reaches_a_bundled_task():
+    def start(seed):
+        return canter.PPO(canter.make("pendulum"), seed=seed).envs.batch().observations().tolist()
+
+    assert start(1) == start(1) != start(2)
+
+
+def test_values_are_in_the_environments_units():
+    rate = canter.Schedule(1e-2, 0, steps=6000)
+    agent = canter.PPO(Counter, gamma=0.5, n_steps=12, learning_rate=rate).learn(
+        6000, progress=False
+    )
+    assert [agent.value([n]) for n in range(3)] == pytest.approx([1.75, 1.5, 1], abs=0.05)
+
+
+def test_callbacks_and_the_progress_bar(capsys):
+    class Tally(canter.Callback):
+        def __init__(self):
+            self.events = []
+
+        def on_start(self, run):
+            self.events.append("start")
+
+        def on_episode(self, run, episode):
+            self.events.append((run.steps, episode.total, episode.info["count"]))
+
+        def on_end(self, run):
+            self.events.append("end")
+
+    tally, updates, runs = Tally(), [], []
+    watchers = [
+        tally,
+        lambda run: updates.append(run.report()["updates"]),
+        canter.Every(4, runs.append),
+    ]
+    agent = canter.A2C(Counter()).learn(10, callback=watchers)
+    assert tally.events == ["start", (3, 3, 3), (6, 3, 3), (9, 3, 3), "end"]
+    assert updates == [1, 2]
+    assert len(runs) == 2
+    assert "100%" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="this run has ended"):
+        runs[0].stop()
+    assert agent.learn(1000, progress=False, callback=canter.Run.stop).steps == 15
+    assert capsys.readouterr().err == ""
+
+
+class Mine(Exception):
+    pass
+
+
+def fail(*_):
+    raise Mine
+
+
+def test_a_users_exception_reaches_the_caller_as_itself():
+    env = Counter()
+    agent = canter.A2C(env)
+    with pytest.raises(Mine):
+        agent.learn(100, progress=False, callback=fail)
+    env.step = fail
+    with pytest.raises(Mine):
+        agent.learn(100, progress=False)
+    del env.step
+    assert agent.learn(100, progress=False).history[-1]["return"] == 3
+
+
+def test_an_agent_keeps_its_environment_alive_and_no_longer():
+    agent = canter.PPO(Counter())
+    gc.collect()
+    assert agent.learn(1000, progress=False).steps == 1000
+    env = weakref.ref(agent.envs._source.env)
+    del agent
+    gc.collect()
+    assert env() is None
+
+
+@pytest.mark.parametrize(
+    ("env", "options"),
+    [("cartpole", {}), ("CartPole-v1", {}), ("cartpole", {"n_steps": 8, "n_epochs": 10**8})],
+    ids=["bundled", "python", "in an update"],
+)
+def test_ctrl_c(env, options, tmp_path):
+    agent = canter.PPO(env, **options)
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    began = time.monotonic()
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(10**12, progress=False)
+    assert time.monotonic() - began < 1.3
+    agent.checkpoint(tmp_path / "run")
+    assert agent.steps + 16 == agent.learn(16, progress=False).steps
+
+
+@pytest.mark.parametrize("engine", ["dense", "libtorch"])
+def test_one_thread_means_one_and_the_gil_is_released(engine):
+    agent = canter.PPO("cartpole", hidden=[256, 256], batch_size=1024, engine=engine, threads=1)
+    worker = threading.Thread(target=lambda: agent.learn(10_000, progress=False))
+    wall, cpu, longest_wait = time.perf_counter(), time.process_time(), 0.0
+    worker.start()
+    while worker.is_alive():
+        before = time.perf_counter()
+        time.sleep(0.01)
+        longest_wait = max(longest_wait, time.perf_counter() - before)
+    wall = time.perf_counter() - wall
+    assert agent.steps == 10_000
+    assert time.process_time() - cpu <= 1.1 * wall
+    assert longest_wait < wall / 5
+
+
+def test_libtorch_learns_and_leaves_torchs_settings_alone():
+    import torch
+
+    before = torch.get_num_threads(), torch.get_rng_state().tolist()
+    agent = canter.A2C(lambda: Match(spaces.Discrete(3), int), engine="libtorch", ent_coef=0.1)
+    assert agent.learn(2000, progress=False).evaluate().mean == 1
+    assert (torch.get_num_threads(), torch.get_rng_state().tolist()) == before
+
+
+def test_another_torch_is_refused_with_the_remedy(monkeypatch):
+    import torch
+
+    built = ".".join(torch.__version__.split(".")[:2])
+    monkeypatch.setattr(torch, "__version__", "2.99.0")
+    with pytest.raises(
+        ImportError, match=rf"torch {built}, but torch 2.99.0 .* 'torch=={built}.\*'"
+    ):
+        canter.PPO("cartpole", engine="libtorch")
+
+
+def test_the_dense_engine_does_not_import_torch():
+    script = (
+        "import canter, sys; canter.PPO('cartpole').learn(10); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_the_caller_may_own_the_loop():
+    agent, stepped = (canter.A2C("pendulum", n_envs=2) for _ in range(2))
+    learner, envs = stepped.learner, stepped.envs
+    updates = [learner.observe(envs.step(learner.act(envs.batch()))) for _ in range(10)]
+    assert [metrics is not None for metrics in updates] == 2 * ([False] * 4 + [True])
+    assert same_weights(agent.learn(20, progress=False), stepped)
+
+
+class Table(canter.Policy):
+    def __init__(self):
+        self.values = np.zeros((3, 3))
+
+    def act(self, batch, rows, deterministic):
+        return self.values[batch.observations(rows)].argmax(axis=1)
+
+    def save_state(self):
+        return {"values": self.values}
+
+    def load_state(self, state):
+        self.values = state["values"]
+
+
+class Bandit(canter.Learner):
+    def __init__(self):
+        self.policy = Table()
+        self.turn = 0
+
+    def act(self, batch):
+        self.turn += 1
+        self.last = batch.observations(), np.full(len(batch), self.turn % 3)
+        return self.last[1]
+
+    def observe(self, batch):
+        self.policy.values[self.last] = batch.rewards
+        return {"best": self.policy.values.max()}
+
+    def save_state(self):
+        return {"turn": self.turn}
+
+    def load_state(self, state):
+        self.turn = state["turn"]
+
+
+def test_a_learner_of_your_own_gets_everything(tmp_path):
+    def new_agent():
+        return canter.Agent(Bandit(), lambda: Match(spaces.Discrete(3), int))
+
+    agent = new_agent().learn(160, progress=False)
+    assert agent.evaluate().mean == 1
+    assert agent.history[-1].items() >= {"updates": 20, "best": 1}.items()
+    agent.save(tmp_path / "policy")
+    agent.checkpoint(tmp_path / "run")
+    assert new_agent().restore(tmp_path / "policy").act(2) == 2
+    with pytest.warns(UserWarning, match="episodes restart"):
+        assert new_agent().restore(tmp_path / "run").learner.turn == 20
+    with pytest.raises(canter.FileError, match="saved by Bandit.*restore"):
+        canter.load(tmp_path / "run")
+
+
+def test_a_scripted_policy_is_evaluated_and_checked():
+    class Push(canter.Policy):
+        strength = 2
+
+        def act(self, batch, rows, deterministic):
+            return self.strength * (batch.observations(rows)[:, 1] >= 0)
+
+    policy = Push()
+    assert -125 < canter.evaluate(policy, "mountain_car", 50).mean < -115
+    policy.strength = 3
+    with pytest.raises(ValueError, match=r"holds 3, which is outside Discrete\(3\)"):
+        canter.evaluate(policy, "mountain_car")

@@ -1,0 +1,76 @@
+"""The docs' samples and the examples run, and what is generated is current."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import canter
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def samples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def run(*command, cwd):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if samples(p, "python")], ids=lambda p: p.name)
+def test_python_samples(page, tmp_path):
+    """A page's samples are one program."""
+    run(sys.executable, "-c", "\n".join(samples(page, "python")), cwd=tmp_path)
+
+
+def test_cpp_samples(build, tmp_path):
+    """One program holds them all, each in a namespace, since compiling is the slow part."""
+    includes, bodies, calls = set(), [], []
+    for i, code in enumerate(code for page in PAGES for code in samples(page, "cpp")):
+        includes.update(re.findall(r"^#include .*$", code, re.MULTILINE))
+        body = re.sub(r"^#include .*$", "", code, flags=re.MULTILINE)
+        assert "int main()" in body
+        bodies.append(f"namespace sample{i} {{ {body.replace('int main()', 'void run()')} }}")
+        calls.append(f"sample{i}::run();")
+    (tmp_path / "samples.cpp").write_text(
+        "\n".join([*sorted(includes), *bodies, "int main() {", *calls, "}"])
+    )
+    eigen = Path(sys.prefix, "include/eigen3")
+    flags = ["-std=c++20", "-O1", f"-I{ROOT / 'lib/include'}", f"-I{eigen}"]
+    libraries = [build / "lib/libcanter_core.a", "-lfmt", "-lhwy", "-pthread"]
+    run(os.environ.get("CXX", "c++"), *flags, "samples.cpp", *libraries, cwd=tmp_path)
+    run("./a.out", cwd=tmp_path)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_generated_files_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["generated"]().items():
+        assert path.read_text() == text, "run ./dev python docs/generate.py"
+
+
+def test_the_demo_trains_cartpole_and_python_opens_its_policy(build, tmp_path):
+    assert "episodes: 500.0" in run(build / "examples/ppo_cartpole", cwd=tmp_path)
+    assert canter.load(tmp_path / "cartpole.safetensors", "CartPole-v1").evaluate(5).mean == 500
+
+
+def test_the_other_cpp_examples_learn(build, tmp_path):
+    moves = re.search(r"100% .* in ([\d.]+) moves", run(build / "examples/own_env", cwd=tmp_path))
+    assert float(moves[1]) < 7
+    errors = re.findall(r"off by ([\d.]+)", run(build / "examples/own_loop", cwd=tmp_path))
+    assert float(errors[-1]) < 0.4 < float(errors[0])
+
+
+def test_the_python_examples_learn(tmp_path):
+    output = run(sys.executable, ROOT / "examples/python/own_learner.py", cwd=tmp_path)
+    assert "Reached the goal in 100%" in output
