@@ -26,7 +26,7 @@ dependencies:
       - gymnasium[box2d,classic-control]>=1.1
       - lbforaging
       - matplotlib
-      - mpe2
+      - mpe2>=1.2
       - mypy
       - pettingzoo
       - pytest

@@ -6,5 +6,6 @@ function(canter_example name)
 endfunction()
 
 canter_example(ppo_cartpole canter::core CLI11::CLI11)
+canter_example(sharing_modes canter::core CLI11::CLI11)
 canter_example(own_env canter::core)
 canter_example(own_loop canter::core)

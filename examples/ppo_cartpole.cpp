@@ -16,7 +16,8 @@ int main(int argc, char** argv) try {
   CLI11_PARSE(app, argc, argv);
 
   auto envs = canter::vectorize<canter::tasks::CartPole>(8, {.seed = seed});
-  canter::PPO ppo(envs.spec(), {.seed = seed});
+  canter::PPO ppo(envs.spec(),
+                  {.learning_rate = canter::Schedule::linear(3e-4, 0, steps), .seed = seed});
   canter::train(ppo, envs, {.steps = steps}, canter::ProgressBar());
 
   auto fresh = canter::vectorize<canter::tasks::CartPole>(8);

@@ -6,17 +6,21 @@ import threading
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from canter import _core, _engine
 from canter._callbacks import Training, Watcher
-from canter._env import DEFAULT_N_ENVS, VecEnv, as_vec_env, spaces_of
+from canter._env import VecEnv, as_vec_env, spaces_of
 from canter._evaluation import Evaluation, evaluate
 from canter._learner import Learner, NativeLearner, NativePolicy, Policy, native_learner
+from canter._plots import plot_groups
 from canter._probe import Probe
 from canter._spaces import Json
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Path = str | os.PathLike[str]
 
@@ -37,8 +41,9 @@ class Agent:
         self.learner = learner
         self.history: list[dict[str, float]] = []
         """A hundred or so of `Run.report()` from each call of `learn`."""
-        self._native = native_learner(learner)
-        self._envs = None if env is None else as_vec_env(env, n_envs, seed, self._threads)
+        self._envs = None if env is None else as_vec_env(env, n_envs, seed, self.options)
+        self._native = native_learner(learner, self._envs._spec if self._envs else {})
+        self._saved_steps = 0
         self._seed = seed or 0
         policy = learner.policy
         self._lock = policy._lock if isinstance(policy, NativePolicy) else threading.RLock()
@@ -64,7 +69,26 @@ class Agent:
     @property
     def steps(self) -> int:
         """Environment steps trained so far."""
-        return 0 if self._envs is None else self._envs.steps
+        return self._saved_steps if self._envs is None else self._envs.steps
+
+    @property
+    def groups(self) -> list[int]:
+        """A group number for each agent. Agents with the same number use the same networks."""
+        with self._lock:
+            return self._actor_critic("groups").groups
+
+    @property
+    def embeddings(self) -> np.ndarray | None:
+        """What selective sharing grouped the agents by, a row each; None until it has."""
+        with self._lock:
+            embeddings = self._actor_critic("embeddings").embeddings()
+        return embeddings if len(embeddings) else None
+
+    def plot_groups(self, axes: "Axes | None" = None) -> "Axes":
+        """Draws the embeddings on their two main axes, coloured by group. It needs matplotlib."""
+        if self.embeddings is None:
+            raise ValueError("there are embeddings only once selective sharing's warm-up is over")
+        return plot_groups(self.embeddings, self.groups, axes)
 
     def learn(
         self,
@@ -134,7 +158,13 @@ class Agent:
             return self._probe.value(policy, observation, agent, state)
 
     def evaluate(
-        self, episodes: int = 20, *, deterministic: bool = True, seed: int = 0, env: Any = None
+        self,
+        episodes: int = 20,
+        *,
+        deterministic: bool = True,
+        seed: int = 0,
+        patience: int = 30_000,
+        env: Any = None,
     ) -> Evaluation:
         """Plays episodes that training never sees, in `env` or in new environments like its own.
 
@@ -143,12 +173,17 @@ class Agent:
         """
         with self._lock:
             if env is None or (self._envs and (env is self._envs or env is self._envs._source.env)):
-                env = self.envs._twin(DEFAULT_N_ENVS)
+                env = self.envs._twin(episodes)
             return _engine.with_threads(
                 self._engine,
                 self._threads,
                 lambda: evaluate(
-                    self.policy, env, episodes, deterministic=deterministic, seed=seed
+                    self.policy,
+                    env,
+                    episodes,
+                    deterministic=deterministic,
+                    seed=seed,
+                    patience=patience,
                 ),
             )
 
@@ -165,7 +200,7 @@ class Agent:
     def checkpoint(self, path: Path) -> None:
         """Saves the whole run, so that `load` can carry it on exactly."""
         with self._lock:
-            self._write(_core.SavedFile.of_run(self._native, self._native_envs), path)
+            self._write(_core.SavedFile.of_run(self._native, self.envs._native), path)
 
     def restore(self, path: Path) -> "Agent":
         """Loads a file into this agent, which keeps its own options. If it fails, nothing changes.
@@ -173,6 +208,17 @@ class Agent:
         This is how a learner of your own is loaded. For a built-in one there is also `load`.
         """
         return self._resume(read_file(path))
+
+    def close(self) -> None:
+        """Closes its environments, as leaving a `with` block does. It can still act."""
+        if self._envs is not None:
+            self._envs.close()
+
+    def __enter__(self) -> "Agent":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
         return f"<Agent: {self._native.describe()['name']}, {self.steps:,} steps>"
@@ -225,6 +271,8 @@ class Agent:
                     "the environments' state is not in the checkpoint, so their episodes restart",
                     stacklevel=3,
                 )
+            self._saved_steps = file.description.get("steps", 0)
+            self.history.clear()
         return self
 
 

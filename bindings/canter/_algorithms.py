@@ -18,30 +18,60 @@ from canter._spaces import Json
 LEARNERS: "dict[str, type[_core.BuiltInLearner]]" = {"A2C": _core.A2C, "PPO": _core.PPO}
 
 
+# The options that a file has already taken effect on.
+_SHAPE = {
+    "hidden",
+    "critic_hidden",
+    "activation",
+    "log_std_init",
+    "normalize_observations",
+    "sharing",
+    "central_critic",
+}
+SETTLED = {"policy": _SHAPE, "checkpoint": _SHAPE | {"seed", "optimizer"}}
+
+
 def PPO(
-    env: Any, *, n_envs: int | None = None, engine: Engine = "dense", **options: Unpack[PPOOptions]
+    env: Any,
+    *,
+    n_envs: int | None = None,
+    engine: Engine = "dense",
+    preset: str | None = None,
+    **options: Unpack[PPOOptions],
 ) -> Agent:
     """Proximal policy optimisation."""
-    return _agent("PPO", env, n_envs, engine, options)
+    return _agent("PPO", env, n_envs, engine, {**_preset("PPO", preset), **options})
 
 
 def A2C(
-    env: Any, *, n_envs: int | None = None, engine: Engine = "dense", **options: Unpack[A2COptions]
+    env: Any,
+    *,
+    n_envs: int | None = None,
+    engine: Engine = "dense",
+    preset: str | None = None,
+    **options: Unpack[A2COptions],
 ) -> Agent:
     """Advantage actor-critic."""
-    return _agent("A2C", env, n_envs, engine, options)
+    return _agent("A2C", env, n_envs, engine, {**_preset("A2C", preset), **options})
+
+
+def _preset(learner: str, name: str | None) -> Json:
+    presets = LEARNERS[learner].presets()
+    if name is not None and name not in presets:
+        _core.fail_unknown(f"preset of {learner}", str(name), list(presets))
+    return {} if name is None else presets[name]
 
 
 def _agent(name: str, env: Any, n_envs: int | None, engine: str, given: Mapping[str, Any]) -> Agent:
     learner_type = LEARNERS[name]
     known = [option[0] for option in learner_type.describe_options()]
     for option in given.keys() - known:
-        _core.fail_unknown("option", option, [*known, "n_envs", "engine"])
+        _core.fail_unknown("option", option, [*known, "n_envs", "engine", "preset"])
     options = learner_type.check_options(
         given
     )  # before the environments, which can be slow to make
     factory = native_engine(engine)
-    envs = as_vec_env(env, n_envs, options["seed"], options["threads"])
+    envs = as_vec_env(env, n_envs, options["seed"], options)
     learner = NativeLearner(learner_type(envs._spec, options, factory), engine)
     return Agent(learner, envs, seed=options["seed"])
 
@@ -56,7 +86,7 @@ def load(path: Path, env: Any = None, *, engine: Engine | None = None, **options
         env: Needed to `learn` or `evaluate`, unless the agent was made from a bundled task's name
             or a registered Gymnasium id.
         engine: By default, the one that it was trained on.
-        options: Any of the learner's to change, such as `learning_rate` or `threads`; or `n_envs`.
+        options: Changes to how it trains, such as `learning_rate` or `threads`; or `n_envs`.
     """
     file = read_file(path)
     description = file.description
@@ -69,14 +99,22 @@ def load(path: Path, env: Any = None, *, engine: Engine | None = None, **options
     notes = description.get("python", {})
     spec = description["policy"]["env"]
     n_envs = options.pop("n_envs", None)
-    chosen = LEARNERS[name].check_options({**description["learner"]["options"], **options})
+    saved = file.learner(name)
+    if "returns" in options and "n_episodes" in description["learner"]["derived"]:
+        saved["n_episodes"] = None
+    chosen = LEARNERS[name].check_options({**saved, **options})
+    for option in SETTLED[description["kind"]] & options.keys():
+        if chosen[option] != saved[option]:
+            raise ValueError(
+                f"'{option}' is settled by this {description['kind']}, so it cannot change"
+            )
     engine = engine or notes.get("engine", "dense")
 
     if env is None:
         env = _remake(notes, n_envs or spec["n_envs"])
     elif n_envs is None and _takes_n_envs(env, description["kind"]):
         n_envs = spec["n_envs"]
-    envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen["threads"])
+    envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen)
     native = LEARNERS[name](envs._spec if envs else spec, chosen, native_engine(engine))
     return Agent(NativeLearner(native, engine), envs, seed=chosen["seed"])._resume(file)
 
@@ -93,7 +131,7 @@ def _remake(notes: Json, n_envs: int) -> VecEnv | None:
     name, options = notes.get("env"), notes.get("env_options", {})
     if name is not None and is_task_name(name):
         return make(name, n_envs, **options)
-    if name in gymnasium.registry and options.keys() <= {"max_steps"}:
+    if name in gymnasium.registry and options.keys() <= {"max_steps", "global_state"}:
         return make(name, n_envs, **options)
     return None
 
@@ -104,6 +142,7 @@ def _document(function: Any) -> None:
         "env: Anything that `make` takes or gives.",
         "n_envs: As for `make`.",
         'engine: "dense", which is the fast one on a CPU, or "libtorch".',
+        "preset: The name of published settings, which the other options then change.",
         *(
             f"{name}: {text} Default: {default!r}."
             for name, _, default, text in LEARNERS[function.__name__].describe_options()

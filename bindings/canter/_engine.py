@@ -38,9 +38,9 @@ def _libtorch() -> "ModuleType":
 
     if torch.__version__.split(".")[:2] != built.split("."):
         raise ImportError(
-            f"Canter was built with torch {built}, but torch {torch.__version__} is installed, and "
-            f"their C++ interfaces differ. Either pip install 'torch=={built}.*', or rebuild Canter "
-            "for your torch with pip's --no-build-isolation --force-reinstall --no-deps"
+            f"Canter was built with torch {built}, but torch {torch.__version__} is installed, "
+            f"and their C++ interfaces differ. Either pip install 'torch=={built}.*', or rebuild "
+            "Canter for your torch with pip's --no-build-isolation --force-reinstall --no-deps"
         )
     from canter import _torch
 

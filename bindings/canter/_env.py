@@ -54,6 +54,8 @@ class VecEnv:
         self._source = source
         self._lock = threading.RLock()
         self._given: dict[str, int | None] = {}
+        self._objects: list[Any] = []  # the Python environments
+        self._twins: dict[int, VecEnv] = {}
 
     @property
     def n_envs(self) -> int:
@@ -98,13 +100,28 @@ class VecEnv:
     def __repr__(self) -> str:
         return f"<VecEnv: {self.n_envs} of {self._source.env!r}>"
 
-    def _twin(self, n_envs: int) -> "VecEnv":
-        """Environments to evaluate in. If they cannot be new ones, training's episodes restart."""
+    def close(self) -> None:
+        """Closes the Python environments, and those that were made to evaluate in."""
+        with self._lock:
+            for twin in self._twins.values():
+                twin.close()
+            self._twins.clear()
+            while self._objects:
+                self._objects.pop().close()
+
+    def _twin(self, episodes: int) -> "VecEnv":
+        """Environments to evaluate in: new ones if they can be made, and otherwise these."""
         source = self._source
-        if source.is_fresh:
-            return make(source.env, n_envs, **source.options)
-        self._native.abandon()
-        return make(source.env, **source.options)
+        n_envs = min(DEFAULT_N_ENVS, max(1, int(episodes)))
+        if source.is_fresh and self.n_envs == 1 and not self._twins and self._objects:
+            self._twins[1] = make(source.env, 1, **source.options)
+        if not source.is_fresh or any(
+            t._objects[:1] == self._objects[:1] != [] for t in self._twins.values()
+        ):
+            return self  # an object, or a function that always returns the same one
+        if n_envs not in self._twins:
+            self._twins[n_envs] = make(source.env, n_envs, **source.options)
+        return self._twins[n_envs]
 
 
 def spaces_of(spec: Json) -> AgentSpaces:
@@ -122,23 +139,26 @@ def make(
     seed: int | None = None,
     threads: int | None = None,
     max_steps: int | None = None,
+    global_state: bool = True,
     **options: Any,
 ) -> VecEnv:
     """Makes a batch of environments.
 
     Args:
-        env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car"); a Gymnasium id,
-            Env or VectorEnv; or a function that makes an Env.
+        env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car", "spread"); a
+            Gymnasium id, Env or VectorEnv; a PettingZoo or SMAC environment; or a function that
+            makes one.
         n_envs: 8 by default. An Env object is used alone, or with deep copies if more are asked.
         seed: Seeds the episodes. By default, the agent's seed does.
         threads: For a bundled task; by default, the agent's. Python environments step on one.
         max_steps: Truncates episodes at this length.
+        global_state: Reads a Python environment's global state at each step, if it has one.
         options: For a bundled task, for `gymnasium.make`, or for the function.
     """
     if n_envs is not None and (not hasattr(n_envs, "__index__") or not 1 <= n_envs <= 2**24):
         raise ValueError(f"n_envs must be a whole number from 1 to {2**24}, not {n_envs!r}")
     pool = {"seed": seed or 0, "max_steps": max_steps}
-    again = {**options, "max_steps": max_steps}
+    again = {**options, "max_steps": max_steps, "global_state": global_state}
 
     if isinstance(env, str) and is_task_name(env):
         pool["threads"] = 1 if threads is None else threads
@@ -191,12 +211,16 @@ def _from_object(env: Any, n_envs: int | None, pool: Json, source: Source) -> Ve
     adapter = VectorAdapter(env)
     native = _core.make_adapted_vector(adapter)
     native.set_seed(pool["seed"])
-    return VecEnv(native, adapter.spaces, source)
+    envs = VecEnv(native, adapter.spaces, source)
+    envs._objects.append(env)
+    return envs
 
 
 def _from_list(envs: list[Any], pool: Json, source: Source) -> VecEnv:
-    adapters = [_adapter_type(env)(env) for env in envs]
-    return VecEnv(_core.make_adapted(adapters, pool), adapters[0].spaces, source)
+    adapters = [_adapter_type(env)(env, source.options["global_state"]) for env in envs]
+    batched = VecEnv(_core.make_adapted(adapters, pool), adapters[0].spaces, source)
+    batched._objects.extend(envs)
+    return batched
 
 
 def _adapter_type(env: Any) -> type[Adapter]:
@@ -204,15 +228,17 @@ def _adapter_type(env: Any) -> type[Adapter]:
     if adapter is None:
         raise TypeError(
             f"{env!r} is not an environment: pass a bundled task's name, a Gymnasium id, Env or "
-            "VectorEnv, or a function that makes one"
+            "VectorEnv, a PettingZoo environment, or a function that makes one"
         )
     return adapter
 
 
-def as_vec_env(env: Any, n_envs: int | None, seed: int | None, threads: int = 1) -> VecEnv:
+def as_vec_env(env: Any, n_envs: int | None, seed: int | None, options: Json) -> VecEnv:
     """`env` as an agent's environments, with its seed and threads unless they have their own."""
+    threads = options.get("threads", 1)
     if not isinstance(env, VecEnv):
-        return make(env, n_envs, seed=seed, threads=threads)
+        wants_state = options.get("central_critic", True)  # it can cost as much as a step
+        return make(env, n_envs, seed=seed, threads=threads, global_state=wants_state)
     if n_envs not in (None, env.n_envs):
         raise ValueError(f"n_envs is {n_envs}, but the VecEnv has {env.n_envs}")
     if seed is not None and env._given["seed"] is None:
@@ -233,4 +259,4 @@ def check_env(env: Any, steps: int = 1000) -> None:
         env = gymnasium.make(env)
     elif callable(env) and adapter_for(env) is None:
         env = env()
-    _core.check_env(_adapter_type(env)(env), steps)
+    _core.check_env(_adapter_type(env)(env, True), steps)

@@ -1,6 +1,6 @@
 """Playing a policy to measure it."""
 
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from statistics import fmean, pstdev
 from typing import Any
@@ -41,14 +41,32 @@ class Evaluation:
 
 
 def evaluate(
-    policy: Policy, env: Any, episodes: int = 20, *, deterministic: bool = True, seed: int = 0
+    policy: Policy,
+    env: Any,
+    episodes: int = 20,
+    *,
+    deterministic: bool = True,
+    seed: int = 0,
+    patience: int = 30_000,
 ) -> Evaluation:
     """Plays any policy in `env`, which is anything that `make` takes or gives, and is reset.
 
-    The episodes depend on `seed` alone, and are never those that training sees.
+    The episodes depend on `seed` alone, and are never those that training sees. It fails after
+    `patience` steps in which no episode ends.
     """
-    envs = env if isinstance(env, VecEnv) else make(env)
-    options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
+    if not isinstance(env, VecEnv):
+        made = make(env)
+        with closing(made) if made._source.is_fresh else nullcontext():
+            return evaluate(
+                policy, made, episodes, deterministic=deterministic, seed=seed, patience=patience
+            )
+    envs = env
+    options = {
+        "episodes": episodes,
+        "deterministic": deterministic,
+        "seed": seed,
+        "patience": patience,
+    }
     with getattr(policy, "_lock", nullcontext()), envs._lock:
         results = _core.evaluate(native_policy(policy), envs._native, options)
     played = [Episode(*fields) for fields in results]

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from canter import _core
 from canter._core import Batch
-from canter._state import StateBridge, Stateful
+from canter._spaces import Json
+from canter._state import StateBridge, Stateful, check_stateful
 
 
 class Policy(Stateful, ABC):
@@ -91,8 +92,9 @@ class NativeLearner(Learner):
 class _CurrentPolicy(StateBridge):
     """Follows `learner.policy`, which a learner may replace as it goes."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner, spec: Json) -> None:
         self._learner = learner
+        self.description = {"type": type(learner.policy).__name__, "env": spec}
 
     @property
     def owner(self) -> Policy:
@@ -117,7 +119,7 @@ def native_policy(policy: Policy) -> _core.Policy:
     return policy._native if isinstance(policy, NativePolicy) else _core.ForeignPolicy(policy)
 
 
-def native_learner(learner: Learner) -> _core.Learner:
+def native_learner(learner: Learner, spec: Json) -> _core.Learner:
     """The learner as the core can call it."""
     if isinstance(learner, NativeLearner):
         return learner._native
@@ -126,6 +128,10 @@ def native_learner(learner: Learner) -> _core.Learner:
     policy = getattr(learner, "policy", None)
     if not isinstance(policy, Policy):
         raise TypeError(f"{type(learner).__name__}.policy must be a canter.Policy, not {policy!r}")
+    check_stateful(learner)
+    check_stateful(policy)
     is_native = isinstance(policy, NativePolicy)
-    played = native_policy(policy) if is_native else _core.ForeignPolicy(_CurrentPolicy(learner))
+    played = (
+        native_policy(policy) if is_native else _core.ForeignPolicy(_CurrentPolicy(learner, spec))
+    )
     return _core.ForeignLearner(_LearnerBridge(learner), played)

@@ -31,8 +31,24 @@ class PPOOptions(TypedDict, total=False):
     activation: Literal["relu", "tanh"]
     log_std_init: float
     normalize_observations: bool
-    sharing: Literal["none", "full", "full+id"] | Sequence[int] | None
+    sharing: Literal["none", "full", "full+id", "selective"] | Sequence[int] | None
     central_critic: bool
+    sharing_warmup: int
+    sharing_delay: int
+    sharing_repeat: int | None
+    sharing_freeze: bool
+    sharing_k: int | None
+    sharing_criterion: Literal["held_out", "davies_bouldin"]
+    sharing_tolerance: float
+    sharing_restart: bool
+    sharing_capacity: int
+    sharing_target: Literal["change", "next"]
+    sharing_latent: int
+    sharing_hidden: int
+    sharing_kl_coef: float
+    sharing_learning_rate: float
+    sharing_batch_size: int
+    sharing_epochs: int
     seed: int
     threads: int
 
@@ -57,7 +73,23 @@ class A2COptions(TypedDict, total=False):
     activation: Literal["relu", "tanh"]
     log_std_init: float
     normalize_observations: bool
-    sharing: Literal["none", "full", "full+id"] | Sequence[int] | None
+    sharing: Literal["none", "full", "full+id", "selective"] | Sequence[int] | None
     central_critic: bool
+    sharing_warmup: int
+    sharing_delay: int
+    sharing_repeat: int | None
+    sharing_freeze: bool
+    sharing_k: int | None
+    sharing_criterion: Literal["held_out", "davies_bouldin"]
+    sharing_tolerance: float
+    sharing_restart: bool
+    sharing_capacity: int
+    sharing_target: Literal["change", "next"]
+    sharing_latent: int
+    sharing_hidden: int
+    sharing_kl_coef: float
+    sharing_learning_rate: float
+    sharing_batch_size: int
+    sharing_epochs: int
     seed: int
     threads: int

@@ -15,8 +15,7 @@ class Probe:
         self._native = _core.Probe(spec, seed)
         self._names = list(spaces)
         self._agents_are_alike = agents_are_alike or len(spaces) == 1
-        self._splitters = [_spaces.splitter(_spaces.without_mask(o)) for o, _ in spaces.values()]
-        self._casters = [_spaces.caster(action) for _, action in spaces.values()]
+        self._splitters, self._casters = _spaces.codecs(spaces.values())
         self._split_state = spec["state"] and _spaces.splitter(_spaces.from_json(spec["state"]))
 
     def forget(self) -> None:

@@ -1,6 +1,6 @@
 """Gymnasium's spaces as Canter's, and back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -121,6 +121,19 @@ def caster(space: Space) -> Callable[[Any], Any]:
     if isinstance(space, spaces.Discrete):
         return int
     return lambda action: action.astype(space.dtype, copy=False)
+
+
+def codecs(
+    agents: Iterable[tuple[Space, Space]],
+) -> tuple[list[Callable[[Any], tuple[Any, ...]]], list[Callable[[Any], Any]]]:
+    """Each agent's splitter and caster, from its observation and action space."""
+    pairs = list(agents)
+    return [splitter(without_mask(seen)) for seen, _ in pairs], [caster(act) for _, act in pairs]
+
+
+def unbounded_like(array: Any) -> Space:
+    """A space for numbers that come with none."""
+    return spaces.Box(-np.inf, np.inf, np.shape(array))
 
 
 def mask_in(*places: Any) -> Any:

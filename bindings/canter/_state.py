@@ -62,6 +62,20 @@ class Stateful:
 
     def load_state(self, state: dict[str, Any]) -> None:
         """Takes back what `save_state` gave."""
+        raise TypeError(f"{type(self).__name__} has no load_state, so its state cannot be restored")
+
+
+def check_stateful(owner: Any) -> None:
+    """Finds a `save_state` with no `load_state` before a run, and not when it is to be resumed."""
+    saves, loads = (
+        getattr(type(owner), name, default) is not default
+        for name, default in (
+            ("save_state", Stateful.save_state),
+            ("load_state", Stateful.load_state),
+        )
+    )
+    if saves and not loads and isinstance(owner, Stateful):
+        raise TypeError(f"{type(owner).__name__} has a save_state, so it needs a load_state too")
 
 
 class StateBridge:

@@ -1,6 +1,9 @@
 #include "convert.hpp"
 
+#include <climits>
 #include <cmath>
+
+#include "canter/env/policy.hpp"
 
 namespace canter::python {
 namespace {
@@ -66,21 +69,23 @@ const AgentSpec& agent_of(const Batch& batch, int row) {
 
 /// One array of the rows' table, stacked.
 template <class Pick>
-py::array stack(const Batch& batch, std::span<const int> rows, Moment moment, Pick pick) {
-  std::vector<int> indices;
-  for (const int row : rows) {
-    if (!agent_of(batch, row).has_spaces_of(agent_of(batch, rows[0]))) {
+py::array stack(const Batch& batch, std::span<const int> rows, bool final_if_ended, Pick pick) {
+  const int model = rows.empty() ? 0 : rows[0];
+  const AgentSpec& agent = agent_of(batch, model);
+  const Tensor& like = pick(batch.observation(model).table());
+  Shape shape = like.shape();
+  shape[0] = std::ssize(rows);
+  py::array array = new_array(like.dtype(), shape);
+  const Index row_bytes = like.width() * size_of(like.dtype());
+  for (auto* out = static_cast<std::byte*>(array.mutable_data()); const int row : rows) {
+    if (!agent_of(batch, row).has_spaces_of(agent)) {
       fail("rows {} and {} have different spaces, so ask for them apart", rows[0], row);
     }
-    indices.push_back(batch.layout()[row].index);
+    const bool is_final = final_if_ended && batch.ended(row);
+    if (!is_final && !batch.must_act(row)) fail("row {} has no observation in this step", row);
+    const Observation seen = batch.observation(row, is_final ? Moment::final : Moment::current);
+    out = std::copy_n(&pick(seen.table()).bytes()[seen.row() * row_bytes], row_bytes, out);
   }
-  const Tensor& source = pick(batch.observation(rows.empty() ? 0 : rows[0], moment).table());
-  Shape shape = source.shape();
-  shape[0] = 0;
-  Tensor picked(source.dtype(), shape);
-  picked.gather(source, indices);
-  py::array array = new_array(picked.dtype(), picked.shape());
-  std::ranges::copy(picked.bytes(), static_cast<std::byte*>(array.mutable_data()));
   return array;
 }
 
@@ -98,26 +103,18 @@ void write_action(py::handle value, const Batch& batch, int row, Actions& action
   const auto what = [&] { return fmt::format("the action ({})", batch.where(row)); };
   visit_row<double>(
       numbers_in(value, -1, space.shape(), what), -1, 0, space.size(), [&](auto given) {
-        const auto mask = batch.observation(row).mask();
-        for (Index i = 0, offset = 0; i < space.size(); ++i) {
-          const auto number = static_cast<float>(given[i]);
-          if (!is_finite(number))
-            fail<NumericError>("{} holds {}", what(), describe_nonfinite(number));
+        for (Index i = 0; i < space.size(); ++i) {
           if (!space.is_discrete()) {
-            actions.at<float>(row)[i] = std::clamp(number, space.low(i), space.high(i));
-            continue;
-          }
-          const double place = given[i] - space.starts()[i];
-          if (place < 0 || place >= space.counts()[i] || place != std::floor(place)) {
+            actions.at<float>(row)[i] =
+                std::clamp(static_cast<float>(given[i]), space.low(i), space.high(i));
+          } else if (std::abs(given[i]) <= INT_MAX && given[i] == std::floor(given[i])) {
+            actions.at<int>(row)[i] = static_cast<int>(given[i]);
+          } else {
             fail("{} holds {}, which is outside {}", what(), given[i], space.describe());
           }
-          if (!mask.empty() && mask[offset + static_cast<Index>(place)] == 0) {
-            fail("{} holds {}, which its mask forbids", what(), given[i]);
-          }
-          actions.at<int>(row)[i] = static_cast<int>(given[i]);
-          offset += space.counts()[i];
         }
       });
+  batch.check_action(row, actions[row]);
 }
 
 Json json_at(int depth, py::handle value) {
@@ -155,6 +152,12 @@ py::object python_of(const Json& json) {
   return py::module_::import("json").attr("loads")(json.dump());
 }
 
+py::array to_array(const Tensor& tensor) {
+  py::array array = new_array(tensor.dtype(), tensor.shape());
+  std::ranges::copy(tensor.bytes(), static_cast<std::byte*>(array.mutable_data()));
+  return array;
+}
+
 py::dict to_dict(const NamedNumbers& numbers) {
   py::dict dict;
   for (const auto& [name, value] : numbers) dict[py::str(name)] = value;
@@ -163,11 +166,7 @@ py::dict to_dict(const NamedNumbers& numbers) {
 
 py::dict to_dict(const NamedTensors& tensors) {
   py::dict dict;
-  for (const auto& [name, tensor] : tensors) {
-    py::array array = new_array(tensor.dtype(), tensor.shape());
-    std::ranges::copy(tensor.bytes(), static_cast<std::byte*>(array.mutable_data()));
-    dict[py::str(name)] = array;
-  }
+  for (const auto& [name, tensor] : tensors) dict[py::str(name)] = to_array(tensor);
   return dict;
 }
 
@@ -239,17 +238,30 @@ void write_observation(py::handle fields, py::handle mask, ObservationWriter out
   });
 }
 
-py::object read_observations(const Batch& batch, std::span<const int> rows, Moment moment) {
+py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended) {
   auto next = [&, field = std::size_t{0}]() mutable {
-    return stack(batch, rows, moment,
-                 [&](const Observations& table) -> const Tensor& { return table.arrays[field++]; });
+    return stack(
+        batch, rows, final_if_ended,
+        [i = field++](const Observations& table) -> const Tensor& { return table.arrays[i]; });
   };
   return nest(agent_of(batch, rows.empty() ? 0 : rows[0]).observation, next);
 }
 
+std::vector<int> read_rows(const Batch& batch, py::handle rows) {
+  std::vector<int> numbers;
+  if (rows.is_none()) {
+    acting_rows(batch, numbers);
+    return numbers;
+  }
+  // NumPy's own rules for a mask, for a list of numbers and for what is out of range.
+  const py::object all = py::module_::import("numpy").attr("arange")(batch.rows());
+  const py::array_t<int, py::array::c_style | py::array::forcecast> picked(py::object(all[rows]));
+  return {picked.data(), picked.data() + picked.size()};
+}
+
 py::object read_masks(const Batch& batch, std::span<const int> rows) {
   if (!batch.spec().masked) return py::none();
-  return stack(batch, rows, Moment::current,
+  return stack(batch, rows, false,
                [](const Observations& table) -> const Tensor& { return table.masks; })
       .attr("astype")("bool");
 }
@@ -285,15 +297,18 @@ py::object read_actions(const Batch& batch, std::span<const int> rows, const Act
 
 void write_actions(py::handle values, const Batch& batch, std::span<const int> rows,
                    Actions& actions) {
-  if (!py::isinstance<py::sequence>(values)) {
+  const auto list = py::hasattr(values, "__array__") ? values.attr("__array__")()
+                                                     : py::reinterpret_borrow<py::object>(values);
+  if (!py::isinstance<py::sequence>(list)) {
     fail("actions must be a sequence with one for each of {} rows, not {}", rows.size(),
          type_name(values));
   }
-  const auto list = py::reinterpret_borrow<py::sequence>(values);
-  if (list.size() != rows.size())
-    fail("{} rows must act, but there are {} actions", rows.size(), list.size());
+
+  if (py::len(list) != rows.size()) {
+    fail("{} rows must act, but there are {} actions", rows.size(), py::len(list));
+  }
   for (std::size_t i = 0; i < rows.size(); ++i)
-    write_action(py::object(list[i]), batch, rows[i], actions);
+    write_action(py::object(list[py::int_(i)]), batch, rows[i], actions);
 }
 
 }  // namespace canter::python

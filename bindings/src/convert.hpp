@@ -21,6 +21,7 @@ namespace py = pybind11;
 Json json_of(py::handle value);
 py::object python_of(const Json& json);
 
+py::array to_array(const Tensor& tensor);
 py::dict to_dict(const NamedNumbers& numbers);
 py::dict to_dict(const NamedTensors& tensors);
 /// Replaces `numbers` with the entries of a mapping that are single numbers.
@@ -35,7 +36,9 @@ bool persist_object(py::handle object, const Archive& archive);
 void write_observation(py::handle fields, py::handle mask, ObservationWriter out, Index rows = -1,
                        Index index = 0);
 /// Stacked copies, nested as the space is. The rows must have equal spaces.
-py::object read_observations(const Batch& batch, std::span<const int> rows, Moment moment);
+py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended);
+/// Row numbers, from numbers, a boolean mask, or None for those that must act.
+std::vector<int> read_rows(const Batch& batch, py::handle rows);
 py::object read_masks(const Batch& batch, std::span<const int> rows);
 
 /// An int for a Discrete space, and otherwise an array of the space's shape.

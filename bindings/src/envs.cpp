@@ -8,6 +8,7 @@
 #include "canter/tasks/cartpole.hpp"
 #include "canter/tasks/mountain_car.hpp"
 #include "canter/tasks/pendulum.hpp"
+#include "canter/tasks/spread.hpp"
 
 namespace canter::python {
 namespace {
@@ -32,6 +33,7 @@ constexpr std::array bundled{
     Task{.name = "cartpole", .make = make_task<tasks::CartPole>},
     Task{.name = "mountain_car", .make = make_task<tasks::MountainCar>},
     Task{.name = "pendulum", .make = make_task<tasks::Pendulum>},
+    Task{.name = "spread", .make = make_task<tasks::Spread>},
 };
 
 std::vector<std::string_view> task_names() {
@@ -61,13 +63,6 @@ auto column(const Batch& batch) {
   return values;
 }
 
-using Rows = std::optional<std::vector<int>>;
-
-std::vector<int> rows_or_acting(const Batch& batch, Rows rows) {
-  if (!rows) acting_rows(batch, rows.emplace());
-  return *rows;
-}
-
 void bind_batch(py::module_& module) {
   py::class_<Batch>(module, "Batch",
                     "One step of every environment, with a row for each (environment, agent): row "
@@ -82,28 +77,30 @@ void bind_batch(py::module_& module) {
       .def_property_readonly(
           "acting",
           [](const Batch& batch) {
-            const auto rows = rows_or_acting(batch, {});
+            const auto rows = read_rows(batch, py::none());
             return py::array_t<int>(std::ssize(rows), rows.data());
           },
           "The rows that must act.")
       .def(
           "observations",
-          [](const Batch& batch, const Rows& rows) {
-            return read_observations(batch, rows_or_acting(batch, rows), Moment::current);
+          [](const Batch& batch, py::handle rows) {
+            return read_observations(batch, read_rows(batch, rows), false);
           },
           py::arg("rows") = py::none(), "What the rows must act on; by default, all that must.")
       .def(
           "masks",
-          [](const Batch& batch, const Rows& rows) {
-            return read_masks(batch, rows_or_acting(batch, rows));
+          [](const Batch& batch, py::handle rows) {
+            return read_masks(batch, read_rows(batch, rows));
           },
           py::arg("rows") = py::none(), "The rows' legal actions, or None if there are no masks.")
       .def(
-          "final_observations",
-          [](const Batch& batch, const std::vector<int>& rows) {
-            return read_observations(batch, rows, Moment::final);
+          "next_observations",
+          [](const Batch& batch, py::handle rows) {
+            return read_observations(batch, read_rows(batch, rows), true);
           },
-          py::arg("rows"), "The last observations of rows whose episodes have just ended.");
+          py::arg("rows"),
+          "What the rows' last actions led to: the final observation where an episode has just "
+          "ended, and elsewhere the one to act on.");
 }
 
 }  // namespace
@@ -120,7 +117,7 @@ void bind_envs(py::module_& module) {
       .def("step",
            [](VecEnv& envs, py::handle values) {
              Actions actions(envs.spec());
-             write_actions(values, envs.batch(), rows_or_acting(envs.batch(), {}), actions);
+             write_actions(values, envs.batch(), read_rows(envs.batch(), py::none()), actions);
              const py::gil_scoped_release released;
              return envs.step(actions);
            })

@@ -1,6 +1,8 @@
 #include "bind.hpp"
 #include "canter/learn/a2c.hpp"
 #include "canter/learn/ppo.hpp"
+#include "canter/learn/presets.hpp"
+#include "canter/math/kmeans.hpp"
 #include "convert.hpp"
 
 namespace canter::python {
@@ -28,6 +30,11 @@ class ForeignPolicy final : public Policy {
     }
   }
 
+  Json describe() const override {
+    const py::gil_scoped_acquire gil;
+    return json_of(py::getattr(bridge_, "description", py::dict()));
+  }
+
   void persist(const Archive& archive) override {
     const py::gil_scoped_acquire gil;
     persist_object(bridge_, archive);
@@ -47,7 +54,7 @@ class ForeignLearner final : public Learner {
     const py::gil_scoped_acquire gil;
     for (const int row : acting_rows(batch, rows_)) batch.check(row);
     Actions& actions = actions_.emplace(batch.spec());
-    if (!rows_.empty()) write_actions(bridge_.attr("act")(Batch(batch)), batch, rows_, actions);
+    write_actions(bridge_.attr("act")(Batch(batch)), batch, rows_, actions);
     return actions;
   }
 
@@ -55,7 +62,7 @@ class ForeignLearner final : public Learner {
     const py::gil_scoped_acquire gil;
     for (int row = 0; row < batch.rows(); ++row) batch.check_reward(row);
     const py::object metrics = bridge_.attr("observe")(Batch(batch));
-    if (!metrics.is_none()) read_numbers(metrics, record_update());
+    if (!metrics.is_none()) read_numbers(py::dict(metrics), record_update());
   }
 
   Policy& policy() override { return *policy_; }
@@ -117,6 +124,12 @@ class Probe {
   Rng rng_;
 };
 
+using Points = py::array_t<float, py::array::c_style | py::array::forcecast>;
+
+ConstMatrixView view_of(const Points& points) {
+  return {points.data(), points.shape(0), points.shape(1)};
+}
+
 template <class Options>
 py::list describe_options() {
   py::list described;
@@ -140,6 +153,13 @@ void bind_learner(py::module_& module) {
       .def_static("check_options",
                   [](py::handle options) {
                     return python_of(to_json(from_json<typename L::Options>(json_of(options))));
+                  })
+      .def_static("presets",
+                  [] {
+                    Json all = Json::object();
+                    for (const auto& [name, options] : presets::named<typename L::Options>())
+                      all[std::string(name)] = to_json(options);
+                    return python_of(all);
                   })
       .def_static("describe_options", describe_options<typename L::Options>);
 }
@@ -165,6 +185,7 @@ void bind_learners(py::module_& module) {
   py::class_<RandomPolicy, Policy>(module, "RandomPolicy").def(py::init());
   py::class_<ActorCritic, Policy>(module, "ActorCritic")
       .def("parameters", [](const ActorCritic& policy) { return to_dict(policy.parameters()); })
+      .def("embeddings", [](const ActorCritic& policy) { return to_array(policy.embeddings()); })
       .def_property_readonly("groups", [](const ActorCritic& policy) {
         return std::vector(policy.groups().begin(), policy.groups().end());
       });
@@ -194,6 +215,15 @@ void bind_learners(py::module_& module) {
       .def(py::init<py::object, py::object>());
   bind_learner<A2C>(module);
   bind_learner<PPO>(module);
+
+  module.def("kmeans", [](const Points& points, int k, std::uint64_t seed) {
+    Rng rng(seed);
+    const Clustering found = kmeans(view_of(points), k, rng);
+    return std::pair(found.labels, found.inertia);
+  });
+  module.def("davies_bouldin", [](const Points& points, const std::vector<int>& labels) {
+    return davies_bouldin(view_of(points), labels);
+  });
 }
 
 }  // namespace canter::python

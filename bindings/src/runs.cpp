@@ -146,6 +146,10 @@ void bind_runs(py::module_& module) {
             write_safetensors(path, file);
           },
           py::call_guard<py::gil_scoped_release>())
+      .def("learner",
+           [](const SavedFile& file, std::string_view name) {
+             return python_of(saved_learner(file, name).second);
+           })
       .def("resume", [](const SavedFile& file, Learner& learner, VecEnv* envs) {
         return resume(file, learner, envs) != Resumed::new_episodes;
       });

@@ -30,19 +30,18 @@ class QLearning(canter.Learner):
         self.gamma = gamma
 
     def act(self, batch: canter.Batch) -> np.ndarray:
-        self.states = batch.observations()
-        self.actions = self.policy.act(batch, batch.acting, deterministic=True)
+        self.rows = batch.acting
+        self.states = batch.observations(self.rows)
+        self.actions = self.policy.act(batch, self.rows, deterministic=True)
         return self.actions
 
     def observe(self, batch: canter.Batch) -> dict[str, float]:
         q = self.policy.q
-        after = batch.observations()
-        cut_off = np.flatnonzero(batch.truncated)
-        after[cut_off] = batch.final_observations(cut_off)
-        targets = batch.rewards + self.gamma * np.where(batch.terminated, 0, q[after].max(axis=1))
+        future = q[batch.next_observations(self.rows)].max(axis=1) * ~batch.terminated[self.rows]
+        targets = batch.rewards[self.rows] + self.gamma * future
         errors = targets - q[self.states, self.actions]
         q[self.states, self.actions] += self.rate * errors
-        return {"td_error": float(np.abs(errors).mean())}
+        return {"td_error": float(np.abs(errors).max(initial=0))}
 
 
 if __name__ == "__main__":

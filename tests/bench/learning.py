@@ -1,15 +1,19 @@
 """Reproduces the learning results in docs/performance.md.
 
-Each is the median, over seeds, of the mean return of evaluation episodes that training never saw.
+Each is the median, over seeds, of a score on evaluation episodes that training never saw.
 """
 
 import argparse
+import importlib
 import multiprocessing
 import statistics
 import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+
+import numpy as np
 
 import canter
 
@@ -17,19 +21,76 @@ import canter
 @dataclass
 class Result:
     title: str
-    run: Callable[[int], float]  # from a seed to the return
+    run: Callable[[int], float]  # from a seed to the score
     target: float
     seeds: int = 5
+    summary: Callable[[list[float]], float] = statistics.median
 
 
 def train_and_evaluate(algorithm, env, steps, options, seed):
+    warnings.filterwarnings("ignore", module="gymnasium")  # it objects to a list of rewards
     agent = algorithm(env, seed=seed, **options).learn(steps, progress=False)
     return agent.evaluate(100).mean
 
 
-def gymnasium_result(algorithm, env, steps, target, **options):
-    title = f"{algorithm.__name__}, {env}, {steps:,} steps"
-    return Result(title, partial(train_and_evaluate, algorithm, env, steps, options), target)
+def gymnasium_result(algorithm, env, steps, target, seeds=5, **options):
+    title = f"{algorithm.__name__}, {env.rpartition(':')[2]}, {steps:,} steps"
+    return Result(title, partial(train_and_evaluate, algorithm, env, steps, options), target, seeds)
+
+
+def spread_agent(sizes, seed, sharing="selective"):
+    """The agent, and the true groups, which are dealt to the agents in shuffled order."""
+    groups = np.random.default_rng(seed).permutation(np.repeat(range(len(sizes)), sizes))
+    env = canter.make("spread", groups=groups)
+    return canter.A2C(env, preset="multi_agent_a2c", sharing=sharing, seed=seed), groups
+
+
+def finds_groups(sizes, seed):
+    agent, truth = spread_agent(sizes, seed)
+    found = agent.learn(200_000, progress=False).groups
+    return float(len(set(zip(truth, found, strict=True))) == len(set(truth)) == len(set(found)))
+
+
+def spread_return(sizes, seed):
+    return spread_agent(sizes, seed)[0].learn(1_000_000, progress=False).evaluate(1000).mean
+
+
+def spread_results(sizes, target=None):
+    name = "-".join(map(str, sizes))
+    title = f"SePS, spread {name}"
+    results = {
+        f"groups-{name}": Result(
+            f"{title}: seeds with the true groups", partial(finds_groups, sizes), 4, summary=sum
+        )
+    }
+    if target:
+        results[f"spread-{name}"] = Result(
+            f"{title}, 1,000,000 steps", partial(spread_return, sizes), target, seeds=3
+        )
+    return results
+
+
+TEAM = {
+    "n_envs": 16,
+    "learning_rate": 1e-3,
+    "n_epochs": 4,
+    "batch_size": 256,
+    "gamma": 0.95,
+    "ent_coef": 0.01,
+    "activation": "relu",
+}
+
+
+def penalty_saved(task, steps, seed):
+    """The share of a random policy's penalty that is avoided, on the same episodes."""
+    env = importlib.import_module(f"mpe2.{task}").parallel_env
+    agent = canter.PPO(env, seed=seed, **TEAM).learn(steps, progress=False)
+    return 1 - agent.evaluate(200).mean / canter.evaluate(canter.RandomPolicy(), env, 200).mean
+
+
+def particle_result(task, steps, target):
+    title = f"PPO, {task}, {steps:,} steps: share of a random policy's penalty saved"
+    return Result(title, partial(penalty_saved, task, steps), target, seeds=3)
 
 
 RESULTS = {
@@ -38,6 +99,22 @@ RESULTS = {
     "pendulum": gymnasium_result(canter.PPO, "Pendulum-v1", 300_000, -200),
     "lunar-lander": gymnasium_result(canter.PPO, "LunarLander-v3", 1_000_000, 200),
     "a2c-cartpole": gymnasium_result(canter.A2C, "CartPole-v1", 500_000, 475),
+    **spread_results([5, 5, 5], -230),
+    **spread_results([6, 6, 6, 6, 6], -460),
+    **spread_results([3, 3, 3, 12, 9], -460),
+    **spread_results([15]),
+    "foraging": gymnasium_result(
+        canter.PPO,
+        "lbforaging:Foraging-8x8-2p-2f-coop-v3",
+        500_000,
+        0.9,
+        seeds=3,
+        normalize_advantage=False,
+        sharing="full",
+        **TEAM,
+    ),
+    "simple-spread": particle_result("simple_spread_v4", 200_000, 0.25),
+    "speaker-listener": particle_result("simple_speaker_listener_v4", 200_000, 0.5),
 }
 
 
@@ -47,17 +124,20 @@ def main():
     parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
     arguments = parser.parse_args()
 
-    print("| Run | Median | Target | Each seed |\n|---|---|---|---|")
+    print("| Name | Run | Result | Target | Each seed |\n|---|---|---|---|---|")
     missed = []
     with multiprocessing.Pool(arguments.jobs) as pool:
-        chosen = [RESULTS[name] for name in arguments.names or RESULTS]
-        pending = [pool.map_async(result.run, range(result.seeds), 1) for result in chosen]
-        for result, runs in zip(chosen, pending, strict=True):
-            median = statistics.median(runs.get())
+        chosen = {name: RESULTS[name] for name in arguments.names or RESULTS}
+        pending = [pool.map_async(result.run, range(result.seeds), 1) for result in chosen.values()]
+        for (name, result), runs in zip(chosen.items(), pending, strict=True):
+            score = result.summary(runs.get())
             each = ", ".join(f"{value:.4g}" for value in runs.get())
-            print(f"| {result.title} | {median:.4g} | {result.target:g} | {each} |", flush=True)
-            if median < result.target:
-                missed.append(f"below its target: {result.title}")
+            print(
+                f"| `{name}` | {result.title} | {score:.4g} | {result.target:g} | {each} |",
+                flush=True,
+            )
+            if score < result.target:
+                missed.append(f"below its target: {name}")
     return "\n".join(missed) or None
 
 

@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import canter
 
 BUILD = Path(canter.__file__).parents[2]
@@ -79,6 +81,30 @@ def canter_cartpole(seed):
     return {"seconds": time.perf_counter() - began, "return": agent.evaluate(100).mean}
 
 
+def plain_spread(seed):
+    import plain_a2c
+
+    return plain_a2c.train([5, 5, 5], 80_000, seed)
+
+
+def canter_spread(sizes, steps, seed, **options):
+    agent = canter.A2C(
+        canter.make("spread", sizes=sizes), preset="multi_agent_a2c", seed=seed, **options
+    )
+    began = time.perf_counter()
+    agent.learn(steps, progress=False)
+    return {"seconds": time.perf_counter() - began, "return": agent.history[-1]["return"]}
+
+
+def canter_grouping(seed):
+    agent = canter.A2C("spread", preset="multi_agent_a2c", sharing="selective", seed=seed)
+    agent.learn(199_960, progress=False)
+    began = time.perf_counter()
+    agent.learn(40, progress=False)
+    assert agent.embeddings is not None
+    return {"seconds": time.perf_counter() - began}
+
+
 @dataclass
 class Workload:
     title: str
@@ -102,6 +128,22 @@ def workloads(arguments):
             {"Stable-Baselines3": sb3_cartpole},
             least_return=475,
         ),
+        "spread": Workload(
+            "A2C, spread 5-5-5, one network, 80,000 steps",
+            partial(canter_spread, [5, 5, 5], 80_000, sharing="full"),
+            {"a plain PyTorch loop": plain_spread},
+            least_return=-850,  # a random policy gets -941, and one network at best about -700
+        ),
+        "agents": Workload(
+            "A2C, spread, 3 groups, 1,200,000 agent steps by 30 agents",
+            partial(canter_spread, [10] * 3, 40_000, sharing=np.repeat(range(3), 10)),
+            {
+                "the same by 300 agents": partial(
+                    canter_spread, [100] * 3, 4_000, sharing=np.repeat(range(3), 100)
+                )
+            },
+        ),
+        "grouping": Workload("SePS's default grouping step, spread 5-5-5", canter_grouping, {}),
     }
 
 
@@ -147,6 +189,8 @@ def main():
         workload = known[name]
         results = measure(workload, arguments.repeats, arguments.patience)
         ours = results["Canter"]
+        if not workload.peers:
+            print(f"| {workload.title} | {cell(ours)} | | | |", flush=True)
         for peer in workload.peers:
             theirs = results.get(peer)
             rest = (

@@ -112,7 +112,7 @@ def test_an_agent_keeps_its_environment_alive_and_no_longer():
 
 @pytest.mark.parametrize(
     ("env", "options"),
-    [("cartpole", {}), ("CartPole-v1", {}), ("cartpole", {"n_steps": 8, "n_epochs": 10**8})],
+    [("cartpole", {}), ("CartPole-v1", {}), ("cartpole", {"n_steps": 8, "n_epochs": 30_000})],
     ids=["bundled", "python", "in an update"],
 )
 def test_ctrl_c(env, options, tmp_path):

@@ -71,6 +71,20 @@ def test_the_other_cpp_examples_learn(build, tmp_path):
     assert float(errors[-1]) < 0.4 < float(errors[0])
 
 
-def test_the_python_examples_learn(tmp_path):
+def test_the_sharing_example_tells_the_groups_apart(build, tmp_path):
+    flags = ["--sizes", "2", "2", "--steps", "200000", "--warmup", "30000"]
+    output = run(build / "examples/sharing_modes", *flags, cwd=tmp_path)
+    returns = {name: int(mean) for name, mean in re.findall(r"(\S+) +return +(\S+)", output)}
+    assert output.endswith("groups [0, 0, 1, 1]\n")
+    assert returns["selective"] > returns["full"] + 30
+
+
+def test_the_foraging_example_runs(tmp_path):
+    flags = ["--env", "Foraging-5x5-2p-1f-v3", "--steps", "30000", "--central-critic"]
+    output = run(sys.executable, ROOT / "examples/python/foraging.py", *flags, cwd=tmp_path)
+    assert int(re.search(r"gathers (\d+)%", output)[1]) > 50
+
+
+def test_the_python_learner_learns(tmp_path):
     output = run(sys.executable, ROOT / "examples/python/own_learner.py", cwd=tmp_path)
     assert "Reached the goal in 100%" in output

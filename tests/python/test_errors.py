@@ -51,7 +51,7 @@ def test_numpy_numbers_are_fine_as_options():
         (lambda: canter.PPO("cartpole").evaluate(0), ValueError, "option 'episodes'"),
         (lambda: canter.make("cartpole", 2).step([0]), ValueError, "2 rows must act"),
         (lambda: canter.make("cartpole", 1).step([2]), ValueError, "outside Discrete"),
-        (lambda: canter.make("cartpole").batch().observations([8]), ValueError, "no row 8"),
+        (lambda: canter.make("cartpole").batch().observations([8]), IndexError, "index 8 is out"),
     ],
 )
 def test_a_wrong_argument(make, error, message):

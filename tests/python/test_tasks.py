@@ -40,7 +40,7 @@ def test_matches_gymnasium(name):
             expected, reward, terminated, truncated, _ = theirs.step(action)
             batch = ours.step([action])
             ended = terminated or truncated
-            seen = batch.final_observations([0]) if ended else batch.observations()
+            seen = batch.next_observations([0])
             np.testing.assert_allclose(seen[0], expected, rtol=1e-6, atol=1e-6)
             assert batch.rewards[0] == pytest.approx(reward, rel=1e-6)
             assert batch.terminated[0] == terminated

@@ -85,8 +85,7 @@ class Recorder(canter.Learner):
 
     def observe(self, batch):
         for row in list(self.open):
-            ended = batch.terminated[row] or batch.truncated[row]
-            seen = batch.final_observations([row]) if ended else batch.observations([row])
+            seen = batch.next_observations([row])
             step = (self.open.pop(row), seen[0, 0], batch.terminated[row], batch.truncated[row])
             self.transitions.append(step)
 

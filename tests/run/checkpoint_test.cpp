@@ -38,6 +38,44 @@ TEMPLATE_TEST_CASE("N steps, a checkpoint and N more are 2N steps, bit for bit",
   CHECK(later_envs.steps() == envs.steps());
 }
 
+TEST_CASE("an update that is interrupted is finished later, with the same bits") {
+  struct Interrupt {};
+  const PPOOptions options{.n_steps = 50, .batch_size = 16, .n_epochs = 3};
+  auto envs = vectorize<TicTacToe>(2);
+  PPO straight(envs.spec(), options);
+  train(straight, envs, {.steps = 400});
+
+  auto other_envs = vectorize<TicTacToe>(2);
+  PPO first(envs.spec(), options);
+  first.set_heartbeat([beats = GENERATE(0, 7, 30)]() mutable {
+    if (beats-- == 0) throw Interrupt();
+  });
+  CHECK_THROWS_AS(train(first, other_envs, {.steps = 400}), Interrupt);
+  PPO later(envs.spec(), options);
+  resume(saved_run(first, &other_envs), later, &other_envs);
+  train(later, other_envs, {.steps = 400 - other_envs.steps()});
+  CHECK(later.policy().parameters() == straight.policy().parameters());
+}
+
+TEST_CASE("a run from a policy file keeps the critic's scale, and starts its schedules again") {
+  auto envs = vectorize<tasks::CartPole>(8);
+  A2C a2c(envs.spec(), {.learning_rate = Schedule::linear(1e-3, 0, 20'000)});
+  train(a2c, envs, {.steps = 20'000});
+  const float unit = a2c.policy().reward_scale().unit();
+  resume(a2c.saved_policy(), a2c, &envs);
+  CHECK(train(a2c, envs, {.steps = 40})["learning_rate"] > 9e-4);
+  CHECK_THAT(a2c.policy().reward_scale().unit(), near(unit, 0.01 * unit));
+}
+
+TEST_CASE("a run resumed with a shorter time limit still has one") {
+  auto envs = vectorize<tasks::Pendulum>(1);
+  A2C a2c(envs.spec());
+  train(a2c, envs, {.steps = 100});
+  auto shorter = vectorize<tasks::Pendulum>(1, {.max_steps = 10});
+  resume(saved_run(a2c, &envs), a2c, &shorter);
+  CHECK(train(a2c, shorter, {.steps = 21})["episodes"] == 3);
+}
+
 TEST_CASE("resume says how much of the run it brought back") {
   const Folder folder;
   auto counters = vectorize<Counter>(2);

@@ -57,6 +57,32 @@ TEST_CASE("evaluation does not favour short episodes") {
   CHECK(result.episodes.size() == 10);
 }
 
+TEST_CASE("evaluation uses up none of training's steps, and gives up on an endless episode") {
+  auto envs = vectorize<Counter>(2);
+  A2C a2c(envs.spec());
+  train(a2c, envs, {.steps = 100},
+        Every(10, [](Run& run) { evaluate(run.learner.policy(), run.envs); }));
+  CHECK(a2c.steps() == 100);
+  auto endless = vectorize<Counter>(1, {}, -1);
+  CHECK_THROWS_WITH(evaluate(a2c.policy(), endless, {.patience = 50}),
+                    has("not ended in 50 steps"));
+}
+
+TEST_CASE("mistakes in a caller's own loop are named") {
+  auto envs = vectorize<TicTacToe>(1);
+  PPO ppo(envs.spec());
+  Actions actions = ppo.act(envs.batch());
+  CHECK_THROWS_WITH(ppo.observe(envs.batch()), has("step first"));
+  actions.set(0, 9);
+  CHECK_THROWS_WITH(envs.step(actions), has("holds 9, which is outside Discrete(9)"));
+  actions.set(0, 4);
+  envs.step(actions);
+  actions.set(1, 4);
+  CHECK_THROWS_WITH(envs.step(actions), has("which its mask forbids (environment 0, agent 'O'"));
+  actions.set(1, 5);
+  CHECK_THROWS_WITH(ppo.act(envs.step(actions)), has("act was called twice"));
+}
+
 TEST_CASE("the progress bar ends full, with the return") {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
   auto envs = vectorize<Counter>(4);

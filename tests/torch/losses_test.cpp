@@ -85,6 +85,57 @@ TEST_CASE("the Gaussian matches autograd") {
   CHECK(difference(log_sigma.grad(), log_std_gradients.data()) < tolerance);
 }
 
+TEST_CASE("the loss of SePS's encoder and decoder matches autograd") {
+  Rng rng(GENERATE(range(0, 5)));
+  const SepsColumns columns{.observation_width = 3, .action_width = 2};
+  constexpr int agents = 4, latent = 10, rows = 9;
+  Tensor transitions(DType::float32, {rows, columns.width()});
+  transitions.matrix() = random_matrix(rows, columns.width(), rng);
+  for (float& agent : transitions.matrix().col(SepsColumns::agent))
+    agent = static_cast<float>(rng.below(agents));
+  AgentEmbedder embedder(transitions, columns, agents, {.sharing_kl_coef = 0.3F}, rng);
+
+  std::map<std::string, torch::Tensor> weights;
+  for (Network* network : {&embedder.encoder(), &embedder.decoder()}) {
+    NamedTensors values = network->parameters();
+    for (auto& [name, value] : values) {
+      value.vector() = column(random_matrix(value.size(), 1, rng)) / 8;
+      weights[network->spec().role + name] = libtorch::borrow(value).clone().requires_grad_();
+    }
+    network->set_parameters(values);
+  }
+  const auto layer = [&](const std::string& name, const torch::Tensor& x) {
+    return torch::linear(x, weights.at(name + ".weight"), weights.at(name + ".bias"));
+  };
+  Rng same = rng;
+  Matrix noise(rows, latent);
+  for (float& value : std::span(noise.data(), noise.size())) value = same.normal();
+  const torch::Tensor data = libtorch::borrow(transitions);
+  const auto ids = torch::one_hot(data.select(1, SepsColumns::agent).to(torch::kInt64), agents);
+  const auto torso = layer("encoderhidden.0", ids.to(torch::kFloat32)).relu();
+  const auto mean = layer("encodermean", torso);
+  const auto log_variance = layer("encoderlog_variance", torso);
+  const auto z = mean + (log_variance / 2).exp() * leaf(noise);
+  const auto input = torch::cat({z, data.narrow(1, SepsColumns::input, columns.input_width())}, 1);
+  const auto output = layer(
+      "decodertarget", layer("decoderhidden.1", layer("decoderhidden.0", input).relu()).relu());
+  const auto kl = (log_variance.exp() + mean.square() - 1 - log_variance).sum() / 2;
+  const auto loss =
+      ((output - data.narrow(1, columns.target(), columns.target_width())).square().sum() +
+       0.3 * kl) /
+      rows;
+  loss.backward();
+
+  CHECK_THAT(embedder.backpropagate(std::array{0, 1, 2, 3, 4, 5, 6, 7, 8}, rng),
+             near(loss.item<double>(), 1e-4));
+  for (Network* network : {&embedder.encoder(), &embedder.decoder()}) {
+    for (const auto& [name, gradient] : network->gradients()) {
+      CHECK(difference(weights.at(network->spec().role + name).grad(), gradient.vector().data()) <
+            tolerance);
+    }
+  }
+}
+
 TEST_CASE("each loss matches autograd") {
   Rng rng(GENERATE(range(0, 40)));
   const Index rows = 1 + rng.below(2) * rng.below(100);

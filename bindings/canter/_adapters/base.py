@@ -5,15 +5,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
+
 from canter import _spaces
 from canter._spaces import Json, Space
-from canter._state import Arrays, pack, unpack
+from canter._state import Arrays, Stateful, check_stateful, pack, unpack
 
 # An agent's: observation arrays (or None), mask (or None), must act, reward, terminated, truncated.
 Row = tuple[tuple[Any, ...] | None, Any, bool, float, bool, bool]
 # The agents' rows, the global state's arrays (or None), and the info.
 Step = tuple[list[Row], tuple[Any, ...] | None, Mapping[str, Any]]
 AgentSpaces = Mapping[str, tuple[Space, Space]]
+
+ABSENT: Row = (None, None, False, 0.0, False, False)
 
 
 def make_spec(agents: AgentSpaces, state: Space | None = None, **fields: Any) -> Json:
@@ -42,8 +46,14 @@ class Adapter(ABC):
     spec: Json
     spaces: AgentSpaces
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, global_state: bool) -> None:
         self.env = env
+        self._wants_state = global_state
+        # A wrapper may have state of its own, but those that gymnasium.make always adds have none.
+        self._stateful: Any = env
+        while isinstance(self._stateful, OrderEnforcing | PassiveEnvChecker):
+            self._stateful = self._stateful.env
+        check_stateful(self._stateful)
 
     @abstractmethod
     def reset(self, seed: int | None) -> Step: ...
@@ -53,8 +63,7 @@ class Adapter(ABC):
         """`actions` has one for each agent, which is None if the agent did not have to act."""
 
     def save_state(self) -> Arrays | None:
-        # Only the outermost object is asked: a wrapper without the method may have state too.
-        state = self.env.save_state() if hasattr(type(self.env), "save_state") else None
+        state = self._stateful.save_state() if isinstance(self._stateful, Stateful) else None
         if state is None:
             return None
         generator = getattr(getattr(self.env, "np_random", None), "bit_generator", None)
@@ -62,12 +71,12 @@ class Adapter(ABC):
         return pack({**state, "canter.np_random": random})
 
     def load_state(self, arrays: Arrays) -> bool:
-        if not arrays or not hasattr(type(self.env), "load_state"):
+        if not arrays or not isinstance(self._stateful, Stateful):
             return False
         state = unpack(arrays)
         if random := state.pop("canter.np_random"):
             self.env.np_random.bit_generator.state = json.loads(random)
-        self.env.load_state(state)
+        self._stateful.load_state(state)
         return True
 
 
@@ -77,6 +86,12 @@ def checked_step(result: Any, length: int, method: str) -> tuple[Any, ...]:
         return tuple(result)
     wanted = "observation, " + ("reward, terminated, truncated, " if length > 2 else "") + "info"
     raise ValueError(f"the environment's {method} must return ({wanted})")
+
+
+def time_limit(env: Any) -> int:
+    """The `max_episode_steps` of a canter.Env, under any wrappers; 0 for none."""
+    inner = env.unwrapped
+    return (getattr(inner, "max_episode_steps", None) or 0) if isinstance(inner, Stateful) else 0
 
 
 def as_reward(value: Any) -> float:

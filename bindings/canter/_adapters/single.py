@@ -1,5 +1,6 @@
 """A Gymnasium environment with one agent."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,22 +8,26 @@ import gymnasium
 from gymnasium import spaces
 
 from canter import _spaces
-from canter._adapters.base import Adapter, Step, as_reward, checked_step, make_spec
+from canter._adapters.base import Adapter, Step, as_reward, checked_step, make_spec, time_limit
 
 
 class GymnasiumAdapter(Adapter):
-    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
-        super().__init__(env)
+    def __init__(self, env: gymnasium.Env[Any, Any], global_state: bool) -> None:
+        super().__init__(env, global_state)
         self.spaces = {"agent": (env.observation_space, env.action_space)}
-        self.spec = make_spec(self.spaces, max_steps=getattr(env, "max_episode_steps", None) or 0)
+        self.spec = make_spec(self.spaces, max_steps=time_limit(env))
         self._split = _spaces.splitter(_spaces.without_mask(env.observation_space))
         self._cast = _spaces.caster(env.action_space)
         has_method = env.has_wrapper_attr("action_masks")
         self._ask_for_mask = env.get_wrapper_attr("action_masks") if has_method else None
-        # Only a reset shows whether the info has a mask.
-        self._masked = not isinstance(env.action_space, spaces.Box) and (
-            has_method or _spaces.mask_in(*checked_step(env.reset(), 2, "reset")) is not None
-        )
+        first = checked_step(env.reset(), 2, "reset")  # only this shows whether the info has a mask
+        self._may_mask = not isinstance(env.action_space, spaces.Box)
+        self._masked = self._may_mask and (has_method or _spaces.mask_in(*first) is not None)
+        if self._masked and _remaps_actions(env):
+            warnings.warn(
+                "an ActionWrapper changes the actions, but their mask comes from inside it",
+                stacklevel=2,
+            )
         self.spec["masked"] = self._masked
 
     def reset(self, seed: int | None) -> Step:
@@ -36,6 +41,8 @@ class GymnasiumAdapter(Adapter):
         if type(reward) is not float:
             reward = as_reward(reward)
         terminated, truncated = bool(terminated), bool(truncated)
+        if self._may_mask and not self._masked and info and _spaces.MASK_KEY in info:
+            raise ValueError("step gave an action mask, so reset must give one too")
         needs_mask = self._masked and not (terminated or truncated)
         mask = self._mask(observation, info) if needs_mask else None
         return [(self._split(observation), mask, True, reward, terminated, truncated)], None, info
@@ -45,3 +52,11 @@ class GymnasiumAdapter(Adapter):
         if mask is None:
             raise ValueError("the environment gave an action mask at first, and now gives none")
         return _spaces.flat_mask(mask)
+
+
+def _remaps_actions(env: Any) -> bool:
+    while isinstance(env, gymnasium.Wrapper) and not hasattr(env, "action_masks"):
+        if isinstance(env, gymnasium.ActionWrapper):
+            return True
+        env = env.env
+    return False

@@ -7,6 +7,7 @@
 #include "canter/env/vectorize.hpp"
 #include "canter/learn/a2c.hpp"
 #include "canter/learn/ppo.hpp"
+#include "canter/learn/presets.hpp"
 #include "canter/run/checkpoint.hpp"
 #include "canter/run/evaluate.hpp"
 #include "canter/run/progress_bar.hpp"
@@ -15,4 +16,5 @@
 #include "canter/tasks/cartpole.hpp"
 #include "canter/tasks/mountain_car.hpp"
 #include "canter/tasks/pendulum.hpp"
+#include "canter/tasks/spread.hpp"
 // IWYU pragma: end_exports

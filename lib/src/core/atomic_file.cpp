@@ -46,6 +46,10 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 
 void AtomicFile::commit() {
   if (::fsync(descriptor_) != 0 || ::rename(draft_.c_str(), path_.c_str()) != 0) fail_with_errno();
+  // So that the new name outlives a power cut too. Not every file system can do it.
+  const int folder = ::open(path_.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  ::fsync(folder);
+  ::close(folder);
 }
 
 void AtomicFile::fail_with_errno() const {

@@ -1,6 +1,7 @@
 #include "canter/core/thread_pool.hpp"
 
 #include <hwy/cache_control.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <utility>
@@ -27,7 +28,7 @@ void await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : process_(getpid()) {
   if (threads < 1 || threads > max_threads) {
     fail("threads must be from 1 to {}, not {}", max_threads, threads);
   }
@@ -48,10 +49,14 @@ void ThreadPool::stop() {
   call_ = nullptr;
   ++started_;
   started_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : workers_) process_ == getpid() ? worker.join() : worker.detach();
 }
 
 void ThreadPool::run(const void* job, Call call) {
+  if (process_ != getpid()) {
+    for (int thread = 0; thread < size(); ++thread) call(job, thread);
+    return;
+  }
   const std::scoped_lock lock(busy_);
   job_ = job;
   call_ = call;

@@ -7,30 +7,32 @@ Sharing sharing_for(const EnvSpec& spec, const ActorCriticOptions& options) {
   return options.sharing.value_or(spec.turn_based ? Sharing::full : Sharing::full_with_id);
 }
 
-ActorCriticNetworks make_networks(const Space& action, const Samples::Widths& widths,
-                                  const ActorCriticOptions& options, Rng& rng,
-                                  const NetworkFactory& factory) {
+}  // namespace
+
+ActorCriticNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
+  const Space& action = spec_.agents[agent].action;
+  const Samples::Widths& widths = features_.widths(agent);
   // A small last layer starts the policy close to uniform (Andrychowicz et al. 2021).
   const NetworkSpec actor{
       .role = "actor",
       .inputs = {{.name = "features", .size = widths.features}},
-      .hidden = options.hidden,
-      .activation = options.activation,
+      .hidden = options_.hidden,
+      .activation = options_.activation,
       .heads = {{.name = "policy",
                  .size = action.is_discrete() ? action.choices() : action.size(),
                  .gain = 0.01F}}};
   NetworkSpec critic{.role = "critic",
                      .inputs = actor.inputs,
-                     .hidden = options.critic_hidden.value_or(options.hidden),
-                     .activation = options.activation,
+                     .hidden = options_.critic_hidden.value_or(options_.hidden),
+                     .activation = options_.activation,
                      .heads = {{.name = "value", .size = 1}}};
   if (widths.context > 0) critic.inputs.push_back({.name = "context", .size = widths.context});
   const NetworkSpec log_std{
       .role = "log_std",
-      .heads = {{.name = "value", .size = action.size(), .bias = options.log_std_init}}};
+      .heads = {{.name = "value", .size = action.size(), .bias = options_.log_std_init}}};
 
   const auto make = [&](const NetworkSpec& spec) {
-    auto network = factory ? factory(spec, rng) : nullptr;
+    auto network = factory_ ? factory_(spec, rng) : nullptr;
     if (!network) fail("the network factory made no {}", spec.role);
     return network;
   };
@@ -41,22 +43,19 @@ ActorCriticNetworks make_networks(const Space& action, const Samples::Widths& wi
           .log_std = action.is_discrete() ? nullptr : dense_factory()(log_std, rng)};
 }
 
-}  // namespace
-
 ActorCritic::ActorCritic(const EnvSpec& spec, const ActorCriticOptions& options, Rng& rng,
-                         const NetworkFactory& factory)
+                         NetworkFactory factory)
     : spec_(spec),
       fingerprint_(spec.fingerprint()),
       options_(checked(options)),
+      factory_(std::move(factory)),
       features_(spec, {.normalize = options.normalize_observations,
                        .with_id = sharing_for(spec, options).mode == Sharing::full_with_id,
                        .with_context = options.central_critic}),
       groups_(sharing_for(spec, options).initial_groups(spec)) {
   options_.sharing = sharing_for(spec, options);
   for (int agent = 0; agent < spec.n_agents(); ++agent) {
-    if (groups_[agent] < n_groups()) continue;
-    networks_.push_back(
-        make_networks(spec.agents[agent].action, features_.widths(agent), options_, rng, factory));
+    if (groups_[agent] == n_groups()) networks_.push_back(make_networks(agent, rng));
   }
   make_workspaces();
 }
@@ -78,13 +77,14 @@ void ActorCritic::make_workspaces() {
   }
 }
 
-void ActorCritic::regroup(std::span<const int> labels) {
+void ActorCritic::regroup(std::span<const int> labels, Rng* untrained) {
   std::vector<int> groups = groups_from_labels(spec_, labels);
   if (groups == groups_) return;
   std::vector<ActorCriticNetworks> networks;
   for (int agent = 0; agent < spec_.n_agents(); ++agent) {
-    if (groups[agent] == std::ssize(networks))
-      networks.push_back(networks_[groups_[agent]].clone());
+    if (groups[agent] < std::ssize(networks)) continue;
+    networks.push_back(untrained != nullptr ? make_networks(agent, *untrained)
+                                            : networks_[groups_[agent]].clone());
   }
   groups_ = std::move(groups);
   networks_ = std::move(networks);
@@ -127,8 +127,13 @@ void ActorCritic::persist(const Archive& archive) {
   std::vector<int> groups = groups_;
   archive("groups", groups);
   regroup(groups);
+  if (options_.sharing->mode == Sharing::selective) {
+    if (archive.is_loading())
+      embeddings_ = Tensor(DType::float32, archive.read("embeddings").shape());
+    archive("embeddings", embeddings_);
+  }
   archive("normalizers", features_);
-  archive("value_unit", value_unit_);
+  archive("reward_scale", reward_scale_);
   for (int group = 0; group < n_groups(); ++group) {
     networks_[group].for_each([&](std::string_view role, Network& network) {
       archive["networks"][group](role, network);

@@ -6,7 +6,7 @@
 namespace canter {
 namespace {
 
-constexpr std::array<std::string_view, 3> sharing_names{"none", "full", "full+id"};
+constexpr std::array<std::string_view, 4> sharing_names{"none", "full", "full+id", "selective"};
 
 }  // namespace
 

@@ -19,6 +19,9 @@ auto from_description(const SavedFile& file, Read read) {
 void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool whole) {
   const Json& theirs = saved.at("policy");
   const Json mine = learner.policy().describe();
+  if (const auto type = theirs.value("type", "custom"); type != mine.value("type", "custom")) {
+    fail("the file's policy is of the type {}, not {}", type, mine.value("type", "custom"));
+  }
   if (theirs.contains("env") && mine.contains("env")) {
     const EnvSpec spec = EnvSpec::from_json(theirs["env"]);
     const EnvSpec current = EnvSpec::from_json(mine["env"]);
@@ -27,6 +30,8 @@ void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool
     if (whole && spec.n_envs != current.n_envs) {
       fail("the checkpoint is of a run with {} environments, not {}", spec.n_envs, current.n_envs);
     }
+  }
+  if (theirs.contains("options") && mine.contains("options")) {
     for (const char* option :
          {"activation", "normalize_observations", "sharing", "central_critic"}) {
       const Json& then = theirs.at("options").at(option);
@@ -48,7 +53,9 @@ SavedFile saved_run(Learner& learner, VecEnv* envs) {
   file.description["kind"] = "checkpoint";
   const Archive archive = Archive::saving(file.tensors);
   learner.persist(archive);
-  if (envs != nullptr) envs->persist(archive["envs"]);
+  if (envs == nullptr) return file;
+  envs->persist(archive["envs"]);
+  file.description["steps"] = envs->steps();
   return file;
 }
 
@@ -95,7 +102,11 @@ std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view n
     if (const auto saver = learner.value("name", "another learner"); saver != name) {
       fail<FileError>("the file was saved by {}, not by {}", saver, name);
     }
-    return std::pair(EnvSpec::from_json(description.at("policy").at("env")), learner.at("options"));
+    Json options = learner.at("options");
+    if (description.at("kind") == "policy") {  // a new run may have other environments
+      for (const Json& derived : learner.at("derived")) options.erase(derived.get<std::string>());
+    }
+    return std::pair(EnvSpec::from_json(description.at("policy").at("env")), options);
   });
 }
 

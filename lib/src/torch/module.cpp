@@ -47,7 +47,10 @@ class ModuleNetwork final : public Network {
   ModuleNetwork(const NetworkSpec& spec, Make make, torch::Device device, std::uint64_t seed)
       : Network(spec), make_(std::move(make)), device_(device), module_(seeded_module(seed)) {
     const ThreadScope scope(trainable_.threads);
+    const c10::InferenceMode normal_tensors(false);
     module_.module->to(device);
+    for (torch::Tensor& value : module_.module->parameters())
+      value.set_data(value.to(torch::kFloat32));
     for (const auto& item : module_.module->named_parameters()) {
       state_.emplace(item.key(), item.value());
       if (!item.value().requires_grad()) continue;
@@ -75,6 +78,7 @@ class ModuleNetwork final : public Network {
 
   void backward(Tape& recorded, bool to_inputs) override {
     const ThreadScope scope(trainable_.threads);
+    const c10::InferenceMode normal_tensors(false);
     auto& tape = static_cast<ModuleTape&>(recorded);
     Module::Tensors gradients;
     for (int i = 0; i < std::ssize(tape.outputs); ++i) {
@@ -150,6 +154,7 @@ class ModuleNetwork final : public Network {
  private:
   Module seeded_module(std::uint64_t seed) const {
     const SeedScope scope(seed);
+    const c10::InferenceMode normal_tensors(false);
     return make_(spec());
   }
 
@@ -179,6 +184,7 @@ class ModuleNetwork final : public Network {
   void run(Inputs inputs, ModuleTape& tape, bool training) const {
     begin(inputs, tape);
     const ThreadScope scope(trainable_.threads);
+    const c10::InferenceMode normal_tensors(false);  // whatever mode the host is in
     const torch::AutoGradMode grad_mode(training);
     if (module_.module->is_training() != training) module_.module->train(training);
     tape.inputs.clear();

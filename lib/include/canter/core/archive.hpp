@@ -50,6 +50,10 @@ class Archive {
       auto byte = static_cast<std::uint8_t>(value);
       (*this)(name, byte);
       value = byte != 0;
+    } else if constexpr (std::is_enum_v<T>) {
+      auto number = static_cast<std::underlying_type_t<T>>(value);
+      (*this)(name, number);
+      value = static_cast<T>(number);
     } else if constexpr (std::is_arithmetic_v<T>) {
       transfer(name, dtype_of<T>(), std::as_writable_bytes(std::span(&value, 1)));
     } else {

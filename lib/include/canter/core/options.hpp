@@ -114,6 +114,9 @@ Part narrow(const Whole& whole) {
   return part;
 }
 
+/// The names of the options that are unset in `before` and set in `after`.
+std::vector<std::string> filled_in(const Json& before, const Json& after);
+
 /// `options`, once each is known to be in its range.
 template <OptionStruct Options>
 Options checked(Options options) {

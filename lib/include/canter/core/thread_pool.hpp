@@ -46,6 +46,7 @@ class ThreadPool {
   void attempt(int thread) noexcept;
   void stop();
 
+  int process_;  // a forked child has none of the threads
   std::mutex busy_;
   const void* job_ = nullptr;
   Call call_ = nullptr;

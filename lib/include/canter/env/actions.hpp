@@ -46,7 +46,12 @@ class Actions {
     return blocks_[layout_[row].block].row<T>(layout_[row].index);
   }
 
-  void set(int row, int choice) { set(row, {choice}); }
+  /// An integer for a Discrete, or a float for a Box of one number.
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  void set(int row, T action) {
+    set(row, std::initializer_list<T>{action});
+  }
   template <class T>
   void set(int row, std::initializer_list<T> action) {
     const auto target = at<std::conditional_t<std::is_integral_v<T>, int, float>>(row);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "canter/core/named_numbers.hpp"
+#include "canter/env/actions.hpp"
 #include "canter/env/observation.hpp"
 #include "canter/env/spec.hpp"
 
@@ -66,6 +67,8 @@ class Batch {
   bool stepped(int env) const { return (env_flags_[env] & took_step) != 0; }
   /// Whether the environment's episode ended, for all its agents, in this step.
   bool episode_ended(int env) const { return (env_flags_[env] & restarted) != 0; }
+  /// How many times `next_step` has been called.
+  std::int64_t serial() const { return step_; }
   /// How many environments stepped.
   int steps() const { return stepped_; }
 
@@ -110,6 +113,23 @@ class Batch {
     if (spec_.masked && moment == Moment::current) check_mask(row);
   }
   void check_state(int env, Moment moment = Moment::current) const;
+  /// Throws unless the action is in the row's space and legal. A Box's bounds are not enforced.
+  void check_action(int row, Action action) const {
+    const Space& space = spec_.agents[layout_[row].agent].action;
+    if (!space.is_discrete()) {
+      if (all_finite({action.values().data(), action.values().data() + space.size()})) return;
+      fail<NumericError>("the action holds a NaN or an infinity ({})", where(row));
+    }
+    const auto choices = action.choices();
+    if (const auto at = Observations::first_outside(space, choices)) {
+      fail("the action holds {}, which is outside {} ({})", choices[*at], space.describe(),
+           where(row));
+    }
+    for (Index i = 0, offset = 0; spec_.masked && i < space.size(); offset += space.counts()[i++]) {
+      if (observation(row).mask()[offset + choices[i] - space.starts()[i]] != 0) continue;
+      fail("the action holds {}, which its mask forbids ({})", choices[i], where(row));
+    }
+  }
   void check_reward(int row) const {
     if (is_finite(reward(row))) return;
     fail<NumericError>("the reward is {} ({})", describe_nonfinite(reward(row)), where(row));

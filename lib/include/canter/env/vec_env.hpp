@@ -44,6 +44,9 @@ class VecEnv {
     if (actions.rows() != batch_.rows()) {
       fail("the batch has {} rows, but there are actions for {}", batch_.rows(), actions.rows());
     }
+    for (int row = 0; row < batch_.rows(); ++row) {
+      if (batch_.must_act(row)) batch_.check_action(row, actions[row]);
+    }
     running_ = false;  // stays so if an environment throws, leaving the batch half written
     batch_.next_step();
     step_envs(actions, batch_);
@@ -54,6 +57,9 @@ class VecEnv {
 
   /// The seed that the environments take when they next start by themselves.
   void set_seed(std::uint64_t seed) { seed_ = seed; }
+
+  /// Trades the log for another, so that some episodes can be counted apart.
+  void swap_episodes(EpisodeLog& other) { std::swap(episodes_, other); }
 
   /// Gives up the episodes under way. The next `batch()` starts new ones.
   void abandon() { running_ = false; }

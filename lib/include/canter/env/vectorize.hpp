@@ -93,7 +93,7 @@ class EnvPool : public VecEnv {
     world.step(JointAction(actions, first), outcomes);
     if (!world.info().empty() || !batch.info(env).empty()) batch.info(env) = world.info();
 
-    const bool out_of_time = ++lengths_[env] == spec().max_steps;
+    const bool out_of_time = ++lengths_[env] >= spec().max_steps && spec().max_steps > 0;
     bool any_ended = false;
     for (int agent = 0; agent < spec().n_agents(); ++agent) {
       const int row = first + agent;

@@ -28,11 +28,11 @@ class A2C final : public OnPolicy<A2COptions> {
 
   explicit A2C(const EnvSpec& spec, const A2COptions& options = {},
                const NetworkFactory& factory = dense_factory())
-      : OnPolicy(name, spec, options, factory) {}
+      : OnPolicy(name, spec, options, options, factory) {}
 
  private:
-  Losses update() override {
-    const Losses losses = backpropagate(0, 1, [&](Forward& now) {
+  void update(Update& so_far) override {
+    so_far.losses = backpropagate(0, 1, [&](Forward& now) {
       return Losses{
           .policy = policy_gradient_loss(now.log_probs, now.samples.advantages.vector(), now.weight,
                                          now.log_prob_gradients),
@@ -40,7 +40,6 @@ class A2C final : public OnPolicy<A2COptions> {
                                       options().vf_coef * now.weight, now.value_gradients)};
     });
     descend();
-    return losses;
   }
 };
 

@@ -41,6 +41,11 @@ class Experience {
   void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions) {
     Features& features = policy_->features();
     features.check(batch, rows);
+    for (const int row : rows) {
+      if (collector_.slots()[row] == Collector::closed || batch.is_first(row)) continue;
+      fail("act was called twice, with no observe of the step between ({})", batch.where(row));
+    }
+    last_serial_ = batch.serial();
     features.track(batch, rows);
 
     for (Group& group : groups_) group.rows.clear();
@@ -74,6 +79,9 @@ class Experience {
   /// Closes the transitions that this step ends, and shows each to `closed(Transition)`.
   template <class Closed>
   void observe(const Batch& batch, Closed closed) {
+    if (batch.serial() == last_serial_)
+      fail("observe was given a batch that it or act has seen: step first");
+    last_serial_ = batch.serial();
     collector_.collect(batch, [&](const Transition& transition) {
       const auto& [row, slot, reward, ending] = transition;
       Rollout& rollout = rollout_of(row);
@@ -171,6 +179,7 @@ class Experience {
   std::vector<int> group_of_row_;
   std::vector<Group> groups_;
   Pieces pieces_;
+  std::int64_t last_serial_ = -1;  // of the last batch that was seen
 };
 
 }  // namespace canter

@@ -46,20 +46,30 @@ class Learner {
                                    {"policy", policy().describe()}},
                    .tensors = {}};
     policy().persist(Archive::saving(file.tensors)["policy"]);
+    if (file.tensors.empty()) {
+      fail(
+          "the policy has no state to save: give it persist in C++, or save_state and load_state "
+          "in Python");
+    }
     return file;
   }
 
   /// Saves or restores the policy and, if `whole`, all else that the run depends on.
   void persist(const Archive& archive, bool whole = true) {
     policy().persist(archive["policy"]);
-    if (archive.is_loading()) on_policy_loaded();
+    if (archive.is_loading()) {
+      updates_ = 0;
+      metrics_.clear();
+      on_policy_loaded();
+    }
     if (!whole) return;
     archive["learner"]("updates", updates_);
     archive["learner"]("metrics", metrics_);
     persist_training(archive["learner"]["state"]);
   }
 
-  /// A function that long updates call now and then. It may throw to cut the update short.
+  /// A function that long updates call now and then. If it throws, the update is set aside, and
+  /// the next `act` finishes it.
   void set_heartbeat(std::function<void()> heartbeat) { heartbeat_ = std::move(heartbeat); }
 
  protected:
@@ -69,7 +79,7 @@ class Learner {
 
   /// The state that is not the policy's: optimisers, generators, stored experience.
   virtual void persist_training(const Archive& /*archive*/) {}
-  /// For a learner that holds on to parts of its policy.
+  /// Starts a new run from the loaded policy. For a checkpoint, `persist_training` follows.
   virtual void on_policy_loaded() {}
 
   /// Counts an update, and returns its metrics to fill in.

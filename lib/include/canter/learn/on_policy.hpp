@@ -11,6 +11,7 @@
 #include "canter/learn/experience.hpp"
 #include "canter/learn/learner.hpp"
 #include "canter/learn/reward_normalizer.hpp"
+#include "canter/learn/seps.hpp"
 #include "canter/learn/trainer.hpp"
 #include "canter/policy/actor_critic.hpp"
 
@@ -38,6 +39,7 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   option(bool, normalize_rewards, true, any_value,                                                 \
          "Divides rewards by a running estimate of the size of a return.")                         \
   CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
+  CANTER_SEPS_OPTIONS(option)                                                              \
   option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the shuffling.")  \
   option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
          "The threads to compute with. The same seed, threads and CPU give the same weights.")
@@ -58,29 +60,38 @@ class OnPolicy : public Learner {
 
   const Actions& act(const Batch& batch) final {
     check(batch);
+    catch_up();
     experience_.act(batch, acting_rows(batch, rows_), rng_, actions_);
+    if (is_gathering()) seps_->record_actions(batch, rows_, actions_);
     return actions_;
   }
 
   void observe(const Batch& batch) final {
     check(batch);
     experience_.observe(batch, [&](const Transition& closed) { rewards_.track(closed); });
+    if (is_gathering()) seps_->record_step(batch, rng_);
     steps_ += batch.steps();
     for (int env = 0; options_.n_episodes && env < batch.spec().n_envs; ++env) {
       progress_ += batch.episode_ended(env) ? 1 : 0;
     }
     const bool due =
         options_.n_episodes ? progress_ >= *options_.n_episodes : ++progress_ >= n_steps(options_);
-    if (due) learn(batch);
+    if (!due) return;
+    begin_update(batch);
+    catch_up();
   }
 
-  Json describe() const final { return {{"name", name_}, {"options", to_json(options_)}}; }
+  Json describe() const final {
+    return {{"name", name_}, {"options", to_json(options_)}, {"derived", derived_}};
+  }
 
  protected:
-  OnPolicy(std::string_view name, const EnvSpec& spec, const Options& options,
+  /// `options` are the `given` ones with the learner's own defaults filled in.
+  OnPolicy(std::string_view name, const EnvSpec& spec, const Options& given, const Options& options,
            const NetworkFactory& factory)
       : name_(name),
         options_(with_episodes(checked(options), spec)),
+        derived_(filled_in(to_json(given), to_json(options_))),
         rng_(options.seed),
         pool_(std::make_shared<ThreadPool>(options.threads)),
         policy_(std::make_unique<ActorCritic>(spec, narrow<ActorCriticOptions>(options), rng_,
@@ -88,10 +99,22 @@ class OnPolicy : public Learner {
         experience_(make_experience()),
         trainer_(make_trainer()),
         rewards_(spec.rows(), options.gamma),
-        actions_(spec) {}
+        actions_(spec) {
+    if (options.sharing && options.sharing->mode == Sharing::selective) {
+      seps_.emplace(spec, narrow<SepsOptions>(options));
+    } else if (options.sharing_k) {
+      fail("option 'sharing_k' is for selective sharing, which is not chosen");
+    }
+  }
 
-  /// Trains on the rollout, and returns the losses of every sample that it went over.
-  virtual Losses update() = 0;
+  /// How far an update has got.
+  struct Update {
+    std::int64_t minibatches = 0;
+    Losses losses;
+  };
+
+  /// Trains on the rollout, from where `so_far` stands.
+  virtual void update(Update& so_far) = 0;
 
   /// The number of transitions in the rollout.
   Index samples() {
@@ -107,7 +130,6 @@ class OnPolicy : public Learner {
   /// See Trainer::backpropagate.
   template <class Loss>
   Losses backpropagate(Index part, Index parts, const Loss& loss) {
-    heartbeat();
     return trainer_.backpropagate(experience_, part, parts, Schedule(options_.ent_coef)(steps_),
                                   loss);
   }
@@ -123,6 +145,8 @@ class OnPolicy : public Learner {
   virtual void report(const Losses& /*losses*/, NamedNumbers& /*metrics*/) const {}
 
  private:
+  enum class Stage : std::uint8_t { acting, updating, grouping };
+
   static int n_steps(const Options& options) {
     return std::optional<int>(options.n_steps).value_or(1);
   }
@@ -150,26 +174,42 @@ class OnPolicy : public Learner {
     policy_->spec().check_trains_on(batch.spec());
   }
 
-  void learn(const Batch& batch) {
+  void begin_update(const Batch& batch) {
     experience_.cut(batch, options_.n_episodes.has_value());
     progress_ = 0;
+    if (samples() == 0 || (options_.sharing_freeze && is_gathering())) return end_update();
+    estimate_advantages();
+    update_ = {};
+    stage_ = Stage::updating;
+  }
+
+  void end_update() {
+    experience_.carry_over();
+    stage_ = seps_ && seps_->is_due(steps_) ? Stage::grouping : Stage::acting;
+  }
+
+  /// Does what is due. If the heartbeat throws, a later call carries on from the same minibatch.
+  void catch_up() {
     try {
-      if (samples() > 0) {
-        estimate_advantages();
-        record(update());
+      if (stage_ == Stage::updating) {
+        update(update_);
+        record(update_.losses);
+        end_update();
       }
-    } catch (...) {
+      if (stage_ == Stage::grouping) regroup();
+    } catch (const NumericError&) {  // the same data would only fail again
       trainer_.clear_gradients();
-      experience_.carry_over();
+      if (stage_ == Stage::updating) experience_.carry_over();
+      stage_ = Stage::acting;
       throw;
     }
-    experience_.carry_over();
   }
 
   void estimate_advantages() {
-    const float unit = options_.normalize_rewards ? rewards_.unit() : 1;
+    policy_->set_reward_scale(options_.normalize_rewards ? rewards_.scale() : RewardScale{});
+    const float unit = policy_->reward_scale().unit();
     const float lambda = options_.returns == Returns::monte_carlo ? 1 : options_.gae_lambda;
-    policy_->set_value_unit(unit);
+
     for_each_rollout([&](Rollout& rollout) {
       rollout.estimate(options_.gamma, lambda, unit);
       if (options_.normalize_advantage)
@@ -187,34 +227,65 @@ class OnPolicy : public Learner {
     report(losses, metrics);
   }
 
-  void on_policy_loaded() final {
+  bool is_gathering() const { return seps_ && seps_->is_gathering(steps_); }
+
+  void regroup() {
+    Rng rng = rng_;  // a copy, so that an interrupted grouping can start again alike
+    Grouping found = seps_->group(steps_, rng, [this] { heartbeat(); });
+    rng_ = rng;
+    stage_ = Stage::acting;
+    policy_->set_embeddings(std::move(found.embeddings));
+    if (std::ranges::equal(groups_from_labels(policy_->spec(), found.labels), policy_->groups()))
+      return;
+    policy_->regroup(found.labels, options_.sharing_restart ? &rng_ : nullptr);
+    follow_policy();
+  }
+
+  /// Starts rollouts and optimisers for the networks that the policy has now.
+  void follow_policy() {
     experience_ = make_experience();
     trainer_ = make_trainer();
     progress_ = 0;
+  }
+
+  void on_policy_loaded() final {
+    follow_policy();
+    stage_ = Stage::acting;
+    steps_ = 0;
+    rewards_.restart(policy_->reward_scale());
+    if (seps_) seps_->restart(policy_->embeddings().rows() > 0);
   }
 
   void persist_training(const Archive& archive) final {
     archive("rng", rng_);
     archive("steps", steps_);
     archive("progress", progress_);
+    archive("stage", stage_);
+    archive("minibatches", update_.minibatches);
+    archive("losses", update_.losses);
     archive("gradient_norm", gradient_norm_);
     archive("experience", experience_);
     archive("optimizers", trainer_);
     archive("rewards", rewards_);
+    if (seps_) archive("seps", *seps_);
   }
 
   std::string_view name_;
   Options options_;
+  std::vector<std::string> derived_;  // the options that were chosen to suit the environments
   Rng rng_;
   std::shared_ptr<ThreadPool> pool_;
   std::unique_ptr<ActorCritic> policy_;
   Experience experience_;
   Trainer trainer_;
   RewardNormalizer rewards_;
+  std::optional<SelectiveSharing> seps_;
   Actions actions_;
   std::vector<int> rows_;
   std::int64_t steps_ = 0;
   std::int64_t progress_ = 0;  // toward the next update, in steps or in episodes
+  Stage stage_ = Stage::acting;
+  Update update_;
   double gradient_norm_ = 0;
 };
 

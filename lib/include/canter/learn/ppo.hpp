@@ -42,7 +42,7 @@ class PPO final : public OnPolicy<PPOOptions> {
 
   explicit PPO(const EnvSpec& spec, const PPOOptions& options = {},
                const NetworkFactory& factory = dense_factory())
-      : OnPolicy(name, spec, with_defaults(options, spec), factory) {}
+      : OnPolicy(name, spec, options, with_defaults(options, spec), factory) {}
 
  private:
   static PPOOptions with_defaults(PPOOptions options, const EnvSpec& spec) {
@@ -52,24 +52,18 @@ class PPO final : public OnPolicy<PPOOptions> {
     return options;
   }
 
-  Losses update() override {
-    const Index minibatches = ceil_div(samples(), options().batch_size.value_or(1));
+  void update(Update& so_far) override {
+    const Index per_epoch = ceil_div(samples(), options().batch_size.value_or(1));
     const float max_kl = 1.5F * options().target_kl.value_or(unbounded);
-    Losses total;
-    for (int epoch = 0; epoch < options().n_epochs; ++epoch) {
-      shuffle();
-      for (Index i = 0; i < minibatches; ++i) {
-        const Losses losses =
-            backpropagate(i, minibatches, [&](Forward& now) { return loss(now); });
-        total += losses;
-        if (losses.kl > max_kl * losses.samples) {
-          clear_gradients();
-          return total;
-        }
-        descend();
-      }
+    for (; so_far.minibatches < options().n_epochs * per_epoch; ++so_far.minibatches) {
+      heartbeat();
+      const Index part = so_far.minibatches % per_epoch;
+      if (part == 0) shuffle();
+      const Losses losses = backpropagate(part, per_epoch, [&](Forward& now) { return loss(now); });
+      so_far.losses += losses;
+      if (losses.kl > max_kl * losses.samples) return clear_gradients();
+      descend();
     }
-    return total;
   }
 
   Losses loss(Forward& now) const {

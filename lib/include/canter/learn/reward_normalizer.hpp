@@ -1,15 +1,14 @@
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <vector>
 
+#include "canter/policy/reward_scale.hpp"
 #include "canter/replay/collector.hpp"
 
 namespace canter {
 
-/// Finds the unit in which returns are about 1: the root mean square of a running discounted sum of
-/// rewards. The usual standard deviation would vanish, and the values explode, on a task whose
-/// return hardly varies.
+/// Estimates a RewardScale from transitions as they close.
 class RewardNormalizer {
  public:
   RewardNormalizer(int rows, float gamma) : gamma_(gamma), sums_(rows) {}
@@ -17,27 +16,28 @@ class RewardNormalizer {
   void track(const Transition& transition) {
     double& sum = sums_[transition.row];
     sum = gamma_ * sum + transition.reward;
-    squares_ += sum * sum;
-    ++count_;
+    scale_.sum_of_squares += sum * sum;
+    ++scale_.count;
     if (transition.ending != Ending::acts_again) sum = 0;
   }
 
-  /// 1 until there has been a reward.
-  float unit() const {
-    return squares_ > 0 ? static_cast<float>(std::sqrt(squares_ / count_) + 1e-20) : 1;
+  const RewardScale& scale() const { return scale_; }
+
+  /// Goes on from the scale that a loaded critic was trained in.
+  void restart(const RewardScale& scale) {
+    scale_ = scale;
+    std::ranges::fill(sums_, 0);
   }
 
   void persist(const Archive& archive) {
     archive("sums", sums_);
-    archive("squares", squares_);
-    archive("count", count_);
+    archive("scale", scale_);
   }
 
  private:
   double gamma_;
   std::vector<double> sums_;
-  double squares_ = 0;
-  double count_ = 0;
+  RewardScale scale_;
 };
 
 }  // namespace canter

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <memory>
 #include <span>
@@ -28,6 +30,12 @@ struct Losses {
     kl += other.kl;
     clipped += other.clipped;
     return *this;
+  }
+
+  void persist(const Archive& archive) {
+    auto sums = std::bit_cast<std::array<double, 6>>(*this);
+    archive("sums", sums);
+    *this = std::bit_cast<Losses>(sums);
   }
 };
 
@@ -153,7 +161,7 @@ class Trainer {
 
   static void require_finite(double value, std::string_view what) {
     if (is_finite(static_cast<float>(value))) return;
-    fail<NumericError>("the {} is {}, so the weights were left as they were", what,
+    fail<NumericError>("the {} is {}, so no step was taken on it", what,
                        describe_nonfinite(static_cast<float>(value)));
   }
 

@@ -11,6 +11,7 @@
 #include "canter/policy/actor_critic_networks.hpp"
 #include "canter/policy/actor_critic_options.hpp"
 #include "canter/policy/features.hpp"
+#include "canter/policy/reward_scale.hpp"
 
 namespace canter {
 
@@ -18,7 +19,7 @@ namespace canter {
 class ActorCritic final : public Policy {
  public:
   ActorCritic(const EnvSpec& spec, const ActorCriticOptions& options, Rng& rng,
-              const NetworkFactory& factory = dense_factory());
+              NetworkFactory factory = dense_factory());
 
   /// A policy shaped like the one that gave this description, ready for its `persist`.
   static std::unique_ptr<ActorCritic> from_description(const Json& description,
@@ -31,9 +32,9 @@ class ActorCritic final : public Policy {
   int n_groups() const { return static_cast<int>(networks_.size()); }
   const ActorCriticNetworks& networks(int group) const { return networks_[group]; }
 
-  /// The critic's output times this is a value in the environment's units.
-  float value_unit() const { return value_unit_; }
-  void set_value_unit(float unit) { value_unit_ = unit; }
+  /// The critic's output times this scale's unit is a value in the environment's units.
+  const RewardScale& reward_scale() const { return reward_scale_; }
+  void set_reward_scale(const RewardScale& scale) { reward_scale_ = scale; }
 
   void act(const Decisions& decisions, Actions& actions) override {
     const Batch& batch = decisions.batch;
@@ -58,7 +59,7 @@ class ActorCritic final : public Policy {
     for_each_group(batch, {&row, 1}, [&](int /*group*/, Workspace& work) {
       features_.encode_context(batch, row, Moment::current, work.samples, 0);
       work.pass.appraise(work.samples, {.first = 0, .rows = 1});
-      value = work.samples.values.vector()[0] * value_unit_;
+      value = work.samples.values.vector()[0] * reward_scale_.unit();
     });
     return value;
   }
@@ -68,8 +69,12 @@ class ActorCritic final : public Policy {
     if (batch.fingerprint() != fingerprint_) spec_.check_fits(batch.spec());
   }
 
-  /// Gives each new group a copy of the networks that its first agent used.
-  void regroup(std::span<const int> labels);
+  /// Gives each new group a copy of the networks that its first agent used or, with a generator,
+  /// untrained ones. It ends every pass and optimiser that was made from the old networks.
+  void regroup(std::span<const int> labels, Rng* untrained = nullptr);
+  /// What selective sharing last grouped the agents by, a row each. Until then it has no rows.
+  const Tensor& embeddings() const { return embeddings_; }
+  void set_embeddings(Tensor embeddings) { embeddings_ = std::move(embeddings); }
   void set_threads(int threads);
 
   /// Copies, named as in "actor.hidden.0.weight", after "<group>." if there are several groups.
@@ -102,16 +107,19 @@ class ActorCritic final : public Policy {
     }
   }
 
+  ActorCriticNetworks make_networks(int agent, Rng& rng) const;
   void make_workspaces();
 
   EnvSpec spec_;
   std::uint32_t fingerprint_;
   ActorCriticOptions options_;
+  NetworkFactory factory_;
   Features features_;
   std::vector<int> groups_;
   std::vector<ActorCriticNetworks> networks_;
   std::vector<Workspace> workspaces_;
-  float value_unit_ = 1;
+  Tensor embeddings_;
+  RewardScale reward_scale_;
 };
 
 }  // namespace canter

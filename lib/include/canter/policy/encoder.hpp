@@ -12,6 +12,14 @@
 
 namespace canter {
 
+/// Writes `space.choices()` numbers: a 1 for each choice that was made, and zeros.
+inline void one_hot(const Space& space, std::span<const int> choices, float* out) {
+  std::fill_n(out, space.choices(), 0.0F);
+  for (Index i = 0; i < space.size(); out += space.counts()[i++]) {
+    out[choices[i] - space.starts()[i]] = 1;
+  }
+}
+
 /// Turns an observation into one vector of features, field after field:
 ///
 ///   Discrete, MultiDiscrete   one-hot
@@ -51,7 +59,7 @@ class Encoder {
         case Method::binary: std::ranges::copy(array.as<int>(), out); break;
         case Method::scale: part.rescale(array.as<std::uint8_t>(), out); break;
         case Method::normalize: part.rescale(array.as<float>(), out); break;
-        case Method::one_hot: part.spread(array.as<int>(), out); break;
+        case Method::one_hot: one_hot(part.space, array.as<int>(), out); break;
       }
     }
   }
@@ -101,13 +109,6 @@ class Encoder {
       for (std::size_t i = 0; i < values.size(); ++i) {
         const float scaled = (static_cast<float>(values[i]) - shift[i]) * scale[i];
         out[i] = std::min(std::max(scaled, -limit), limit);
-      }
-    }
-
-    void spread(std::span<const int> choices, float* out) const {
-      std::fill_n(out, space.choices(), 0.0F);
-      for (Index i = 0; i < space.size(); out += space.counts()[i++]) {
-        out[choices[i] - space.starts()[i]] = 1;
       }
     }
   };

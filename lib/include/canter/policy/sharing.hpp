@@ -19,6 +19,7 @@ struct Sharing {
     none,          ///< networks for each agent
     full,          ///< the same for all
     full_with_id,  ///< the same for all, with the agent's one-hot id among the features
+    selective,     ///< the same for all at first, and then for those that prove alike (SePS)
     given,         ///< as `groups` says
   };
 

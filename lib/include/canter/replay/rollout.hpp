@@ -97,7 +97,14 @@ class Rollout {
     rewards_.resize(size());
     archive("next", next_);
     archive("rewards", rewards_);
-    archive.check(std::ranges::all_of(next_, [&](int next) { return next < size(); }), "next");
+    archive.resizable("ready", ready_);  // these three matter in the middle of an update
+    archive.resizable("kept", kept_);
+    archive.resizable("moved", moved_);
+    const auto is_slot = [&](int slot) { return slot >= 0 && slot < size(); };
+    archive.check(std::ranges::all_of(next_, [&](int next) { return next < size(); }) &&
+                      std::ranges::all_of(ready_, is_slot) && std::ranges::all_of(kept_, is_slot) &&
+                      (kept_.empty() || std::ssize(moved_) == size()),
+                  "next");
   }
 
  private:

@@ -15,6 +15,7 @@ namespace canter {
 #define CANTER_EVALUATE_OPTIONS(option)                                                            \
   option(int, episodes, 20, at_least(1), "Episodes to play.")                                      \
   option(bool, deterministic, true, any_value, "Takes the likeliest action, and not a sample.")    \
+  option(int, patience, 30'000, at_least(1), "Fails after this many steps in which none ends.")    \
   option(std::int64_t, seed, 0, at_least(0), "Seeds the episodes, which are never training's.")
 // clang-format on
 
@@ -46,10 +47,27 @@ struct Evaluation {
   }
 };
 
-/// Resets `envs` and plays the policy in them, which changes nothing in the policy. Give it
-/// environments of its own: its steps and episodes are counted in them like any others.
-/// Each environment plays a fixed share of the episodes, or short ones would be over-represented.
-/// `heartbeat` is called at each step, and may throw to stop.
+/// Keeps an evaluation out of its environments' counts, and leaves them to start afresh.
+class BorrowedEnvs {
+ public:
+  explicit BorrowedEnvs(VecEnv& envs) : envs_(&envs), log_(envs.spec()) {
+    envs.swap_episodes(log_);
+  }
+  BorrowedEnvs(const BorrowedEnvs&) = delete;
+  BorrowedEnvs& operator=(const BorrowedEnvs&) = delete;
+  ~BorrowedEnvs() {
+    envs_->swap_episodes(log_);
+    envs_->abandon();
+  }
+
+ private:
+  VecEnv* envs_;
+  EpisodeLog log_;
+};
+
+/// Resets `envs` and plays the policy in them, which changes nothing in the policy. If they are
+/// training's own, its episodes restart. Each environment plays a fixed share of the episodes, or
+/// short ones would be over-represented. `heartbeat` is called at each step, and may throw to stop.
 inline Evaluation evaluate(Policy& policy, VecEnv& envs, const EvaluateOptions& options = {},
                            const std::function<void()>& heartbeat = {}) {
   constexpr std::uint64_t stream = UINT64_MAX;  // training's are its counts of steps
@@ -58,11 +76,17 @@ inline Evaluation evaluate(Policy& policy, VecEnv& envs, const EvaluateOptions& 
   std::vector<int> owed(n_envs, options.episodes / n_envs);
   for (int env = 0; env < options.episodes % n_envs; ++env) ++owed[env];
 
+  const BorrowedEnvs borrowed(envs);
   Actions actions(envs.spec());
   std::vector<int> rows;
   std::vector<Episode> episodes;
   envs.reset(rng());
-  while (std::ssize(episodes) < options.episodes) {
+  for (int waited = 0; std::ssize(episodes) < options.episodes; ++waited) {
+    if (waited >= std::max(options.patience, envs.spec().max_steps)) {
+      fail(
+          "an episode has not ended in {} steps: give the environment max_steps, or raise patience",
+          waited);
+    }
     if (heartbeat) heartbeat();
     const Batch& batch = envs.batch();
     policy.act({.batch = batch,
@@ -76,9 +100,9 @@ inline Evaluation evaluate(Policy& policy, VecEnv& envs, const EvaluateOptions& 
       if (owed[episode.env] == 0) continue;
       --owed[episode.env];
       episodes.push_back(episode);
+      waited = -1;
     }
   }
-  envs.abandon();
   return Evaluation::of(std::move(episodes));
 }
 

@@ -19,8 +19,8 @@ struct TrainOptions {
 };
 
 /// Steps the learner and the environments, and returns the final `Run::report()`. A later call
-/// carries on, so that N steps and N more are the same as 2N. If the learner or an environment
-/// throws, a later call starts new episodes.
+/// carries on, so that N steps and N more are the same as 2N. If an environment throws, or the
+/// learner refuses what it gave, a later call starts new episodes.
 inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& options,
                           std::span<Callback* const> callbacks) {
   Run run(learner, envs, envs.steps() + checked(options).steps - envs.take_surplus());
@@ -30,11 +30,10 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
     const std::int64_t updates = learner.updates();
     try {
       learner.observe(envs.step(learner.act(envs.batch())));
-    } catch (...) {
+    } catch (const Error&) {  // the learner has refused this batch
       envs.abandon();
       throw;
     }
-    envs.set_surplus(std::max<std::int64_t>(0, run.steps() - run.last_step));
     for (Callback* callback : callbacks) {
       for (const Episode& episode : envs.episodes().just_ended())
         callback->on_episode(run, episode);

@@ -1,0 +1,96 @@
+"""PettingZoo's parallel API."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from canter import _spaces
+from canter._adapters.base import ABSENT, Adapter, Row, Step, as_reward, checked_step, make_spec
+
+ByAgent = Mapping[Any, Any]
+
+
+class ParallelAdapter(Adapter):
+    def __init__(self, env: Any, global_state: bool) -> None:
+        super().__init__(env, global_state)
+        self._agents = list(env.possible_agents)
+        self._gone: set[Any] = set()
+        self.spaces = {
+            str(a): (env.observation_space(a), env.action_space(a)) for a in self._agents
+        }
+        self._splitters, self._casters = _spaces.codecs(self.spaces.values())
+
+        observations, infos = checked_step(env.reset(), 2, "reset")
+        masked = any(_spaces.mask_in(observations[a], infos.get(a)) is not None for a in env.agents)
+        state = _state_space(env) if global_state else None
+        self._split_state = None if state is None else _spaces.splitter(state)
+        self.spec = make_spec(self.spaces, state, masked=masked)
+
+    def reset(self, seed: int | None) -> Step:
+        observations, infos = checked_step(self.env.reset(seed=seed), 2, "reset")
+        self._gone.clear()
+        return self._rows(observations, {}, {}, {}, infos, acted={})
+
+    def step(self, actions: Sequence[Any]) -> Step:
+        chosen = zip(self._agents, self._casters, actions, strict=True)
+        acted = {agent: cast(action) for agent, cast, action in chosen if action is not None}
+        observations, rewards, terminations, truncations, infos = checked_step(
+            self.env.step(dict(acted)), 5, "step"
+        )
+        return self._rows(observations, rewards, terminations, truncations, infos, acted)
+
+    def _rows(
+        self,
+        observations: ByAgent,
+        rewards: ByAgent,
+        terminations: ByAgent,
+        truncations: ByAgent,
+        infos: ByAgent,
+        acted: ByAgent,
+    ) -> Step:
+        live = set(self.env.agents)
+        rows: list[Row] = []
+        for agent, split in zip(self._agents, self._splitters, strict=True):
+            if agent not in live and agent not in acted:
+                rows.append(ABSENT)
+                continue
+            truncated = bool(truncations.get(agent))
+            # One that vanishes with neither flag has left for good.
+            terminated = bool(terminations.get(agent)) or (agent not in live and not truncated)
+            acts = not (terminated or truncated)
+            if acts and agent in self._gone:
+                raise ValueError(f"'{agent}' ended and then came back within one episode")
+            if not acts:
+                self._gone.add(agent)
+            seen = observations.get(agent)
+            mask = _spaces.flat_mask(_spaces.mask_in(seen, infos.get(agent))) if acts else None
+            reward = as_reward(rewards.get(agent, 0))
+            rows.append(
+                (None if seen is None else split(seen), mask, acts, reward, terminated, truncated)
+            )
+        state = self._split_state(self.env.state()) if self._split_state else None
+        return rows, state, mean_info(infos)
+
+
+def _state_space(env: Any) -> _spaces.Space | None:
+    """`state()` is optional, and so is `state_space` where there is one."""
+    try:
+        state = env.state()
+    except (AttributeError, NotImplementedError):
+        return None
+    declared: _spaces.Space | None = getattr(env, "state_space", None)
+    return _spaces.unbounded_like(state) if declared is None else declared
+
+
+def mean_info(infos: ByAgent) -> dict[str, float]:
+    """Each number in the agents' infos, averaged over those that give it."""
+    values = defaultdict(list)
+    for name, info in infos.items():
+        for key, value in info.items() if isinstance(info, Mapping) else [(name, info)]:
+            if isinstance(value, Real | np.bool_):
+                values[key].append(float(value))
+    return {key: fmean(numbers) for key, numbers in values.items()}

@@ -1,0 +1,144 @@
+"""Environments whose agents all act at every step, in a fixed order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from canter import _spaces
+from canter._adapters.base import (
+    Adapter,
+    AgentSpaces,
+    Row,
+    Step,
+    as_reward,
+    checked_step,
+    make_spec,
+    time_limit,
+)
+
+
+class TeamAdapter(Adapter):
+    """Masks and the global state come from SMAC's two methods, where the environment has them."""
+
+    def _set_up(self, agents: AgentSpaces, methods: Any, observations: Any, info: Any) -> None:
+        self.spaces = agents
+        self._splitters, self._casters = _spaces.codecs(agents.values())
+        self._get_masks = methods("get_avail_actions")
+        self._get_state = methods("get_state") if self._wants_state else None
+        state = _spaces.unbounded_like(self._get_state()) if self._get_state else None
+        masked = any(mask is not None for mask in self._masks(observations, info))
+        self.spec = make_spec(agents, state, masked=masked)
+
+    def _cast(self, actions: Sequence[Any]) -> tuple[Any, ...]:
+        if any(action is None for action in actions):  # an agent that has ended still needs one
+            idle = (
+                np.zeros(action.shape or (), action.dtype) for _, action in self.spaces.values()
+            )
+            actions = [spare if a is None else a for a, spare in zip(actions, idle, strict=True)]
+        return tuple(cast(action) for cast, action in zip(self._casters, actions, strict=True))
+
+    def _each(self, value: Any, what: str) -> Sequence[Any]:
+        """One value for each agent, from as many or from one for the whole team."""
+        if not isinstance(value, list | tuple) and np.ndim(value) == 0:
+            return [value] * len(self.spaces)
+        if len(value) != len(self.spaces):
+            raise ValueError(f"{len(self.spaces)} agents were given {len(value)} {what}")
+        return list(value)
+
+    def _masks(self, observations: Any, info: Any) -> Sequence[Any]:
+        masks = self._get_masks() if self._get_masks else _spaces.mask_in(info)
+        if masks is None:
+            return [_spaces.mask_in(seen) for seen in observations]
+        return self._each(masks, "masks")
+
+    def _rows(
+        self, observations: Any, rewards: Any, terminated: Any, truncated: Any, info: Any
+    ) -> Step:
+        columns = zip(
+            self._splitters,
+            self._each(observations, "observations"),
+            self._masks(observations, info) if self.spec["masked"] else self._each(None, "masks"),
+            self._each(rewards, "rewards"),
+            self._each(terminated, "flags"),
+            self._each(truncated, "flags"),
+            strict=True,
+        )
+        rows: list[Row] = [
+            (
+                split(seen),
+                _spaces.flat_mask(mask),
+                not (ended or cut),
+                as_reward(reward),
+                bool(ended),
+                bool(cut),
+            )
+            for split, seen, mask, reward, ended, cut in columns
+        ]
+        return rows, (self._get_state(),) if self._get_state else None, info
+
+
+class TupleAdapter(TeamAdapter):
+    """A Gymnasium environment with a Tuple of agents, as lbforaging, rware and SMAClite are."""
+
+    def __init__(self, env: Any, global_state: bool) -> None:
+        super().__init__(env, global_state)
+        if len(env.observation_space) != len(env.action_space):
+            raise ValueError(
+                f"a Tuple of {len(env.action_space)} actions means as many agents, but there are "
+                f"{len(env.observation_space)} observations"
+            )
+        pairs = zip(env.observation_space, env.action_space, strict=True)
+        self._set_up(
+            {f"agent_{i}": pair for i, pair in enumerate(pairs)},
+            lambda name: env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None,
+            *checked_step(env.reset(), 2, "reset"),
+        )
+        self.spec["max_steps"] = time_limit(env)
+
+    def reset(self, seed: int | None) -> Step:
+        observations, info = checked_step(self.env.reset(seed=seed), 2, "reset")
+        return self._rows(observations, 0.0, False, False, info)
+
+    def step(self, actions: Sequence[Any]) -> Step:
+        result = checked_step(self.env.step(self._cast(actions)), 5, "step")
+        observations, rewards, terminated, truncated, info = result
+        if np.ndim(terminated) == 0 and terminated and _ran_out_of_time(self.env.unwrapped):
+            terminated, truncated = False, True
+        return self._rows(observations, rewards, terminated, truncated, info)
+
+
+def _ran_out_of_time(env: Any) -> bool:
+    """lbforaging and rware report their time limit as a termination."""
+    packages = {base.__module__.partition(".")[0] for base in type(env).__mro__}
+    if "lbforaging" in packages:
+        return bool(env.field.any())  # its only other ending is that the food is gone
+    return "rware" in packages and bool(env.max_steps) and env._cur_steps >= env.max_steps
+
+
+class SmacAdapter(TeamAdapter):
+    """SMAC's own interface, where `step` gives the team's reward, one flag and an info."""
+
+    def __init__(self, env: Any, global_state: bool) -> None:
+        super().__init__(env, global_state)
+        about = env.get_env_info()
+        self._limit = about.get("episode_limit")
+        self._steps = 0
+        env.reset()
+        observations = env.get_obs()
+        pair = _spaces.unbounded_like(observations[0]), spaces.Discrete(about["n_actions"])
+        agents = {f"agent_{i}": pair for i in range(about["n_agents"])}
+        self._set_up(agents, lambda name: getattr(env, name, None), observations, {})
+
+    def reset(self, seed: int | None) -> Step:
+        self.env.reset()  # SMAC takes its seed when it is made
+        self._steps = 0
+        return self._rows(self.env.get_obs(), 0.0, False, False, {})
+
+    def step(self, actions: Sequence[Any]) -> Step:
+        reward, ended, info = self.env.step(list(self._cast(actions)))
+        self._steps += 1
+        at_limit = self._steps == self._limit and not info.get("battle_won")
+        truncated = bool(ended and info.get("episode_limit", at_limit))
+        return self._rows(self.env.get_obs(), reward, ended and not truncated, truncated, info)

@@ -1,0 +1,32 @@
+"""PPO on level-based foraging, where two agents must lift each piece of food together.
+
+It needs `pip install lbforaging`. The environment is used as it is.
+"""
+
+import argparse
+
+import canter
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--env", default="Foraging-8x8-2p-2f-coop-v3")
+parser.add_argument("--steps", type=int, default=500_000)
+parser.add_argument("--central-critic", action="store_true", help="which makes it MAPPO")
+arguments = parser.parse_args()
+
+agent = canter.PPO(
+    f"lbforaging:{arguments.env}",
+    n_envs=16,
+    sharing="full",
+    central_critic=arguments.central_critic,
+    learning_rate=1e-3,
+    n_epochs=4,
+    batch_size=256,
+    gamma=0.95,
+    ent_coef=0.01,
+    activation="relu",
+    normalize_advantage=False,  # with rewards this rare, it would mostly scale up noise
+)
+result = agent.learn(arguments.steps).evaluate(episodes=100)
+print(f"The team gathers {result.mean:.0%} of the food")
+for name, share in result.per_agent.items():
+    print(f"  {name}: {share:.0%}")

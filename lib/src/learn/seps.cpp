@@ -1,0 +1,227 @@
+#include "canter/learn/seps.hpp"
+
+#include <numeric>
+
+#include "canter/math/kmeans.hpp"
+
+namespace canter {
+namespace {
+
+struct Split {
+  std::vector<int> training;
+  std::vector<int> held_out;
+};
+
+/// Holds out a tenth of the episodes, since steps of one episode give each other away. With too few
+/// episodes for that, it holds out every tenth transition.
+Split hold_out(const Tensor& transitions) {
+  const auto split_by = [&](auto is_held_out) {
+    Split split;
+    for (int row = 0; row < transitions.rows(); ++row) {
+      (is_held_out(row) ? split.held_out : split.training).push_back(row);
+    }
+    return split;
+  };
+  const Split by_episode = split_by([&](int row) {
+    return transitions.row<float>(row)[SepsColumns::episode] == SepsColumns::folds - 1;
+  });
+  if (!by_episode.held_out.empty() && !by_episode.training.empty()) return by_episode;
+  return split_by([](int row) { return row % SepsColumns::folds == 1; });
+}
+
+/// The error of always predicting the mean target.
+double variance_of_targets(const Tensor& transitions, const SepsColumns& columns) {
+  RunningMoments moments(columns.target_width());
+  for (Index row = 0; row < transitions.rows(); ++row) {
+    moments.add(transitions.row<float>(row).subspan(columns.target()));
+  }
+  moments.merge();
+  return std::reduce(moments.variance().begin(), moments.variance().end());
+}
+
+/// The fewest groups whose centres serve the decoder nearly as well as each agent's own embedding.
+/// Where it makes next to no error, a ratio of errors is noise, so one below `negligible` also
+/// does.
+template <class Error>
+std::vector<int> fewest_that_predict(const Tensor& embeddings, float tolerance, double negligible,
+                                     Rng& rng, Error error) {
+  const double allowed = std::max((1 + tolerance) * error(embeddings), negligible);
+  for (int k = 1;; ++k) {
+    std::vector<int> labels = kmeans(embeddings.matrix(), k, rng).labels;
+    Tensor centres = embeddings;
+    move_to_centres(centres.matrix(), labels);
+    if (k == embeddings.rows() || error(centres) <= allowed) return labels;
+  }
+}
+
+/// The index exists only from 2 groups to one fewer than the agents, so two agents stay together.
+std::vector<int> lowest_davies_bouldin(const Tensor& embeddings, Rng& rng,
+                                       const std::function<void()>& heartbeat) {
+  std::pair best(HUGE_VAL, std::vector<int>(embeddings.rows()));
+  for (int k = 2; k < embeddings.rows(); ++k) {
+    if (heartbeat) heartbeat();
+    std::vector<int> labels = kmeans(embeddings.matrix(), k, rng).labels;
+    const double index = davies_bouldin(embeddings.matrix(), labels);
+    if (index < best.first) best = {index, std::move(labels)};
+  }
+  return best.second;
+}
+
+}  // namespace
+
+SelectiveSharing::SelectiveSharing(const EnvSpec& spec, const SepsOptions& options)
+    : options_(checked(options)),
+      n_agents_(spec.n_agents()),
+      collector_(spec.rows()),
+      folds_(spec.n_envs),
+      start_(options.sharing_delay) {
+  if (options.sharing_k > spec.n_agents()) {
+    fail("option 'sharing_k' is {}, but there are only {} agents to group", *options.sharing_k,
+         spec.n_agents());
+  }
+  const Layout layout(spec);
+  for (const std::vector<int>& agents : layout.blocks()) {
+    const AgentSpec& first = spec.agents[agents[0]];
+    const Encoder encoder(first.observation, /*normalize=*/false);
+    const SepsColumns columns{
+        .observation_width = encoder.width(),
+        .action_width = first.action.is_discrete() ? first.action.choices() : first.action.size()};
+    const double most =
+        std::min<double>(options.sharing_capacity, static_cast<double>(options.sharing_warmup) *
+                                                       static_cast<double>(agents.size()));
+    require_memory(most * static_cast<double>(columns.width() * sizeof(float)),
+                   "this sharing_capacity");
+    blocks_.push_back(
+        {.agents = agents,
+         .encoder = encoder,
+         .columns = columns,
+         .open = Tensor(DType::float32, {spec.n_envs * std::ssize(agents), columns.input_width()}),
+         .transitions = Reservoir(options.sharing_capacity, columns.width())});
+  }
+  forget();
+}
+
+void SelectiveSharing::restart(bool grouped) {
+  start_ = grouped ? options_.sharing_repeat.value_or(never) : options_.sharing_delay;
+  forget();
+}
+
+void SelectiveSharing::forget() {
+  for (Block& block : blocks_) block.transitions.clear();
+  std::ranges::fill(collector_.slots(), Collector::closed);
+  episodes_ = 0;
+  for (int& fold : folds_) fold = static_cast<int>(episodes_++ % SepsColumns::folds);
+}
+
+void SelectiveSharing::record_actions(const Batch& batch, std::span<const int> rows,
+                                      const Actions& actions) {
+  for (const int row : rows) {
+    const Layout::Place& place = batch.layout()[row];
+    Block& block = blocks_[place.block];
+    if (block.agents.size() == 1) continue;
+    const auto input = block.open.row<float>(place.index);
+    block.encoder.encode(batch.observation(row), input.data());
+    float* action = input.data() + block.columns.observation_width;
+    if (const Space& space = batch.spec().agents[place.agent].action; space.is_discrete()) {
+      one_hot(space, actions[row].choices(), action);
+    } else {
+      std::ranges::copy(actions[row].values(), action);
+    }
+    collector_.open(row, place.index);
+  }
+}
+
+void SelectiveSharing::record_step(const Batch& batch, Rng& rng) {
+  collector_.collect(batch, [&](const Transition& closed) {
+    const Layout::Place& place = batch.layout()[closed.row];
+    Block& block = blocks_[place.block];
+    const Observation next = batch.observation(
+        closed.row, closed.ending == Ending::acts_again ? Moment::current : Moment::final);
+    if (!next.table().is_usable(next.row())) return;  // the learner reports it, if it matters
+    const auto kept = block.transitions.offer(rng);
+    if (!kept) return;
+
+    const SepsColumns& columns = block.columns;
+    const auto input = block.open.row<float>(place.index);
+    VectorView out(kept->data(), columns.width());
+    out[SepsColumns::agent] = static_cast<float>(place.index % block.agents.size());
+    out[SepsColumns::episode] = static_cast<float>(folds_[place.env]);
+    std::ranges::copy(input, &out[SepsColumns::input]);
+    block.encoder.encode(next, &out[columns.target()]);
+    if (options_.sharing_target == SepsTarget::change) {
+      out.segment(columns.target(), columns.observation_width) -=
+          out.segment(SepsColumns::input, columns.observation_width);
+    }
+    out[columns.width() - 1] = closed.reward;
+  });
+  for (int env = 0; env < std::ssize(folds_); ++env) {
+    if (batch.episode_ended(env)) folds_[env] = static_cast<int>(episodes_++ % SepsColumns::folds);
+  }
+}
+
+Grouping SelectiveSharing::group_block(const Block& block, Rng& rng,
+                                       const std::function<void()>& heartbeat) const {
+  const auto n = static_cast<int>(block.agents.size());
+  const Tensor& transitions = block.transitions.rows();
+  if (transitions.rows() < 2) {
+    return {.labels = std::vector<int>(n),
+            .embeddings = Tensor(DType::float32, {n, options_.sharing_latent})};
+  }
+
+  const bool holds_out =
+      !options_.sharing_k && options_.sharing_criterion == SepsCriterion::held_out;
+  Split split = hold_out(transitions);
+  if (!holds_out)
+    split.training.insert(split.training.end(), split.held_out.begin(), split.held_out.end());
+  AgentEmbedder embedder(transitions, block.columns, n, options_, rng);
+  embedder.fit(split.training, rng, heartbeat);
+
+  Grouping result{.labels = {}, .embeddings = embedder.embeddings()};
+  const Tensor& embeddings = result.embeddings;
+  if (options_.sharing_k) {
+    result.labels = kmeans(embeddings.matrix(), std::min(*options_.sharing_k, n), rng).labels;
+  } else if (holds_out) {
+    const double negligible = 1e-3 * variance_of_targets(transitions, block.columns);
+    result.labels = fewest_that_predict(embeddings, options_.sharing_tolerance, negligible, rng,
+                                        [&](const Tensor& z) {
+                                          if (heartbeat) heartbeat();
+                                          return embedder.error(split.held_out, z);
+                                        });
+  } else {
+    result.labels = lowest_davies_bouldin(embeddings, rng, heartbeat);
+  }
+  return result;
+}
+
+Grouping SelectiveSharing::group(std::int64_t steps, Rng& rng,
+                                 const std::function<void()>& heartbeat) {
+  Grouping all{.labels = std::vector<int>(n_agents_),
+               .embeddings = Tensor(DType::float32, {n_agents_, options_.sharing_latent})};
+  for (int first_label = 0; const Block& block : blocks_) {
+    const Grouping part = group_block(block, rng, heartbeat);
+    for (Index i = 0; i < std::ssize(block.agents); ++i) {
+      all.labels[block.agents[i]] = first_label + part.labels[i];
+      all.embeddings.matrix().row(block.agents[i]) = part.embeddings.matrix().row(i);
+    }
+    first_label += static_cast<int>(block.agents.size());
+  }
+  start_ = options_.sharing_repeat ? steps + *options_.sharing_repeat : never;
+  forget();
+  return all;
+}
+
+void SelectiveSharing::persist(const Archive& archive) {
+  archive("start", start_);
+  archive("episodes", episodes_);
+  archive("folds", folds_);
+  archive("collector", collector_);
+  for (Index i = 0; i < std::ssize(blocks_); ++i) {
+    archive[i]("open", blocks_[i].open);
+    archive[i]("transitions", blocks_[i].transitions);
+    const auto agents = blocks_[i].transitions.rows().matrix().col(SepsColumns::agent);
+    archive.check((agents >= 0 && agents < static_cast<float>(blocks_[i].agents.size())).all(),
+                  "transitions");
+  }
+}
+
+}  // namespace canter
