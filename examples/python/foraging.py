@@ -9,7 +9,7 @@ import canter
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--env", default="Foraging-8x8-2p-2f-coop-v3")
-parser.add_argument("--steps", type=int, default=500_000)
+parser.add_argument("--steps", type=int, default=1_000_000)
 parser.add_argument("--central-critic", action="store_true", help="which makes it MAPPO")
 arguments = parser.parse_args()
 
@@ -18,11 +18,11 @@ agent = canter.PPO(
     n_envs=16,
     sharing="full",
     central_critic=arguments.central_critic,
-    learning_rate=1e-3,
+    learning_rate=canter.Schedule(2e-3, 0, arguments.steps),
     n_epochs=4,
     batch_size=256,
-    gamma=0.95,
-    ent_coef=0.01,
+    gamma=0.9,
+    ent_coef=0.001,
     activation="relu",
     normalize_advantage=False,  # with rewards this rare, it would mostly scale up noise
 )

@@ -79,6 +79,14 @@ TEAM = {
     "ent_coef": 0.01,
     "activation": "relu",
 }
+FORAGING = {
+    **TEAM,
+    "learning_rate": canter.Schedule(2e-3, 0, 1_000_000),
+    "gamma": 0.9,
+    "ent_coef": 0.001,
+    "normalize_advantage": False,
+    "sharing": "full",
+}
 
 
 def penalty_saved(task, steps, seed):
@@ -104,14 +112,7 @@ RESULTS = {
     **spread_results([3, 3, 3, 12, 9], -460),
     **spread_results([15]),
     "foraging": gymnasium_result(
-        canter.PPO,
-        "lbforaging:Foraging-8x8-2p-2f-coop-v3",
-        500_000,
-        0.9,
-        seeds=3,
-        normalize_advantage=False,
-        sharing="full",
-        **TEAM,
+        canter.PPO, "lbforaging:Foraging-8x8-2p-2f-coop-v3", 1_000_000, 0.9, seeds=3, **FORAGING
     ),
     "simple-spread": particle_result("simple_spread_v4", 200_000, 0.25),
     "speaker-listener": particle_result("simple_speaker_listener_v4", 200_000, 0.5),
