@@ -20,6 +20,7 @@ dependencies:
   - scikit-build-core
   - catch2>=3
   - clang-tools=22
+  - clang-22 # the compiler headers that clang-tidy reads
   - numpy
   - pip
   - pip:

@@ -49,6 +49,17 @@ function(canter_find_libtorch)
     return()
   endif()
   add_library(canter::libtorch INTERFACE IMPORTED GLOBAL)
+
+  # PyPI's torch carries fmt's headers, of another version, and they would hide those in
+  # /usr/include. A folder that holds only a link to the right ones goes first.
+  get_target_property(fmt_includes fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
+  foreach(folder IN LISTS fmt_includes)
+    if(EXISTS ${folder}/fmt/format.h)
+      file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/canter-fmt)
+      file(CREATE_LINK ${folder}/fmt ${CMAKE_CURRENT_BINARY_DIR}/canter-fmt/fmt SYMBOLIC)
+      target_include_directories(canter::libtorch INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/canter-fmt)
+    endif()
+  endforeach()
   if(TARGET torch)
     target_link_libraries(canter::libtorch INTERFACE torch)
     return()

@@ -75,6 +75,11 @@ class Agent:
     def groups(self) -> list[int]:
         """A group number for each agent. Agents with the same number use the same networks."""
         with self._lock:
+            if self.options.get("sharing") == "selective" and self.embeddings is None:
+                warnings.warn(
+                    "selective sharing has not grouped the agents yet: see sharing_warmup",
+                    stacklevel=2,
+                )
             return self._actor_critic("groups").groups
 
     @property

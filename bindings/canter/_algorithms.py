@@ -28,7 +28,15 @@ _SHAPE = {
     "sharing",
     "central_critic",
 }
-SETTLED = {"policy": _SHAPE, "checkpoint": _SHAPE | {"seed", "optimizer"}}
+_RUN = {
+    "seed",
+    "optimizer",
+    "sharing_delay",
+    "sharing_repeat",
+    "sharing_capacity",
+    "sharing_target",
+}
+SETTLED = {"policy": _SHAPE, "checkpoint": _SHAPE | _RUN}
 
 
 def PPO(
@@ -131,6 +139,7 @@ def _remake(notes: Json, n_envs: int) -> VecEnv | None:
     name, options = notes.get("env"), notes.get("env_options", {})
     if name is not None and is_task_name(name):
         return make(name, n_envs, **options)
+    name = name and name.rpartition(":")[2]  # "module:id" is known once that module is imported
     if name in gymnasium.registry and options.keys() <= {"max_steps", "global_state"}:
         return make(name, n_envs, **options)
     return None

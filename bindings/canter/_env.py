@@ -107,7 +107,7 @@ class VecEnv:
                 twin.close()
             self._twins.clear()
             while self._objects:
-                self._objects.pop().close()
+                getattr(self._objects.pop(), "close", lambda: None)()
 
     def _twin(self, episodes: int) -> "VecEnv":
         """Environments to evaluate in: new ones if they can be made, and otherwise these."""

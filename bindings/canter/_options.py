@@ -43,6 +43,7 @@ class PPOOptions(TypedDict, total=False):
     sharing_restart: bool
     sharing_capacity: int
     sharing_target: Literal["change", "next"]
+    sharing_standardize: bool
     sharing_latent: int
     sharing_hidden: int
     sharing_kl_coef: float
@@ -85,6 +86,7 @@ class A2COptions(TypedDict, total=False):
     sharing_restart: bool
     sharing_capacity: int
     sharing_target: Literal["change", "next"]
+    sharing_standardize: bool
     sharing_latent: int
     sharing_hidden: int
     sharing_kl_coef: float

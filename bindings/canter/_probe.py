@@ -1,6 +1,7 @@
 """Asking a policy about one observation."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 from canter import _core, _spaces
@@ -29,6 +30,8 @@ class Probe:
         agent: int | str | None,
         deterministic: bool,
     ) -> Any:
+        if isinstance(mask, str):
+            raise TypeError(f"the second argument is the mask: write agent={mask!r}")
         number = self._number(agent)
         if mask is None:
             mask = _spaces.mask_in(observation)
@@ -44,8 +47,15 @@ class Probe:
         if state is not None and self._split_state:
             self._native.show_state(self._split_state(state))
         elif state is not None:
-            for other, seen in state.items() if isinstance(state, Mapping) else enumerate(state):
-                self._show(self._number(other), seen)
+            if not isinstance(state, Mapping):
+                if len(state) != len(self._names):
+                    raise ValueError(
+                        f"state needs an entry for each of the {len(self._names)} agents"
+                    )
+                state = dict(zip(self._names, state, strict=True))
+            for other, seen in state.items():
+                if seen is not None:
+                    self._show(self._number(other), seen)
         self._show(number, observation)
         return self._native.value(policy, number)
 
@@ -57,10 +67,8 @@ class Probe:
             if self._agents_are_alike:
                 return 0
             raise ValueError(f"say which agent this is, as in agent={self._names[0]!r}")
-        if isinstance(agent, str):
-            if agent not in self._names:
-                _core.fail_unknown("agent", agent, self._names)
-            return self._names.index(agent)
-        if not 0 <= agent < len(self._names):
-            raise ValueError(f"there are {len(self._names)} agents, so none has the number {agent}")
+        if str(agent) in self._names:  # first, since an environment's ids may be numbers
+            return self._names.index(str(agent))
+        if not isinstance(agent, Integral) or not 0 <= int(agent) < len(self._names):
+            _core.fail_unknown("agent", str(agent), self._names)
         return int(agent)

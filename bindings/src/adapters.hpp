@@ -47,6 +47,10 @@ class AdaptedEnv final : public MultiAgentEnv {
 
   void observe(int agent, ObservationWriter out) const override {
     const py::tuple row = rows_[agent];
+    if (!spec().masked && !row[1].is_none() && spec().agents[agent].action.is_discrete()) {
+      fail("'{}' was given an action mask, so reset must give one too, for some agent",
+           spec().agents[agent].name);
+    }
     if (!row[0].is_none()) return write_observation(py::object(row[0]), py::object(row[1]), out);
     if (row[4].cast<bool>()) return;  // nothing is learned from the one after a termination
     fail("the environment gave no observation for '{}'", spec().agents[agent].name);

@@ -227,7 +227,7 @@ void write_observation(py::handle fields, py::handle mask, ObservationWriter out
                                 [&](auto row) { out[i].set(row); });
     });
   }
-  if (mask.is_none() || out.mask().empty()) return;
+  if (mask.is_none() || table.masks.width() == 0) return;
   const Index width = table.masks.width();
   const py::array array = numbers_in(mask, rows, {width}, [] { return "the action mask"; });
   visit_row<std::int8_t>(array, rows, index, width, [&](auto row) {
@@ -255,7 +255,7 @@ std::vector<int> read_rows(const Batch& batch, py::handle rows) {
   }
   // NumPy's own rules for a mask, for a list of numbers and for what is out of range.
   const py::object all = py::module_::import("numpy").attr("arange")(batch.rows());
-  const py::array_t<int, py::array::c_style | py::array::forcecast> picked(py::object(all[rows]));
+  const auto picked = all[rows].cast<py::array_t<int, py::array::c_style | py::array::forcecast>>();
   return {picked.data(), picked.data() + picked.size()};
 }
 

@@ -143,7 +143,7 @@ py::list describe_options() {
 
 template <class L>
 void bind_learner(py::module_& module) {
-  py::class_<L, Learner>(module, L::name.data())
+  py::class_<L, Learner>(module, std::string(L::name).c_str())
       .def(py::init([](py::handle spec, py::handle options, const Engine& engine) {
         const EnvSpec parsed = EnvSpec::from_json(json_of(spec));
         const auto chosen = from_json<typename L::Options>(json_of(options));

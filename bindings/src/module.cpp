@@ -6,13 +6,13 @@ namespace py = pybind11;
 PYBIND11_MODULE(_core, module) {
   module.doc() = "Canter's compiled core. The package around it is the public interface.";
 
-  py::register_exception_translator([](std::exception_ptr thrown) {  // NOLINT(*-value-param)
+  py::register_exception_translator([](std::exception_ptr thrown) {
     const auto raise = [](PyObject* type, std::string_view message) {
       // A message can quote bytes of a damaged file.
       py::set_error(type, py::bytes(message).attr("decode")("utf-8", "replace"));
     };
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const canter::InvalidArgument& error) {
       raise(PyExc_ValueError, error.what());
     } catch (const canter::NumericError& error) {

@@ -42,7 +42,8 @@ def test_clustering_takes_identical_points():
 def test_selective_sharing_finds_saves_and_plots_its_groups(tmp_path):
     env = canter.make("spread", groups=[1, 0, 2, 0, 1, 2])
     agent = canter.A2C(env, sharing="selective", sharing_warmup=20_000)
-    assert agent.groups == [0] * 6
+    with pytest.warns(UserWarning, match="has not grouped"):
+        assert agent.groups == [0] * 6
     assert agent.embeddings is None
     agent.learn(20_000, progress=False).save(tmp_path / "policy")
     loaded = canter.load(tmp_path / "policy")
@@ -144,6 +145,71 @@ def test_a_tuple_of_agents_trains_and_its_time_limit_is_a_truncation(name, lengt
     batches = [envs.step([0, 0]) for _ in range(length)]
     assert batches[-1].truncated.all()
     assert not any(batch.terminated.any() for batch in batches)
+
+
+class Kinds(ParallelEnv):
+    """One step, in which odd and even agents are paid for different actions, and see only noise."""
+
+    def __init__(self, ids=(1, 2, 3, 4), noise=0.1, pay=1.0, key=int):
+        self.possible_agents, self.noise, self.pay, self.key = list(ids), noise, pay, key
+        self.random = np.random.default_rng(0)
+
+    def observation_space(self, agent):
+        return spaces.Box(-np.inf, np.inf, (3,))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.agents = self.possible_agents
+        return {agent: self.random.normal(0, self.noise, 3) for agent in self.agents}, {}
+
+    def step(self, actions):
+        seen, self.agents = self.reset()[0], []
+        rewards = {self.key(a): self.pay * (actions[a] == a % 2) for a in actions}
+        return seen, rewards, dict.fromkeys(actions, True), {}, {}
+
+
+@pytest.mark.parametrize(("noise", "pay"), [(0.1, 1), (10, 1), (0.1, 0.01), (0, 1000)])
+def test_units_do_not_change_the_groups(noise, pay):
+    agent = canter.A2C(Kinds(noise=noise, pay=pay), sharing="selective", sharing_warmup=1500)
+    assert agent.learn(1500, progress=False).groups == [0, 1, 0, 1]
+
+
+def test_agents_are_known_by_their_ids():
+    agent = canter.PPO(Kinds(), sharing="none", n_steps=64).learn(1000, progress=False)
+    assert [agent.act([0, 0, 0], agent=name) for name in (1, 2, 3, 4)] == [1, 0, 1, 0]
+    with pytest.raises(ValueError, match="in another order: they must be 1, 2, 3, 4"):
+        agent.evaluate(env=Kinds(ids=(2, 1, 3, 4)))
+    with pytest.raises(ValueError, match="a reward to '1', which is not among the agents"):
+        canter.check_env(Kinds(key=str))
+    with pytest.raises(ValueError, match="for each of the 4 agents"):
+        canter.PPO(Kinds(), central_critic=True).value([0, 0, 0], 1, state=[[0, 0, 0]])
+
+
+def test_a_mask_that_comes_only_later_is_not_ignored():
+    env = Shifts()
+    reset = env.reset
+    env.reset = lambda seed=None: (reset()[0], {})
+    with pytest.raises(ValueError, match="reset must give one too"):
+        canter.make(env).step([1])
+
+
+def test_an_agent_of_a_tuple_that_has_ended_stays_out():
+    class Relay(gymnasium.Env):
+        observation_space = spaces.Tuple([spaces.Discrete(1)] * 2)
+        action_space = spaces.Tuple([spaces.Discrete(2, start=1)] * 2)
+
+        def reset(self, *, seed=None, options=None):
+            self.time = 0
+            return (0, 0), {}
+
+        def step(self, actions):
+            assert self.action_space.contains(actions)
+            self.time += 1
+            return (0, 0), 1.0, [self.time == 2, self.time == 5], False, {}
+
+    assert canter.A2C(Relay).evaluate().per_agent == {"agent_0": 2, "agent_1": 5}
 
 
 class Skirmish:

@@ -20,7 +20,9 @@ def adapter_for(env: Any) -> type[Adapter] | None:
         if None in both:
             raise ValueError(f"{env} must have an observation_space and an action_space")
         return TupleAdapter if all(isinstance(space, Tuple) for space in both) else GymnasiumAdapter
-    if hasattr(env, "possible_agents") and not hasattr(env, "agent_iter"):
+    if hasattr(env, "agent_iter") or hasattr(env, "parallel_env"):
+        raise ValueError("of PettingZoo's environments, pass the one that parallel_env() makes")
+    if hasattr(env, "possible_agents"):
         return ParallelAdapter
     if hasattr(env, "get_env_info") and hasattr(env, "get_avail_actions"):
         return SmacAdapter

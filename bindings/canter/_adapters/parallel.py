@@ -12,20 +12,25 @@ from canter import _spaces
 from canter._adapters.base import ABSENT, Adapter, Row, Step, as_reward, checked_step, make_spec
 
 ByAgent = Mapping[Any, Any]
+RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 
 
 class ParallelAdapter(Adapter):
     def __init__(self, env: Any, global_state: bool) -> None:
         super().__init__(env, global_state)
         self._agents = list(env.possible_agents)
+        self._known = set(self._agents)
         self._gone: set[Any] = set()
         self.spaces = {
             str(a): (env.observation_space(a), env.action_space(a)) for a in self._agents
         }
+        if len(self.spaces) < len(self._agents):
+            raise ValueError(f"two of the agents {self._agents} have the same name")
         self._splitters, self._casters = _spaces.codecs(self.spaces.values())
 
         observations, infos = checked_step(env.reset(), 2, "reset")
         masked = any(_spaces.mask_in(observations[a], infos.get(a)) is not None for a in env.agents)
+        masked |= any(_spaces.without_mask(seen) is not seen for seen, _ in self.spaces.values())
         state = _state_space(env) if global_state else None
         self._split_state = None if state is None else _spaces.splitter(state)
         self.spec = make_spec(self.spaces, state, masked=masked)
@@ -38,9 +43,13 @@ class ParallelAdapter(Adapter):
     def step(self, actions: Sequence[Any]) -> Step:
         chosen = zip(self._agents, self._casters, actions, strict=True)
         acted = {agent: cast(action) for agent, cast, action in chosen if action is not None}
-        observations, rewards, terminations, truncations, infos = checked_step(
-            self.env.step(dict(acted)), 5, "step"
-        )
+        result = checked_step(self.env.step(dict(acted)), 5, "step")
+        for name, part in zip(RESULTS, result, strict=True):
+            if not isinstance(part, Mapping):
+                raise ValueError(f"step's {name} must be a dict by agent, not {part!r}")
+        observations, rewards, terminations, truncations, infos = result
+        if unknown := [agent for agent in rewards if agent not in self._known]:
+            raise ValueError(f"step gave a reward to {unknown[0]!r}, which is not among the agents")
         return self._rows(observations, rewards, terminations, truncations, infos, acted)
 
     def _rows(

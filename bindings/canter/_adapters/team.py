@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from canter import _spaces
 from canter._adapters.base import (
+    ABSENT,
     Adapter,
     AgentSpaces,
     Row,
@@ -24,6 +25,9 @@ class TeamAdapter(Adapter):
 
     def _set_up(self, agents: AgentSpaces, methods: Any, observations: Any, info: Any) -> None:
         self.spaces = agents
+        self._idle: dict[
+            int, Any
+        ] = {}  # an action for each agent that has ended, which still needs one
         self._splitters, self._casters = _spaces.codecs(agents.values())
         self._get_masks = methods("get_avail_actions")
         self._get_state = methods("get_state") if self._wants_state else None
@@ -32,12 +36,10 @@ class TeamAdapter(Adapter):
         self.spec = make_spec(agents, state, masked=masked)
 
     def _cast(self, actions: Sequence[Any]) -> tuple[Any, ...]:
-        if any(action is None for action in actions):  # an agent that has ended still needs one
-            idle = (
-                np.zeros(action.shape or (), action.dtype) for _, action in self.spaces.values()
-            )
-            actions = [spare if a is None else a for a, spare in zip(actions, idle, strict=True)]
-        return tuple(cast(action) for cast, action in zip(self._casters, actions, strict=True))
+        return tuple(
+            self._idle[agent] if action is None else cast(action)
+            for agent, (cast, action) in enumerate(zip(self._casters, actions, strict=True))
+        )
 
     def _each(self, value: Any, what: str) -> Sequence[Any]:
         """One value for each agent, from as many or from one for the whole team."""
@@ -57,26 +59,39 @@ class TeamAdapter(Adapter):
         self, observations: Any, rewards: Any, terminated: Any, truncated: Any, info: Any
     ) -> Step:
         columns = zip(
-            self._splitters,
             self._each(observations, "observations"),
-            self._masks(observations, info) if self.spec["masked"] else self._each(None, "masks"),
+            self._masks(observations, info),
             self._each(rewards, "rewards"),
             self._each(terminated, "flags"),
             self._each(truncated, "flags"),
             strict=True,
         )
-        rows: list[Row] = [
-            (
-                split(seen),
+        rows: list[Row] = []
+        for agent, (seen, mask, reward, ended, cut) in enumerate(columns):
+            acts = not (ended or cut)
+            row = (
+                self._splitters[agent](seen),
                 _spaces.flat_mask(mask),
-                not (ended or cut),
+                acts,
                 as_reward(reward),
                 bool(ended),
                 bool(cut),
             )
-            for split, seen, mask, reward, ended, cut in columns
-        ]
+            rows.append(ABSENT if agent in self._idle else row)
+            if not acts or agent in self._idle:
+                self._idle[agent] = _any_action(self.spaces[f"agent_{agent}"][1], mask)
         return rows, (self._get_state(),) if self._get_state else None, info
+
+
+def _any_action(space: _spaces.Space, mask: Any) -> Any:
+    if isinstance(space, spaces.Discrete):
+        return int(space.start) + (0 if mask is None else int(np.argmax(mask)))
+    zeros = np.zeros(space.shape or (), space.dtype)
+    return (
+        np.clip(zeros, space.low, space.high)
+        if isinstance(space, spaces.Box)
+        else zeros + getattr(space, "start", 0)
+    )
 
 
 class TupleAdapter(TeamAdapter):
@@ -99,6 +114,7 @@ class TupleAdapter(TeamAdapter):
 
     def reset(self, seed: int | None) -> Step:
         observations, info = checked_step(self.env.reset(seed=seed), 2, "reset")
+        self._idle.clear()
         return self._rows(observations, 0.0, False, False, info)
 
     def step(self, actions: Sequence[Any]) -> Step:
@@ -134,6 +150,7 @@ class SmacAdapter(TeamAdapter):
     def reset(self, seed: int | None) -> Step:
         self.env.reset()  # SMAC takes its seed when it is made
         self._steps = 0
+        self._idle.clear()
         return self._rows(self.env.get_obs(), 0.0, False, False, {})
 
     def step(self, actions: Sequence[Any]) -> Step:

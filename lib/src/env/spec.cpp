@@ -1,6 +1,7 @@
 #include "canter/env/spec.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "canter/core/crc32c.hpp"
@@ -53,6 +54,11 @@ void EnvSpec::check_fits(const EnvSpec& other) const {
     fail("the policy was made for {} agents, but the environment has {}", n_agents(),
          other.n_agents());
   }
+  if (!std::ranges::equal(agents, other.agents, {}, &AgentSpec::name, &AgentSpec::name) &&
+      std::ranges::is_permutation(agents, other.agents, {}, &AgentSpec::name, &AgentSpec::name)) {
+    fail("the environment has the policy's agents in another order: they must be {}",
+         fmt::join(agents | std::views::transform(&AgentSpec::name), ", "));
+  }
   for (int i = 0; i < n_agents(); ++i) {
     if (signature(agents[i]) != signature(other.agents[i])) {
       fail("the policy {}, but the environment's '{}' {}", signature(agents[i]),
@@ -64,7 +70,7 @@ void EnvSpec::check_fits(const EnvSpec& other) const {
 std::uint32_t EnvSpec::fingerprint() const {
   std::uint32_t crc = 0;
   for (const AgentSpec& agent : agents) {
-    const std::string text = signature(agent);
+    const std::string text = agent.name + signature(agent);
     crc = crc32c(std::as_bytes(std::span(text)), crc);
   }
   return crc;

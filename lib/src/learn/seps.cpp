@@ -22,30 +22,45 @@ Split hold_out(const Tensor& transitions) {
     }
     return split;
   };
-  const Split by_episode = split_by([&](int row) {
+  Split by_episode = split_by([&](int row) {
     return transitions.row<float>(row)[SepsColumns::episode] == SepsColumns::folds - 1;
   });
   if (!by_episode.held_out.empty() && !by_episode.training.empty()) return by_episode;
   return split_by([](int row) { return row % SepsColumns::folds == 1; });
 }
 
-/// The error of always predicting the mean target.
-double variance_of_targets(const Tensor& transitions, const SepsColumns& columns) {
-  RunningMoments moments(columns.target_width());
+/// Brings the observed and the predicted columns to mean 0 and variance 1, and then the predicted
+/// observation's to a variance of 1 in all. So no choice of units, and no width of observation, can
+/// drown the reward.
+Tensor standardized(Tensor transitions, const SepsColumns& columns) {
+  RunningMoments moments(columns.width());
   for (Index row = 0; row < transitions.rows(); ++row) {
-    moments.add(transitions.row<float>(row).subspan(columns.target()));
+    moments.add(transitions.row<float>(row));
+    if (row == 0) moments.merge();  // so that a constant column's variance is exactly 0
   }
   moments.merge();
-  return std::reduce(moments.variance().begin(), moments.variance().end());
+  const auto rescale = [&](Index first, Index count, double variance) {
+    for (Index i = first; i < first + count; ++i) {
+      const double scale =
+          moments.variance()[i] > 0 ? std::sqrt(variance / moments.variance()[i]) : 0;
+      auto column = transitions.matrix().col(i);
+      column = (column - static_cast<float>(moments.mean()[i])) * static_cast<float>(scale);
+    }
+  };
+  const Index width = columns.observation_width;
+  rescale(SepsColumns::input, width, 1);
+  rescale(columns.target(), width, 1 / static_cast<double>(width));
+  rescale(columns.width() - 1, 1, 1);
+  return transitions;
 }
 
 /// The fewest groups whose centres serve the decoder nearly as well as each agent's own embedding.
-/// Where it makes next to no error, a ratio of errors is noise, so one below `negligible` also
-/// does.
+/// Where it makes next to no error a ratio of errors is noise, so a little more is always allowed.
 template <class Error>
-std::vector<int> fewest_that_predict(const Tensor& embeddings, float tolerance, double negligible,
-                                     Rng& rng, Error error) {
-  const double allowed = std::max((1 + tolerance) * error(embeddings), negligible);
+std::vector<int> fewest_that_predict(const Tensor& embeddings, float tolerance, Rng& rng,
+                                     Error error) {
+  constexpr double negligible = 1e-3;  // of standardised targets
+  const double allowed = (1 + tolerance) * error(embeddings) + negligible;
   for (int k = 1;; ++k) {
     std::vector<int> labels = kmeans(embeddings.matrix(), k, rng).labels;
     Tensor centres = embeddings;
@@ -173,7 +188,10 @@ Grouping SelectiveSharing::group_block(const Block& block, Rng& rng,
   Split split = hold_out(transitions);
   if (!holds_out)
     split.training.insert(split.training.end(), split.held_out.begin(), split.held_out.end());
-  AgentEmbedder embedder(transitions, block.columns, n, options_, rng);
+  const Tensor scaled =
+      options_.sharing_standardize ? standardized(transitions, block.columns) : Tensor();
+  AgentEmbedder embedder(options_.sharing_standardize ? scaled : transitions, block.columns, n,
+                         options_, rng);
   embedder.fit(split.training, rng, heartbeat);
 
   Grouping result{.labels = {}, .embeddings = embedder.embeddings()};
@@ -181,12 +199,11 @@ Grouping SelectiveSharing::group_block(const Block& block, Rng& rng,
   if (options_.sharing_k) {
     result.labels = kmeans(embeddings.matrix(), std::min(*options_.sharing_k, n), rng).labels;
   } else if (holds_out) {
-    const double negligible = 1e-3 * variance_of_targets(transitions, block.columns);
-    result.labels = fewest_that_predict(embeddings, options_.sharing_tolerance, negligible, rng,
-                                        [&](const Tensor& z) {
-                                          if (heartbeat) heartbeat();
-                                          return embedder.error(split.held_out, z);
-                                        });
+    result.labels =
+        fewest_that_predict(embeddings, options_.sharing_tolerance, rng, [&](const Tensor& z) {
+          if (heartbeat) heartbeat();
+          return embedder.error(split.held_out, z);
+        });
   } else {
     result.labels = lowest_davies_bouldin(embeddings, rng, heartbeat);
   }

@@ -83,8 +83,12 @@ void ActorCritic::regroup(std::span<const int> labels, Rng* untrained) {
   std::vector<ActorCriticNetworks> networks;
   for (int agent = 0; agent < spec_.n_agents(); ++agent) {
     if (groups[agent] < std::ssize(networks)) continue;
-    networks.push_back(untrained != nullptr ? make_networks(agent, *untrained)
-                                            : networks_[groups_[agent]].clone());
+    std::vector<int> votes(n_groups());
+    for (int other = agent; other < spec_.n_agents(); ++other) {
+      if (groups[other] == groups[agent]) ++votes[groups_[other]];
+    }
+    const auto& most_used = networks_[std::ranges::max_element(votes) - votes.begin()];
+    networks.push_back(untrained != nullptr ? make_networks(agent, *untrained) : most_used.clone());
   }
   groups_ = std::move(groups);
   networks_ = std::move(networks);

@@ -45,53 +45,70 @@ class Space {
   /// Such as "Box([3], float32)". Bounds are left out.
   std::string describe() const;
 
-  Kind kind() const { return node_->kind; }
+  Kind kind() const;
   bool is_array() const { return kind() != Kind::dict && kind() != Kind::tuple; }
   /// Whether each element is a choice among `counts()[i]` integers from `starts()[i]`.
-  bool is_discrete() const { return !node_->counts.empty(); }
+  bool is_discrete() const;
 
   /// How an array is stored: float32 or uint8 for a Box, and int32 for the rest.
-  DType dtype() const { return node_->dtype; }
-  const Shape& shape() const { return node_->shape; }
-  Index size() const { return node_->size; }
-  float low(Index i) const { return node_->low[node_->low.size() == 1 ? 0 : i]; }
-  float high(Index i) const { return node_->high[node_->high.size() == 1 ? 0 : i]; }
-  std::span<const int> counts() const { return node_->counts; }
-  std::span<const int> starts() const { return node_->starts; }
+  DType dtype() const;
+  const Shape& shape() const;
+  Index size() const;
+  float low(Index i) const;
+  float high(Index i) const;
+  std::span<const int> counts() const;
+  std::span<const int> starts() const;
   /// The sum of `counts()`: the width of a mask, or of a one-hot encoding.
-  Index choices() const { return node_->choices; }
+  Index choices() const;
 
   /// A Dict's or Tuple's members. A Tuple's keys are "0", "1", ...
-  std::span<const Entry> entries() const { return node_->entries; }
+  std::span<const Entry> entries() const;
   /// Every array within, depth first, named by its path ("arm.angles"); an array's own is "".
   std::vector<Entry> fields() const;
 
-  bool operator==(const Space& other) const {
-    return node_ == other.node_ || *node_ == *other.node_;
-  }
+  bool operator==(const Space& other) const;
 
  private:
-  struct Node {
-    Kind kind = Kind::box;
-    DType dtype = DType::int32;
-    Shape shape{};
-    Index size = 0;
-    std::vector<float> low{};  // one number if every element has the same bound
-    std::vector<float> high{};
-    std::vector<int> counts{};
-    std::vector<int> starts{};
-    Index choices = 0;
-    std::vector<Entry> entries{};
-    int depth = 0;
+  struct Node;
 
-    bool operator==(const Node&) const = default;
-  };
-
-  explicit Space(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+  explicit Space(Node node);
   static Space of_choices(Kind kind, std::vector<int> counts, std::vector<int> starts, Shape shape);
   static Space of_entries(Kind kind, std::vector<Entry> entries);
 
   std::shared_ptr<const Node> node_;
 };
+
+// Outside the class, since an Entry needs a complete Space.
+struct Space::Node {
+  Kind kind = Kind::box;
+  DType dtype = DType::int32;
+  Shape shape{};
+  Index size = 0;
+  std::vector<float> low{};  // one number if every element has the same bound
+  std::vector<float> high{};
+  std::vector<int> counts{};
+  std::vector<int> starts{};
+  Index choices = 0;
+  std::vector<Entry> entries{};
+  int depth = 0;
+
+  bool operator==(const Node&) const = default;
+};
+
+inline Space::Space(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+inline Space::Kind Space::kind() const { return node_->kind; }
+inline bool Space::is_discrete() const { return !node_->counts.empty(); }
+inline DType Space::dtype() const { return node_->dtype; }
+inline const Shape& Space::shape() const { return node_->shape; }
+inline Index Space::size() const { return node_->size; }
+inline float Space::low(Index i) const { return node_->low[node_->low.size() == 1 ? 0 : i]; }
+inline float Space::high(Index i) const { return node_->high[node_->high.size() == 1 ? 0 : i]; }
+inline std::span<const int> Space::counts() const { return node_->counts; }
+inline std::span<const int> Space::starts() const { return node_->starts; }
+inline Index Space::choices() const { return node_->choices; }
+inline std::span<const Space::Entry> Space::entries() const { return node_->entries; }
+inline bool Space::operator==(const Space& other) const {
+  return node_ == other.node_ || *node_ == *other.node_;
+}
 
 }  // namespace canter

@@ -21,7 +21,7 @@ class MultiAgentEnv {
 
   virtual void reset() = 0;
   /// `actions` holds those of the agents that had to act. `outcomes`, one for each agent, start at
-  /// zero; any agent can earn a reward or end, whether or not it moved.
+  /// zero; an agent can earn a reward or end whether or not it moved, but not once it has ended.
   virtual void step(JointAction actions, std::span<Outcome> outcomes) = 0;
   /// Override it for turns and late arrivals. An agent that has ended is not asked.
   virtual bool must_act(int /*agent*/) const { return true; }

@@ -52,7 +52,7 @@ struct EnvSpec {
            masked ? "with" : "without", state ? "with" : "without");
     }
   }
-  /// Equal for specs that fit each other.
+  /// Specs with the same one fit each other.
   std::uint32_t fingerprint() const;
 
   Json to_json() const;

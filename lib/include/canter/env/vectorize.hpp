@@ -98,7 +98,7 @@ class EnvPool : public VecEnv {
     for (int agent = 0; agent < spec().n_agents(); ++agent) {
       const int row = first + agent;
       const bool live = batch.is_live(row);
-      Outcome outcome = outcomes[agent];
+      Outcome outcome = done_[row] == 0 ? outcomes[agent] : Outcome{};
       outcome.truncated |= out_of_time;
       if (outcome.ended()) done_[row] = 1;
       batch.report(row, live ? outcome : Outcome{.reward = outcome.reward});

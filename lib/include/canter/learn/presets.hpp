@@ -28,6 +28,7 @@ inline A2COptions seps() {
   options.sharing_restart = true;
   options.sharing_capacity = 6'000'000;  // all of a warm-up with up to 30 agents
   options.sharing_target = SepsTarget::next;
+  options.sharing_standardize = false;
   options.sharing_learning_rate = 3e-4F;
   return options;
 }

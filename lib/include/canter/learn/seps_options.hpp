@@ -26,8 +26,8 @@ constexpr std::array<std::string_view, 2> choices(SepsCriterion /*tag*/) {
          "Gathers and groups again, starting this many steps after each grouping.")                \
   option(bool, sharing_freeze, false, any_value, "Does not train while it gathers.")               \
   option(std::optional<int>, sharing_k, std::nullopt, at_least(1),                                 \
-         "The number of groups, at most, in each set of agents with equal spaces. By default it "  \
-         "is chosen.")                                                                             \
+         "The number of groups in each set of agents with equal spaces, or that set's size if it " \
+         "is smaller. By default it is chosen.")                                                                             \
   option(SepsCriterion, sharing_criterion, SepsCriterion::held_out, any_value,                     \
          "How the number of groups is chosen.")                                                    \
   option(float, sharing_tolerance, 0.02F, at_least(0),                                             \
@@ -38,6 +38,8 @@ constexpr std::array<std::string_view, 2> choices(SepsCriterion /*tag*/) {
          "The most transitions kept for each set of agents, as a uniform sample.")                 \
   option(SepsTarget, sharing_target, SepsTarget::change, any_value,                                \
          "What the decoder predicts beside the reward: the observation's change, or the next one.")\
+  option(bool, sharing_standardize, true, any_value,                                               \
+         "Scales what the decoder reads and predicts, so that units do not matter.")               \
   option(int, sharing_latent, 10, between(1, 1024), "The width of an agent's embedding.")          \
   option(int, sharing_hidden, 64, between(1, 4096), "The width of the encoder and the decoder.")   \
   option(float, sharing_kl_coef, 1e-4F, at_least(0), "The weight of the embeddings' KL term.")     \

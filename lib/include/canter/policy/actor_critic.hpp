@@ -65,11 +65,13 @@ class ActorCritic final : public Policy {
   }
 
   /// Throws unless the policy was made for environments like this batch's.
-  void check_batch(const Batch& batch) const {
-    if (batch.fingerprint() != fingerprint_) spec_.check_fits(batch.spec());
+  void check_batch(const Batch& batch) {
+    if (batch.fingerprint() == fingerprint_) return;
+    spec_.check_fits(batch.spec());
+    fingerprint_ = batch.fingerprint();
   }
 
-  /// Gives each new group a copy of the networks that its first agent used or, with a generator,
+  /// Gives each new group a copy of the networks that most of its agents used or, with a generator,
   /// untrained ones. It ends every pass and optimiser that was made from the old networks.
   void regroup(std::span<const int> labels, Rng* untrained = nullptr);
   /// What selective sharing last grouped the agents by, a row each. Until then it has no rows.
@@ -111,7 +113,7 @@ class ActorCritic final : public Policy {
   void make_workspaces();
 
   EnvSpec spec_;
-  std::uint32_t fingerprint_;
+  std::uint32_t fingerprint_;  // of the last spec that was found to fit
   ActorCriticOptions options_;
   NetworkFactory factory_;
   Features features_;
