@@ -10,7 +10,7 @@ NetworkSpec random_spec(Rng& rng) {
   };
   NetworkSpec spec{.activation = rng.below(2) == 0 ? Activation::relu : Activation::tanh};
   for (int i = rng.below(2); i >= 0; --i)
-    spec.inputs.push_back({.name = std::to_string(i), .size = width()});
+    spec.inputs.push_back({.name = std::to_string(i), .size = width() + 130 * rng.below(2)});
   for (int i = rng.below(4); i > 0; --i) spec.hidden.push_back(width());
   for (int i = rng.below(3); i >= 0; --i) {
     spec.heads.push_back(
@@ -58,10 +58,13 @@ struct Reference {
 /// One forward and backward pass through both, on a random batch.
 void compare_pass(Network& network, Tape& tape, const Reference& reference, Rng& rng) {
   const Index rows = std::array{1, 2, 3, 4, 5, 6, 7, 8, 11, 13, 50, 129}.at(rng.below(12));
+  const float threshold =
+      std::array{0.0F, 2.6F, 4.0F}.at(rng.below(3));  // dense, near the switch, sparse
   std::vector<torch::Tensor> inputs;
   std::vector<TensorView> views;
   for (const auto& [name, size] : network.spec().inputs) {
-    inputs.push_back(leaf(2 * random_matrix(rows, size, rng)));
+    const Matrix values = 2 * random_matrix(rows, size, rng);
+    inputs.push_back(leaf((values.abs() < threshold).select(0, values)));
     views.push_back(TensorView::of(inputs.back().const_data_ptr<float>(), rows, size));
   }
   const auto workspace = network.tape();

@@ -4,11 +4,13 @@
 
 #include "nn/dense_layout.hpp"
 #include "nn/kernels.hpp"
+#include "nn/sparse_input.hpp"
 
 namespace canter {
 namespace {
 
 using kernels::Finish;
+using kernels::Lists;
 using kernels::padded;
 using kernels::Rows;
 using kernels::Start;
@@ -38,6 +40,8 @@ struct DenseTape final : Tape {
   int thread;
   Strided input{};
   Activations joined_inputs;
+  SparseInput sparse_input;
+  bool is_sparse = false;
   std::vector<Activations> outputs;
   std::vector<Activations> deltas;  ///< gradients before the activation
 };
@@ -77,17 +81,23 @@ class DenseNetwork final : public Network {
                                     .row = inputs[0].width}
                           : Strided(join(inputs, tape.joined_inputs.rows(rows)));
 
+    tape.is_sparse =
+        !layout_.hidden.empty() &&
+        tape.sparse_input.assign(*kernels_, tape.input, rows, layout_.hidden[0].inputs);
+
     for (std::size_t i = 0; i < layout_.hidden.size(); ++i) {
       const Layer& layer = layout_.hidden[i];
-      kernels_->multiply({.a = input_of(i, tape),
-                          .b = weights_of(layer),
-                          .c = tape.outputs[i].rows(rows),
-                          .rows = rows,
-                          .columns = padded(layer.outputs),
-                          .depth = layer.inputs,
-                          .start = Start::bias,
-                          .finish = is_relu() ? Finish::relu : Finish::tanh,
-                          .bias = weights_.data() + layer.bias});
+      kernels_->multiply(
+          {.a = input_of(i, tape),
+           .b = weights_of(layer),
+           .c = tape.outputs[i].rows(rows),
+           .rows = rows,
+           .columns = padded(layer.outputs),
+           .depth = layer.inputs,
+           .start = Start::bias,
+           .finish = is_relu() ? Finish::relu : Finish::tanh,
+           .bias = weights_.data() + layer.bias,
+           .sparse_a = i == 0 && tape.is_sparse ? tape.sparse_input.by_row() : Lists{}});
     }
     for (int i = 0; const Layer& head : layout_.heads) {
       kernels_->dots({.a = torso_output(tape),
@@ -214,16 +224,18 @@ class DenseNetwork final : public Network {
     const Layer& layer = layout_.hidden[i];
     const Index rows = tape.rows();
     const Rows<float> delta = tape.deltas[i].rows(rows);
-    const auto accumulate = [&](Strided inputs, Index count, Index offset) {
+    const auto accumulate = [&](Strided inputs, Index count, Index offset, Lists sparse = {}) {
       kernels_->multiply({.a = inputs.transposed(),
                           .b = delta,
                           .c = {.data = gradients + offset, .stride = layer.stride},
                           .rows = count,
                           .columns = padded(layer.outputs),
                           .depth = rows,
-                          .start = Start::add});
+                          .start = Start::add,
+                          .sparse_a = sparse});
     };
-    accumulate(input_of(i, tape), layer.inputs, layer.weights);
+    accumulate(input_of(i, tape), layer.inputs, layer.weights,
+               i == 0 && tape.is_sparse ? tape.sparse_input.by_column() : Lists{});
     accumulate({.data = &one, .row = 0, .column = 0}, 1, layer.bias);  // an input that is always 1
     if (i == 0) return;
     kernels_->multiply({.a = delta,

@@ -1,6 +1,7 @@
 #include "nn/kernels.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 // One target for each vector width. The rest add nothing for float32, or have vectors of no fixed
@@ -75,13 +76,10 @@ class Tile {
       each([&](int r, int c) HWY_ATTR { sums_[r][c] = hn::Zero(d); });
     }
 
-    const float* a = p.a.data + row * p.a.row;
-    const float* b = p.b.data + column;
-    _Pragma("GCC unroll 2") for (Size k = p.depth; k > 0; --k, a += p.a.column, b += p.b.stride) {
-      each([&](int r, int c) HWY_ATTR {
-        sums_[r][c] =
-            hn::MulAdd(hn::Set(d, a[r * p.a.row]), hn::Load(d, b + c * lanes), sums_[r][c]);
-      });
+    if (R == 1 && p.sparse_a.starts != nullptr) {
+      add_listed(p, row, column);
+    } else {
+      add_all(p, row, column);
     }
 
     switch (p.finish) {
@@ -99,6 +97,27 @@ class Tile {
     for (int r = 0; r < R; ++r) {
       CANTER_UNROLL
       for (int c = 0; c < C; ++c) visit(r, c);
+    }
+  }
+
+  HWY_INLINE void add_all(const Product& p, Size row, Size column) {
+    const float* a = p.a.data + row * p.a.row;
+    const float* b = p.b.data + column;
+    _Pragma("GCC unroll 2") for (Size k = p.depth; k > 0; --k, a += p.a.column, b += p.b.stride) {
+      each([&](int r, int c) HWY_ATTR {
+        sums_[r][c] =
+            hn::MulAdd(hn::Set(d, a[r * p.a.row]), hn::Load(d, b + c * lanes), sums_[r][c]);
+      });
+    }
+  }
+
+  HWY_INLINE void add_listed(const Product& p, Size row, Size column) {
+    const auto [starts, places, values] = p.sparse_a;
+    for (Size i = starts[row]; i < starts[row + 1]; ++i) {
+      const float* b = p.b.data + places[i] * p.b.stride + column;
+      const V a = hn::Set(d, values[i]);
+      each([&](int r, int c)
+               HWY_ATTR { sums_[r][c] = hn::MulAdd(a, hn::Load(d, b + c * lanes), sums_[r][c]); });
     }
   }
 
@@ -133,7 +152,7 @@ HWY_NOINLINE void multiply_rows(const Product& product, Size first, Size last, S
   }
 }
 
-void multiply(const Product& p) {
+void multiply_dense(const Product& p) {
   // One or two rows left over would idle the multipliers, so they share with the last full tile.
   const Size over = p.rows % tile_rows;
   Size row = p.rows - over - (p.rows > tile_rows && (over == 1 || over == 2) ? tile_rows : 0);
@@ -148,6 +167,14 @@ void multiply(const Product& p) {
     case 3: multiply_rows<3>(p, row, p.rows); break;
     case 5: multiply_rows<5>(p, row, p.rows); break;
     default: break;
+  }
+}
+
+void multiply(const Product& p) {
+  if (p.sparse_a.starts != nullptr) {
+    multiply_rows<1>(p, 0, p.rows);
+  } else {
+    multiply_dense(p);
   }
   // In a pass of its own, since its constants would push the sums out of the registers.
   for (Size r = 0; p.finish == Finish::tanh && r < p.rows; ++r) {
@@ -249,6 +276,30 @@ float sum_of_squares(const float* values, Size size) {
       hn::SumOfLanes(d, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
 }
 
+Size list_nonzeros(const float* row, Size width, int* places, float* values) {
+  Size count = 0;
+  const auto add = [&](Size place) {
+    places[count] = static_cast<int>(place);
+    values[count++] = row[place];
+  };
+  Size first = 0;
+  for (; first + 64 <= width; first += 64) {
+    std::uint64_t nonzero = 0;
+    CANTER_UNROLL
+    for (Size i = 0; i < 64; i += lanes) {
+      std::uint64_t bits = 0;
+      hn::StoreMaskBits(d, hn::Not(hn::Eq(hn::LoadU(d, row + first + i), hn::Zero(d))),
+                        reinterpret_cast<std::uint8_t*>(&bits));
+      nonzero |= bits << i;
+    }
+    for (; nonzero != 0; nonzero &= nonzero - 1) add(first + std::countr_zero(nonzero));
+  }
+  for (; first < width; ++first) {
+    if (row[first] != 0) add(first);
+  }
+  return count;
+}
+
 void drain(float* from, float* to, Size size) {
   for (Size i = 0; i < size; i += lanes) {
     hn::Store(hn::Add(hn::Load(d, to + i), hn::Load(d, from + i)), d, to + i);
@@ -265,6 +316,7 @@ const Kernels* table() {
                                .transpose = transpose,
                                .descend = descend,
                                .sum_of_squares = sum_of_squares,
+                               .list_nonzeros = list_nonzeros,
                                .drain = drain};
   return &kernels;
 }

@@ -33,6 +33,13 @@ struct Rows {
   operator Strided() const { return {.data = data, .row = stride}; }
 };
 
+/// Row i's nonzeros are the entries from starts[i] to starts[i + 1], in order of their columns.
+struct Lists {
+  const Size* starts = nullptr;
+  const int* places = nullptr;
+  const float* values = nullptr;
+};
+
 enum class Start : std::uint8_t { zero, bias, add };
 /// A slope multiplies by the activation's derivative, which it takes from the activation's output.
 enum class Finish : std::uint8_t { none, relu, tanh, relu_slope, tanh_slope };
@@ -49,6 +56,7 @@ struct Product {
   Finish finish = Finish::none;
   const float* bias = nullptr;
   const float* outputs = nullptr;  ///< for a slope; laid out as c
+  Lists sparse_a{};                ///< if set, it is read in place of a
 };
 
 /// c = bias + a * transpose(b), for a c too narrow to fill vectors. c is not padded.
@@ -90,6 +98,8 @@ struct Kernels {
   void (*transpose)(Rows<const float> from, Rows<float> to, Size rows, Size columns);
   void (*descend)(const Descent&);
   float (*sum_of_squares)(const float* values, Size size);
+  /// Writes the places and the values of a row's nonzeros, and returns how many there are.
+  Size (*list_nonzeros)(const float* row, Size width, int* places, float* values);
   /// to += from, then from = 0.
   void (*drain)(float* from, float* to, Size size);
 };
