@@ -73,9 +73,9 @@ class Counter : public Env {
 
 /// One step: shows a cue from 0 to 2, and pays 1 for the action that matches it. With masks, the
 /// choice after the matching one is forbidden, and choosing it is an error.
-class Match final : public Env {
+class Cue final : public Env {
  public:
-  explicit Match(const Space& action, bool masked = false)
+  explicit Cue(const Space& action, bool masked = false)
       : Env({.observation = Space::discrete(3, -1), .action = action, .masked = masked}) {}
 
   void reset() override { cue_ = rng().below(3); }

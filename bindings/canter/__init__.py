@@ -13,8 +13,10 @@ from canter._core import Batch, simd_targets
 from canter._env import Env, VecEnv, check_env, make
 from canter._errors import FileError, NumericError
 from canter._evaluation import Episode, Evaluation, evaluate
-from canter._learner import Learner, Policy, RandomPolicy
+from canter._games import Match, Record, Tournament, match, tournament
+from canter._learner import Learner, Policy, RandomPolicy, RungRulePlayer
 from canter._schedule import Schedule
+from canter._snapshots import Snapshots
 
 __version__: str = _core.version
 
@@ -30,15 +32,22 @@ __all__ = [
     "Every",
     "FileError",
     "Learner",
+    "Match",
     "NumericError",
     "Policy",
     "RandomPolicy",
+    "Record",
     "Run",
+    "RungRulePlayer",
     "Schedule",
+    "Snapshots",
+    "Tournament",
     "VecEnv",
     "check_env",
     "evaluate",
     "load",
     "make",
+    "match",
     "simd_targets",
+    "tournament",
 ]

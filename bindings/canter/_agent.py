@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,15 @@ from canter import _core, _engine
 from canter._callbacks import Training, Watcher
 from canter._env import VecEnv, as_vec_env, spaces_of
 from canter._evaluation import Evaluation, evaluate
-from canter._learner import Learner, NativeLearner, NativePolicy, Policy, native_learner
+from canter._games import as_policy, match
+from canter._learner import (
+    Learner,
+    NativeLearner,
+    NativePolicy,
+    Policy,
+    native_learner,
+    native_policy,
+)
 from canter._plots import plot_groups
 from canter._probe import Probe
 from canter._spaces import Json
@@ -170,27 +178,47 @@ class Agent:
         seed: int = 0,
         patience: int = 30_000,
         env: Any = None,
+        opponent: Any = None,
     ) -> Evaluation:
         """Plays episodes that training never sees, in `env` or in new environments like its own.
 
         It changes nothing in the run, unless the agent was given an environment object and not a
         way to make one: then it borrows that object, and training's episodes restart.
+
+        With an `opponent` it plays a `match`, and returns that.
         """
         with self._lock:
             if env is None or (self._envs and (env is self._envs or env is self._envs._source.env)):
                 env = self.envs._twin(episodes)
-            return _engine.with_threads(
-                self._engine,
-                self._threads,
-                lambda: evaluate(
-                    self.policy,
-                    env,
-                    episodes,
-                    deterministic=deterministic,
-                    seed=seed,
-                    patience=patience,
-                ),
+            options: Json = {"deterministic": deterministic, "seed": seed, "patience": patience}
+            play = (
+                partial(evaluate, self.policy)
+                if opponent is None
+                else partial(match, self.policy, opponent)
             )
+            return _engine.with_threads(
+                self._engine, self._threads, lambda: play(env, episodes, **options)
+            )
+
+    def snapshot(self) -> Policy:
+        """A copy of the policy that later training does not change."""
+        with self._lock:
+            return NativePolicy(self._native.policy.clone(), self._seed)
+
+    def assign(self, seat: int | str, player: Any) -> None:
+        """Says who plays a seat in training, from each environment's next game.
+
+        `player` is a Policy, an Agent or "random"; "frozen", for this agent's own policy with
+        nothing learned from that seat; or "learner", as every seat is at first.
+        """
+        with self._lock:
+            number = self._probe.number(seat)
+            if player == "frozen":
+                self._native.freeze(number)
+            else:
+                self._native.assign(
+                    number, None if player == "learner" else native_policy(as_policy(player))
+                )
 
     def parameters(self) -> dict[str, np.ndarray]:
         """Copies of the networks' weights, by name, in torch's shapes."""

@@ -35,6 +35,7 @@ _RUN = {
     "sharing_repeat",
     "sharing_capacity",
     "sharing_target",
+    "pool_size",
 }
 SETTLED = {"policy": _SHAPE, "checkpoint": _SHAPE | _RUN}
 

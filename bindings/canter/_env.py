@@ -145,7 +145,8 @@ def make(
     """Makes a batch of environments.
 
     Args:
-        env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car", "spread"); a
+        env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car", "spread",
+            "rung"); a
             Gymnasium id, Env or VectorEnv; a PettingZoo or SMAC environment; or a function that
             makes one.
         n_envs: 8 by default. An Env object is used alone, or with deep copies if more are asked.
@@ -218,6 +219,8 @@ def _from_object(env: Any, n_envs: int | None, pool: Json, source: Source) -> Ve
 
 def _from_list(envs: list[Any], pool: Json, source: Source) -> VecEnv:
     adapters = [_adapter_type(env)(env, source.options["global_state"]) for env in envs]
+    for adapter in adapters:
+        adapter.max_steps = pool["max_steps"]
     batched = VecEnv(_core.make_adapted(adapters, pool), adapters[0].spaces, source)
     batched._objects.extend(envs)
     return batched

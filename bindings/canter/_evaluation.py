@@ -1,13 +1,14 @@
 """Playing a policy to measure it."""
 
-from contextlib import closing, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from statistics import fmean, pstdev
 from typing import Any
 
 from canter import _core
 from canter._env import VecEnv, make
-from canter._learner import Policy, native_policy
+from canter._learner import NativePolicy, Policy, native_policy
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,18 @@ class Evaluation:
     episodes: list[Episode] = field(repr=False)
 
 
+@contextmanager
+def playing(policies: Iterable[Policy], env: Any) -> Iterator[VecEnv]:
+    """Keeps other threads off the policies and environments, and closes any that it had to make."""
+    envs = env if isinstance(env, VecEnv) else make(env)
+    with ExitStack() as stack:
+        if envs is not env and envs._source.is_fresh:
+            stack.callback(envs.close)
+        for lock in (*(p._lock for p in policies if isinstance(p, NativePolicy)), envs._lock):
+            stack.enter_context(lock)
+        yield envs
+
+
 def evaluate(
     policy: Policy,
     env: Any,
@@ -54,20 +67,13 @@ def evaluate(
     The episodes depend on `seed` alone, and are never those that training sees. It fails after
     `patience` steps in which no episode ends.
     """
-    if not isinstance(env, VecEnv):
-        made = make(env)
-        with closing(made) if made._source.is_fresh else nullcontext():
-            return evaluate(
-                policy, made, episodes, deterministic=deterministic, seed=seed, patience=patience
-            )
-    envs = env
     options = {
         "episodes": episodes,
         "deterministic": deterministic,
         "seed": seed,
         "patience": patience,
     }
-    with getattr(policy, "_lock", nullcontext()), envs._lock:
+    with playing([policy], env) as envs:
         results = _core.evaluate(native_policy(policy), envs._native, options)
     played = [Episode(*fields) for fields in results]
     totals = [episode.total for episode in played]

@@ -65,6 +65,13 @@ class RandomPolicy(NativePolicy):
         super().__init__(_core.RandomPolicy(), seed)
 
 
+class RungRulePlayer(NativePolicy):
+    """For Rung: calls its longest suit, leads high, wins cheaply, and spares its partner."""
+
+    def __init__(self) -> None:
+        super().__init__(_core.RungRulePlayer())
+
+
 class NativeLearner(Learner):
     """A learner that is written in C++."""
 

@@ -18,7 +18,7 @@ class PPOOptions(TypedDict, total=False):
     target_kl: float | None
     normalize_advantage: bool
     optimizer: Literal["adam", "rmsprop"]
-    ent_coef: float | Schedule
+    ent_coef: float | Schedule | None
     vf_coef: float
     max_grad_norm: float | None
     critic_learning_rate: float | Schedule | None
@@ -50,6 +50,9 @@ class PPOOptions(TypedDict, total=False):
     sharing_learning_rate: float
     sharing_batch_size: int
     sharing_epochs: int
+    pool_size: int
+    pool_interval: int
+    pool_share: float
     seed: int
     threads: int
 
@@ -61,7 +64,7 @@ class A2COptions(TypedDict, total=False):
     gae_lambda: float
     normalize_advantage: bool
     optimizer: Literal["adam", "rmsprop"]
-    ent_coef: float | Schedule
+    ent_coef: float | Schedule | None
     vf_coef: float
     max_grad_norm: float | None
     critic_learning_rate: float | Schedule | None
@@ -93,5 +96,8 @@ class A2COptions(TypedDict, total=False):
     sharing_learning_rate: float
     sharing_batch_size: int
     sharing_epochs: int
+    pool_size: int
+    pool_interval: int
+    pool_share: float
     seed: int
     threads: int

@@ -32,7 +32,7 @@ class Probe:
     ) -> Any:
         if isinstance(mask, str):
             raise TypeError(f"the second argument is the mask: write agent={mask!r}")
-        number = self._number(agent)
+        number = self.number(agent)
         if mask is None:
             mask = _spaces.mask_in(observation)
         self._native.next()
@@ -42,7 +42,7 @@ class Probe:
     def value(
         self, policy: _core.ActorCritic, observation: Any, agent: int | str | None, state: Any
     ) -> float:
-        number = self._number(agent)
+        number = self.number(agent)
         self._native.next()
         if state is not None and self._split_state:
             self._native.show_state(self._split_state(state))
@@ -55,14 +55,14 @@ class Probe:
                 state = dict(zip(self._names, state, strict=True))
             for other, seen in state.items():
                 if seen is not None:
-                    self._show(self._number(other), seen)
+                    self._show(self.number(other), seen)
         self._show(number, observation)
         return self._native.value(policy, number)
 
     def _show(self, number: int, observation: Any) -> None:
         self._native.show(number, self._splitters[number](observation), None)
 
-    def _number(self, agent: int | str | None) -> int:
+    def number(self, agent: int | str | None) -> int:
         if agent is None:
             if self._agents_are_alike:
                 return 0

@@ -8,6 +8,7 @@
 #include "canter/tasks/cartpole.hpp"
 #include "canter/tasks/mountain_car.hpp"
 #include "canter/tasks/pendulum.hpp"
+#include "canter/tasks/rung.hpp"
 #include "canter/tasks/spread.hpp"
 
 namespace canter::python {
@@ -33,6 +34,7 @@ constexpr std::array bundled{
     Task{.name = "cartpole", .make = make_task<tasks::CartPole>},
     Task{.name = "mountain_car", .make = make_task<tasks::MountainCar>},
     Task{.name = "pendulum", .make = make_task<tasks::Pendulum>},
+    Task{.name = "rung", .make = make_task<tasks::Rung>},
     Task{.name = "spread", .make = make_task<tasks::Spread>},
 };
 

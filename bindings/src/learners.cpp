@@ -3,6 +3,7 @@
 #include "canter/learn/ppo.hpp"
 #include "canter/learn/presets.hpp"
 #include "canter/math/kmeans.hpp"
+#include "canter/tasks/rung.hpp"
 #include "convert.hpp"
 
 namespace canter::python {
@@ -169,6 +170,7 @@ void bind_learner(py::module_& module) {
 void bind_learners(py::module_& module) {
   py::class_<Policy>(module, "Policy")
       .def("describe", [](const Policy& policy) { return python_of(policy.describe()); })
+      .def("clone", &Policy::clone)
       .def("act", [](Policy& policy, const Batch& batch, const std::vector<int>& rows,
                      bool deterministic, std::uint64_t seed) {
         for (const int row : rows) {
@@ -183,6 +185,7 @@ void bind_learners(py::module_& module) {
       });
   py::class_<ForeignPolicy, Policy>(module, "ForeignPolicy").def(py::init<py::object>());
   py::class_<RandomPolicy, Policy>(module, "RandomPolicy").def(py::init());
+  py::class_<tasks::RungRulePlayer, Policy>(module, "RungRulePlayer").def(py::init());
   py::class_<ActorCritic, Policy>(module, "ActorCritic")
       .def("parameters", [](const ActorCritic& policy) { return to_dict(policy.parameters()); })
       .def("embeddings", [](const ActorCritic& policy) { return to_array(policy.embeddings()); })
@@ -207,6 +210,17 @@ void bind_learners(py::module_& module) {
            })
       .def("observe", &Learner::observe, py::call_guard<py::gil_scoped_release>())
       .def_property_readonly("policy", &Learner::policy)
+      .def("freeze", [](Learner& learner, int agent) { learner.seats().freeze(agent); })
+      .def("assign",
+           [](Learner& learner, int agent, const py::object& policy) {
+             // Python owns the policy, and a game that ends while the GIL is released may drop it.
+             const auto release = [owner = py::object(policy).release()](Policy* /*unused*/) {
+               const py::gil_scoped_acquire gil;
+               owner.dec_ref();
+             };
+             learner.seats().assign(agent,
+                                    std::shared_ptr<Policy>(policy.cast<Policy*>(), release));
+           })
       .def_property_readonly("updates", &Learner::updates)
       .def_property_readonly("metrics",
                              [](const Learner& learner) { return to_dict(learner.metrics()); })

@@ -4,6 +4,8 @@
 #include "bind.hpp"
 #include "canter/run/checkpoint.hpp"
 #include "canter/run/evaluate.hpp"
+#include "canter/run/match.hpp"
+#include "canter/run/snapshots.hpp"
 #include "canter/run/train.hpp"
 #include "convert.hpp"
 
@@ -107,16 +109,52 @@ void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, 
   train(learner, envs, {.steps = steps}, callbacks);
 }
 
-py::list play(Policy& policy, VecEnv& envs, py::handle options) {
+/// Calls `work(options, heartbeat)` without the GIL.
+template <class Work>
+auto play(py::handle options, Work work) {
   const auto chosen = from_json<EvaluateOptions>(json_of(options));
-  const Evaluation result = [&] {
-    Pulse pulse{py::none()};
-    const py::gil_scoped_release released;
-    return evaluate(policy, envs, chosen, std::ref(pulse));
-  }();
-  py::list episodes;
-  for (const Episode& episode : result.episodes) episodes.append(to_tuple(episode));
-  return episodes;
+  Pulse pulse{py::none()};
+  const py::gil_scoped_release released;
+  return work(chosen, std::ref(pulse));
+}
+
+py::list to_list(const std::vector<Episode>& episodes) {
+  py::list list;
+  for (const Episode& episode : episodes) list.append(to_tuple(episode));
+  return list;
+}
+
+py::tuple to_tuple(const Record& record) {
+  return py::make_tuple(record.wins, record.draws, record.losses);
+}
+
+void bind_games(py::module_& module) {
+  module.def("match", [](Policy& player, Policy& opponent, VecEnv& envs, py::handle options) {
+    const Match result =
+        play(options, [&](const auto&... rest) { return match(player, opponent, envs, rest...); });
+    py::list teams;
+    for (std::size_t team = 0; team < result.by_team.size(); ++team) {
+      teams.append(py::make_tuple(to_tuple(result.by_team[team]), to_list(result.episodes[team])));
+    }
+    return teams;
+  });
+  module.def(
+      "tournament", [](const std::vector<Policy*>& players, VecEnv& envs, py::handle options) {
+        const Tournament result =
+            play(options, [&](const auto&... rest) { return tournament(players, envs, rest...); });
+        py::list records;
+        for (const auto& row : result.records) {
+          for (const Record& record : row) records.append(to_tuple(record));
+        }
+        return py::make_tuple(records, result.elo);
+      });
+  module.def("wilson_interval", wilson_interval);
+
+  py::class_<Snapshots>(module, "Snapshots")
+      .def(py::init<std::filesystem::path>())
+      .def("labels", &Snapshots::labels)
+      .def("path_to_read", &Snapshots::path_to_read)
+      .def("path_to_write", &Snapshots::path_to_write);
 }
 
 }  // namespace
@@ -127,7 +165,12 @@ void bind_runs(py::module_& module) {
       .def("train", train_with_hooks)
       .def("stop", [](const RunHandle& handle) { handle.run().stop(); })
       .def("report", [](const RunHandle& handle) { return to_dict(handle.run().report()); });
-  module.def("evaluate", play);
+  module.def("evaluate", [](Policy& policy, VecEnv& envs, py::handle options) {
+    return to_list(play(options, [&](const auto&... rest) {
+                     return evaluate(policy, envs, rest...);
+                   }).episodes);
+  });
+  bind_games(module);
   module.def("checked_steps", [](py::handle steps) {
     return from_json<TrainOptions>(Json{{"steps", json_of(steps)}}).steps;
   });

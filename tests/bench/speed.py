@@ -105,6 +105,14 @@ def canter_grouping(seed):
     return {"seconds": time.perf_counter() - began}
 
 
+def canter_rung(engine, seed):
+    settings = {"hidden": [256, 256], "batch_size": 1024, "n_steps": 128, "n_epochs": 4}
+    agent = canter.PPO("rung", n_envs=64, engine=engine, seed=seed, **settings)
+    began = time.perf_counter()
+    agent.learn(32_768, progress=False)
+    return {"seconds": time.perf_counter() - began}
+
+
 @dataclass
 class Workload:
     title: str
@@ -142,6 +150,11 @@ def workloads(arguments):
                     canter_spread, [100] * 3, 4_000, sharing=np.repeat(range(3), 100)
                 )
             },
+        ),
+        "rung": Workload(
+            "PPO, Rung, 256-256, batch 1,024, 4 epochs, 32,768 decisions",
+            partial(canter_rung, "dense"),
+            {"its libtorch engine": partial(canter_rung, "libtorch")},
         ),
         "grouping": Workload("SePS's default grouping step, spread 5-5-5", canter_grouping, {}),
     }

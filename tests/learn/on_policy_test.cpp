@@ -39,7 +39,7 @@ TEMPLATE_TEST_CASE("each kind of action is learned", "", A2C, PPO) {
                                    {Space::box(-1, 1, {2}), false}}));
   const Returns returns = GENERATE(Returns::gae, Returns::monte_carlo);
   CAPTURE(space.describe(), masked, returns);
-  auto envs = vectorize<Match>(16, {}, space, masked);
+  auto envs = vectorize<Cue>(16, {}, space, masked);
   TestType learner(envs.spec(), {.learning_rate = Schedule::linear(3e-3, 0, 20'000),
                                  .n_steps = 8,
                                  .returns = returns,
@@ -74,7 +74,7 @@ TEST_CASE("65 samples in batches of 64, or one alone, leave the weights finite")
 }
 
 TEST_CASE("before the first step of masked PPO, every ratio is 1") {
-  auto envs = vectorize<Match>(8, {}, Space::discrete(5), true);
+  auto envs = vectorize<Cue>(8, {}, Space::discrete(5), true);
   PPO ppo(envs.spec(), {.learning_rate = 0.05, .n_steps = 8, .n_epochs = 1, .clip_range = 1e-5});
   for (int update = 0; update < 5; ++update) {
     NamedNumbers report = train(ppo, envs, {.steps = 64});
@@ -109,7 +109,7 @@ TEST_CASE("the actor and the critic each follow their own rate") {
 
 TEST_CASE("an entropy bonus keeps a policy from settling") {
   const auto entropy = [](double weight) {
-    auto envs = vectorize<Match>(16, {}, Space::discrete(3));
+    auto envs = vectorize<Cue>(16, {}, Space::discrete(3));
     A2C a2c(envs.spec(), {.learning_rate = 3e-3, .ent_coef = weight});
     return train(a2c, envs, {.steps = 20'000})["entropy"];
   };

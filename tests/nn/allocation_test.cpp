@@ -20,7 +20,7 @@ TEST_CASE("training allocates nothing once it has warmed up") {
   };
   auto pendulums = vectorize<tasks::Pendulum>(4);
   auto poles = vectorize<tasks::CartPole>(4);
-  auto boards = vectorize<Match>(4, {}, Space::multi_discrete({3, 4}), true);
+  auto boards = vectorize<Cue>(4, {}, Space::multi_discrete({3, 4}), true);
   CHECK(count(PPO(pendulums.spec(), {.n_steps = 100, .clip_range_vf = 0.2}), pendulums) == 0);
   CHECK(count(A2C(poles.spec()), poles) == 0);
   CHECK(count(PPO(boards.spec(), {.n_steps = 100, .threads = 2}), boards) == 0);

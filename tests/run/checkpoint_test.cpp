@@ -79,7 +79,7 @@ TEST_CASE("a run resumed with a shorter time limit still has one") {
 TEST_CASE("resume says how much of the run it brought back") {
   const Folder folder;
   auto counters = vectorize<Counter>(2);
-  auto matches = vectorize<Match>(2, {}, Space::discrete(3));
+  auto matches = vectorize<Cue>(2, {}, Space::discrete(3));
   for (VecEnv* envs : {&counters, &matches}) {
     A2C a2c(envs->spec());
     train(a2c, *envs, {.steps = 50});
@@ -95,7 +95,7 @@ TEST_CASE("resume says how much of the run it brought back") {
 
 TEST_CASE("a saved policy acts as it did, and within its Discrete's range") {
   const Folder folder;
-  auto envs = vectorize<Match>(4, {}, Space::discrete(3, -20));
+  auto envs = vectorize<Cue>(4, {}, Space::discrete(3, -20));
   PPO ppo(envs.spec(), {.learning_rate = 1e-2, .n_steps = 32});
   train(ppo, envs, {.steps = 1000});
   ppo.save(folder / "policy");

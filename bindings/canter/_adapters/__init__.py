@@ -1,5 +1,6 @@
 """Outside environments, in the two forms that the core can step."""
 
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -9,6 +10,7 @@ from canter._adapters.base import Adapter
 from canter._adapters.parallel import ParallelAdapter
 from canter._adapters.single import GymnasiumAdapter
 from canter._adapters.team import SmacAdapter, TupleAdapter
+from canter._adapters.turns import TurnAdapter
 
 
 def adapter_for(env: Any) -> type[Adapter] | None:
@@ -20,8 +22,10 @@ def adapter_for(env: Any) -> type[Adapter] | None:
         if None in both:
             raise ValueError(f"{env} must have an observation_space and an action_space")
         return TupleAdapter if all(isinstance(space, Tuple) for space in both) else GymnasiumAdapter
-    if hasattr(env, "agent_iter") or hasattr(env, "parallel_env"):
-        raise ValueError("of PettingZoo's environments, pass the one that parallel_env() makes")
+    if isinstance(env, ModuleType):
+        raise TypeError(f"{env.__name__} is a module: pass its env or its parallel_env")
+    if hasattr(env, "agent_iter"):
+        return TurnAdapter
     if hasattr(env, "possible_agents"):
         return ParallelAdapter
     if hasattr(env, "get_env_info") and hasattr(env, "get_avail_actions"):

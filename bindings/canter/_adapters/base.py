@@ -45,6 +45,7 @@ class Adapter(ABC):
 
     spec: Json
     spaces: AgentSpaces
+    max_steps: int | None = None  # the limit that the core applies, if it was given one
 
     def __init__(self, env: Any, global_state: bool) -> None:
         self.env = env

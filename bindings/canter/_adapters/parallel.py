@@ -15,12 +15,12 @@ ByAgent = Mapping[Any, Any]
 RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 
 
-class ParallelAdapter(Adapter):
+class PettingZooAdapter(Adapter):
+    """What its two APIs have in common."""
+
     def __init__(self, env: Any, global_state: bool) -> None:
         super().__init__(env, global_state)
         self._agents = list(env.possible_agents)
-        self._known = set(self._agents)
-        self._gone: set[Any] = set()
         self.spaces = {
             str(a): (env.observation_space(a), env.action_space(a)) for a in self._agents
         }
@@ -28,12 +28,25 @@ class ParallelAdapter(Adapter):
             raise ValueError(f"two of the agents {self._agents} have the same name")
         self._splitters, self._casters = _spaces.codecs(self.spaces.values())
 
+    def _set_up(self, masked: bool, turn_based: bool) -> None:
+        """After a reset, since only that shows whether there are masks and a state."""
+        masked |= any(_spaces.without_mask(seen) is not seen for seen, _ in self.spaces.values())
+        state = _state_space(self.env) if self._wants_state else None
+        self._split_state = None if state is None else _spaces.splitter(state)
+        self.spec = make_spec(self.spaces, state, masked=masked, turn_based=turn_based)
+
+    def _state(self) -> tuple[Any, ...] | None:
+        return self._split_state(self.env.state()) if self._split_state else None
+
+
+class ParallelAdapter(PettingZooAdapter):
+    def __init__(self, env: Any, global_state: bool) -> None:
+        super().__init__(env, global_state)
+        self._known = set(self._agents)
+        self._gone: set[Any] = set()
         observations, infos = checked_step(env.reset(), 2, "reset")
         masked = any(_spaces.mask_in(observations[a], infos.get(a)) is not None for a in env.agents)
-        masked |= any(_spaces.without_mask(seen) is not seen for seen, _ in self.spaces.values())
-        state = _state_space(env) if global_state else None
-        self._split_state = None if state is None else _spaces.splitter(state)
-        self.spec = make_spec(self.spaces, state, masked=masked)
+        self._set_up(masked, turn_based=False)
 
     def reset(self, seed: int | None) -> Step:
         observations, infos = checked_step(self.env.reset(seed=seed), 2, "reset")
@@ -81,8 +94,7 @@ class ParallelAdapter(Adapter):
             rows.append(
                 (None if seen is None else split(seen), mask, acts, reward, terminated, truncated)
             )
-        state = self._split_state(self.env.state()) if self._split_state else None
-        return rows, state, mean_info(infos)
+        return rows, self._state(), mean_info(infos)
 
 
 def _state_space(env: Any) -> _spaces.Space | None:

@@ -1,6 +1,7 @@
 #include "canter/env/spec.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <set>
 
@@ -28,12 +29,24 @@ int EnvSpec::agent(std::string_view name) const {
   fail_unknown("agent", name, names);
 }
 
+std::vector<int> EnvSpec::team_of_each_agent() const {
+  if (!teams.empty()) return teams;
+  std::vector<int> own(agents.size());
+  std::iota(own.begin(), own.end(), 0);
+  return own;
+}
+
 void EnvSpec::check() const {
   if (agents.empty()) fail("an environment needs at least one agent");
   if (n_envs < 1 || n_envs > max_rows / std::ssize(agents)) {
     fail("n_envs must be from 1 to {}, not {}", max_rows / agents.size(), n_envs);
   }
   if (max_steps < 0) fail("max_steps must be at least 0, not {}", max_steps);
+  if (!teams.empty() && (teams.size() != agents.size() || std::ranges::min(teams) != 0 ||
+                         std::ssize(std::set(teams.begin(), teams.end())) != n_teams())) {
+    fail("teams must have a number for each agent, and use every number from 0 up, but it is {}",
+         teams);
+  }
   std::set<std::string_view> names;
   for (const auto& [name, observation, action] : agents) {
     if (!names.insert(name).second) fail("two agents are named '{}'", name);
@@ -79,7 +92,8 @@ std::uint32_t EnvSpec::fingerprint() const {
 Json EnvSpec::to_json() const {
   Json json{{"agents", Json::array()}, {"state", state ? state->to_json() : Json()},
             {"masked", masked},        {"turn_based", turn_based},
-            {"max_steps", max_steps},  {"n_envs", n_envs}};
+            {"teams", teams},          {"max_steps", max_steps},
+            {"n_envs", n_envs}};
   for (const auto& [name, observation, action] : agents) {
     json["agents"].push_back(
         {{"name", name}, {"observation", observation.to_json()}, {"action", action.to_json()}});
@@ -91,6 +105,7 @@ EnvSpec EnvSpec::from_json(const Json& json) {
   EnvSpec spec{.agents = {},
                .masked = json.at("masked").get<bool>(),
                .turn_based = json.at("turn_based").get<bool>(),
+               .teams = json.value("teams", std::vector<int>()),
                .max_steps = json.at("max_steps").get<int>(),
                .n_envs = json.at("n_envs").get<int>()};
   if (!json.at("state").is_null()) spec.state = Space::from_json(json["state"]);

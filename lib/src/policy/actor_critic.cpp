@@ -60,6 +60,20 @@ ActorCritic::ActorCritic(const EnvSpec& spec, const ActorCriticOptions& options,
   make_workspaces();
 }
 
+ActorCritic::ActorCritic(const ActorCritic& other)
+    : Policy(other),
+      spec_(other.spec_),
+      fingerprint_(other.fingerprint_),
+      options_(other.options_),
+      factory_(other.factory_),
+      features_(other.features_),
+      groups_(other.groups_),
+      embeddings_(other.embeddings_),
+      reward_scale_(other.reward_scale_) {
+  for (const ActorCriticNetworks& networks : other.networks_) networks_.push_back(networks.clone());
+  make_workspaces();
+}
+
 std::unique_ptr<ActorCritic> ActorCritic::from_description(const Json& description,
                                                            const NetworkFactory& factory) {
   Rng unused;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -27,6 +28,9 @@ class Policy {
   /// Sets the action of each row asked for. A policy with memory keeps it per row, and clears it
   /// where `batch.is_first(row)`.
   virtual void act(const Decisions& decisions, Actions& actions) = 0;
+
+  /// A copy that later training does not change.
+  virtual std::unique_ptr<Policy> clone() const { fail("this policy cannot be cloned"); }
 
   /// What `load_policy` needs to rebuild a built-in policy. It is saved beside the state.
   virtual Json describe() const { return Json::object(); }

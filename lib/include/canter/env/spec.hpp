@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -29,12 +30,15 @@ struct EnvSpec {
   std::optional<Space> state{};  ///< a global state, which only critics see
   bool masked = false;           ///< discrete actions come with a mask of the legal ones
   bool turn_based = false;       ///< agents take turns, and do not move at once
+  std::vector<int> teams{};      ///< each agent's, from 0; if empty, each is a team alone
   int max_steps = 0;             ///< episodes are truncated at this length; 0 for no limit
   int n_envs = 1;
 
   int n_agents() const { return static_cast<int>(agents.size()); }
   int rows() const { return n_envs * n_agents(); }
   int agents_per_step() const { return turn_based ? 1 : n_agents(); }
+  std::vector<int> team_of_each_agent() const;
+  int n_teams() const { return teams.empty() ? n_agents() : std::ranges::max(teams) + 1; }
   /// The number of the agent with this name.
   int agent(std::string_view name) const;
 

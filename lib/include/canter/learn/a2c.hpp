@@ -13,7 +13,6 @@ namespace canter {
   option(float, gae_lambda, 1, between(0, 1), "1 gives n-step returns, and less gives GAE.")       \
   option(bool, normalize_advantage, false, any_value, "Standardises each rollout's advantages.")   \
   option(OptimizerKind, optimizer, OptimizerKind::rmsprop, any_value, "The optimiser.")            \
-  option(Schedule, ent_coef, 0, at_least(0), "The weight of the entropy bonus.")                   \
   CANTER_ON_POLICY_OPTIONS(option)
 // clang-format on
 

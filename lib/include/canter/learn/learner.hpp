@@ -10,6 +10,7 @@
 #include "canter/core/safetensors.hpp"
 #include "canter/core/thread_pool.hpp"
 #include "canter/env/policy.hpp"
+#include "canter/policy/seats.hpp"
 
 namespace canter {
 
@@ -31,6 +32,8 @@ class Learner {
 
   /// The algorithm's name and options, which are saved with every file.
   virtual Json describe() const { return Json::object(); }
+  /// Who plays each seat, for a learner that lets others play.
+  virtual Seats& seats() { fail("this learner plays every seat itself"); }
   /// The threads that it works with, if it has any to share.
   virtual std::shared_ptr<ThreadPool> threads() const { return nullptr; }
 

@@ -25,6 +25,8 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
 // The options that A2C and PPO have in common, after their own.
 // clang-format off
 #define CANTER_ON_POLICY_OPTIONS(option)                                                           \
+  option(std::optional<Schedule>, ent_coef, std::nullopt, at_least(0),                             \
+         "The weight of the entropy bonus. By default 0, and 0.2 where agents take turns.")        \
   option(float, vf_coef, 0.5F, at_least(0), "The weight of the value loss.")                       \
   option(std::optional<float>, max_grad_norm, 0.5F, positive,                                      \
          "Clips the gradient to this norm, over all networks together.")                           \
@@ -39,7 +41,8 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   option(bool, normalize_rewards, true, any_value,                                                 \
          "Divides rewards by a running estimate of the size of a return.")                         \
   CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
-  CANTER_SEPS_OPTIONS(option)                                                              \
+  CANTER_SEPS_OPTIONS(option)                                                                      \
+  CANTER_POOL_OPTIONS(option)                                                              \
   option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the shuffling.")  \
   option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
          "The threads to compute with. The same seed, threads and CPU give the same weights.")
@@ -54,6 +57,7 @@ class OnPolicy : public Learner {
   /// With the defaults that depend on the environment filled in.
   const Options& options() const { return options_; }
   ActorCritic& policy() final { return *policy_; }
+  Seats& seats() final { return seats_; }
   std::shared_ptr<ThreadPool> threads() const final { return pool_; }
   /// The environment steps observed so far, which is what schedules follow.
   std::int64_t steps() const { return steps_; }
@@ -61,8 +65,9 @@ class OnPolicy : public Learner {
   const Actions& act(const Batch& batch) final {
     check(batch);
     catch_up();
-    experience_.act(batch, acting_rows(batch, rows_), rng_, actions_);
-    if (is_gathering()) seps_->record_actions(batch, rows_, actions_);
+    const auto rows = seats_.play(batch, *policy_, steps_, rng_, actions_);
+    experience_.act(batch, rows, rng_, actions_);
+    if (is_gathering()) seps_->record_actions(batch, rows, actions_);
     return actions_;
   }
 
@@ -90,7 +95,7 @@ class OnPolicy : public Learner {
   OnPolicy(std::string_view name, const EnvSpec& spec, const Options& given, const Options& options,
            const NetworkFactory& factory)
       : name_(name),
-        options_(with_episodes(checked(options), spec)),
+        options_(with_common_defaults(checked(options), spec)),
         derived_(filled_in(to_json(given), to_json(options_))),
         rng_(options.seed),
         pool_(std::make_shared<ThreadPool>(options.threads)),
@@ -99,6 +104,7 @@ class OnPolicy : public Learner {
         experience_(make_experience()),
         trainer_(make_trainer()),
         rewards_(spec.rows(), options.gamma),
+        seats_(spec, narrow<PoolOptions>(options)),
         actions_(spec) {
     if (options.sharing && options.sharing->mode == Sharing::selective) {
       seps_.emplace(spec, narrow<SepsOptions>(options));
@@ -130,7 +136,7 @@ class OnPolicy : public Learner {
   /// See Trainer::backpropagate.
   template <class Loss>
   Losses backpropagate(Index part, Index parts, const Loss& loss) {
-    return trainer_.backpropagate(experience_, part, parts, Schedule(options_.ent_coef)(steps_),
+    return trainer_.backpropagate(experience_, part, parts, options_.ent_coef.value_or(0)(steps_),
                                   loss);
   }
 
@@ -151,7 +157,9 @@ class OnPolicy : public Learner {
     return std::optional<int>(options.n_steps).value_or(1);
   }
 
-  static Options with_episodes(Options options, const EnvSpec& spec) {
+  static Options with_common_defaults(Options options, const EnvSpec& spec) {
+    // Self-play with little entropy settles on a few lines, and loses to anyone who leaves them.
+    if (!options.ent_coef) options.ent_coef = spec.turn_based ? 0.2 : 0.0;
     if (options.returns == Returns::monte_carlo && !options.n_episodes)
       options.n_episodes = spec.n_envs;
     return options;
@@ -253,6 +261,7 @@ class OnPolicy : public Learner {
     stage_ = Stage::acting;
     steps_ = 0;
     rewards_.restart(policy_->reward_scale());
+    seats_.restart();
     if (seps_) seps_->restart(policy_->embeddings().rows() > 0);
   }
 
@@ -267,6 +276,7 @@ class OnPolicy : public Learner {
     archive("experience", experience_);
     archive("optimizers", trainer_);
     archive("rewards", rewards_);
+    seats_.persist(archive["seats"], *policy_);
     if (seps_) archive("seps", *seps_);
   }
 
@@ -280,8 +290,8 @@ class OnPolicy : public Learner {
   Trainer trainer_;
   RewardNormalizer rewards_;
   std::optional<SelectiveSharing> seps_;
+  Seats seats_;
   Actions actions_;
-  std::vector<int> rows_;
   std::int64_t steps_ = 0;
   std::int64_t progress_ = 0;  // toward the next update, in steps or in episodes
   Stage stage_ = Stage::acting;

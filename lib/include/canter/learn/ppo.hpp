@@ -27,7 +27,6 @@ namespace canter {
          "Ends an update once a minibatch's KL divergence is over 1.5 times this.")                \
   option(bool, normalize_advantage, true, any_value, "Standardises each rollout's advantages.")    \
   option(OptimizerKind, optimizer, OptimizerKind::adam, any_value, "The optimiser.")               \
-  option(Schedule, ent_coef, 0, at_least(0), "The weight of the entropy bonus.")                   \
   CANTER_ON_POLICY_OPTIONS(option)
 // clang-format on
 

@@ -21,6 +21,9 @@ class ActorCritic final : public Policy {
   ActorCritic(const EnvSpec& spec, const ActorCriticOptions& options, Rng& rng,
               NetworkFactory factory = dense_factory());
 
+  ActorCritic(const ActorCritic& other);
+  ActorCritic& operator=(const ActorCritic&) = delete;
+
   /// A policy shaped like the one that gave this description, ready for its `persist`.
   static std::unique_ptr<ActorCritic> from_description(const Json& description,
                                                        const NetworkFactory& factory);
@@ -82,6 +85,7 @@ class ActorCritic final : public Policy {
   /// Copies, named as in "actor.hidden.0.weight", after "<group>." if there are several groups.
   NamedTensors parameters() const;
 
+  std::unique_ptr<Policy> clone() const override { return std::make_unique<ActorCritic>(*this); }
   Json describe() const override;
   void persist(const Archive& archive) override;
 

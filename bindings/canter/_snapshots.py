@@ -1,0 +1,27 @@
+"""Policies under labels."""
+
+from typing import Any
+
+from canter import _core
+from canter._agent import Agent, Path
+from canter._algorithms import load
+
+
+class Snapshots:
+    """A folder with a file "<label>.safetensors" for each saved policy."""
+
+    def __init__(self, folder: Path) -> None:
+        self._native = _core.Snapshots(folder)
+
+    @property
+    def labels(self) -> list[str]:
+        """Sorted."""
+        return self._native.labels()
+
+    def save(self, label: str, agent: Agent) -> None:
+        """Saves the agent's policy, in place of any with this label."""
+        agent.save(self._native.path_to_write(label))
+
+    def load(self, label: str, env: Any = None, **options: Any) -> Agent:
+        """As `canter.load`. A missing label is an error that lists those there are."""
+        return load(self._native.path_to_read(label), env, **options)

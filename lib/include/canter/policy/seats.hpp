@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "canter/core/options.hpp"
+#include "canter/env/policy.hpp"
+
+namespace canter {
+
+// clang-format off
+#define CANTER_POOL_OPTIONS(option)                                                                \
+  option(int, pool_size, 0, between(0, 10'000),                                                    \
+         "How many of the policy's latest snapshots are kept as opponents.")                       \
+  option(std::int64_t, pool_interval, 50'000, between(1, 1e18), "Steps between those snapshots.")  \
+  option(float, pool_share, 0.5F, between(0, 1),                                                   \
+         "The share of games in which one team learns, and a snapshot plays the others.")
+// clang-format on
+
+struct PoolOptions {
+  CANTER_OPTIONS(CANTER_POOL_OPTIONS)
+};
+
+/// Who plays each seat, for any learner. By default the learner plays them all, which is self-play.
+/// Players are dealt when a game starts, and never change within it.
+class Seats {
+ public:
+  Seats(const EnvSpec& spec, const PoolOptions& options);
+
+  /// Another policy plays this seat, from each environment's next game. It is in no checkpoint, so
+  /// assign it again after loading one. Null gives the seat back to the learner.
+  void assign(int agent, std::shared_ptr<Policy> policy);
+  /// The learner's policy plays this seat as it stands at each move, and learns nothing from it.
+  void freeze(int agent);
+  /// The number of snapshots in the pool.
+  int pool_size() const {
+    return static_cast<int>(std::min<std::int64_t>(taken_, options_.pool_size));
+  }
+
+  /// Sets the actions of the rows that others play, and returns those that the learner is to play.
+  std::span<const int> play(const Batch& batch, Policy& learner, std::int64_t steps, Rng& rng,
+                            Actions& actions) {
+    if (in_use_) return play_others(batch, learner, steps, rng, actions);
+    return acting_rows(batch, learner_rows_);
+  }
+
+  /// Empties the pool, and gives every game under way to the learner.
+  void restart();
+  /// Snapshots are restored into clones of `learner`.
+  void persist(const Archive& archive, const Policy& learner);
+
+ private:
+  /// A row's player is one of these, or else the number of a snapshot.
+  static constexpr std::int64_t learning = -1, frozen = -2, assigned = -3;
+
+  struct Seat {
+    std::int64_t player = learning;
+    std::shared_ptr<Policy> policy{};  // if it is assigned
+  };
+
+  std::span<const int> play_others(const Batch& batch, Policy& learner, std::int64_t steps,
+                                   Rng& rng, Actions& actions);
+  void deal(int env, Rng& rng);
+  void forget_unused_snapshots();
+  Policy& policy_of(const Batch& batch, int row, Policy& learner);
+
+  PoolOptions options_;
+  std::vector<int> teams_;     // by agent
+  std::vector<Seat> seats_;    // by agent, for the next games
+  std::vector<Seat> playing_;  // by row, in the games under way
+  std::map<std::int64_t, std::shared_ptr<Policy>> snapshots_;
+  std::int64_t taken_ = 0;
+  std::int64_t next_snapshot_ = 0;
+  bool in_use_;
+  std::vector<int> learner_rows_;
+  std::vector<std::pair<Policy*, int>> waiting_;
+  std::vector<int> rows_;
+};
+
+}  // namespace canter

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "canter/math/ratings.hpp"
+#include "canter/run/evaluate.hpp"
+
+namespace canter {
+
+/// Games from one player's side. Its team wins if its agents' mean return is above every other's.
+struct Record {
+  int wins = 0;
+  int draws = 0;
+  int losses = 0;
+
+  int games() const { return wins + draws + losses; }
+  double win_rate() const { return static_cast<double>(wins) / games(); }
+  /// With 95% confidence.
+  std::pair<double, double> win_rate_interval() const { return wilson_interval(wins, games()); }
+  double points() const { return wins + draws / 2.0; }
+};
+
+struct Match : Record {
+  std::vector<Record> by_team;                 ///< the games in which it played each team
+  std::vector<std::vector<Episode>> episodes;  ///< likewise
+};
+
+/// One policy for a team's seats, and another for all the rest.
+class Lineup final : public Policy {
+ public:
+  Lineup(Policy& player, int team, Policy& opponent, const EnvSpec& spec)
+      : player_(&player), opponent_(&opponent), team_(team), teams_(spec.team_of_each_agent()) {}
+
+  void act(const Decisions& decisions, Actions& actions) override {
+    for (const bool is_player : {true, false}) {
+      rows_.clear();
+      std::ranges::copy_if(decisions.rows, std::back_inserter(rows_), [&](int row) {
+        return (teams_[decisions.batch.layout()[row].agent] == team_) == is_player;
+      });
+      if (rows_.empty()) continue;
+      Decisions share = decisions;
+      share.rows = rows_;
+      (is_player ? player_ : opponent_)->act(share, actions);
+    }
+  }
+
+ private:
+  Policy* player_;
+  Policy* opponent_;
+  int team_;
+  std::vector<int> teams_;
+  std::vector<int> rows_;
+};
+
+/// `options.episodes` games, in an equal share of which the player takes each team's seats.
+inline Match match(Policy& player, Policy& opponent, VecEnv& envs,
+                   const EvaluateOptions& options = {},
+                   const std::function<void()>& heartbeat = {}) {
+  const std::vector<int> teams = envs.spec().team_of_each_agent();
+  const int n_teams = envs.spec().n_teams();
+  if (n_teams < 2) fail("a match needs an environment with two teams or more");
+  Rng seeds(checked(options).seed);
+  Match result;
+  for (int team = 0; team < n_teams; ++team) {
+    EvaluateOptions share = options;
+    share.episodes = (options.episodes + n_teams - 1 - team) / n_teams;
+    share.seed = static_cast<std::int64_t>(seeds() >> 1U);
+    Lineup lineup(player, team, opponent, envs.spec());
+    Record& record = result.by_team.emplace_back();
+    auto& episodes = result.episodes.emplace_back();
+    if (share.episodes > 0) episodes = evaluate(lineup, envs, share, heartbeat).episodes;
+
+    for (const Episode& episode : episodes) {
+      std::vector<double> means(n_teams);
+      for (std::size_t agent = 0; agent < teams.size(); ++agent) {
+        means[teams[agent]] +=
+            episode.returns[agent] / static_cast<double>(std::ranges::count(teams, teams[agent]));
+      }
+      const double own = std::exchange(means[team], -HUGE_VAL);
+      const double best = std::ranges::max(means);
+      int Record::* outcome = own > best   ? &Record::wins
+                              : own < best ? &Record::losses
+                                           : &Record::draws;
+      ++(record.*outcome);
+      ++(result.*outcome);
+    }
+  }
+  return result;
+}
+
+struct Tournament {
+  std::vector<std::vector<Record>> records;  ///< of player i against player j: the win matrix
+  std::vector<double> elo;                   ///< with a mean of 0
+};
+
+/// A match of `options.episodes` games between each pair of players. With more than two teams,
+/// where a player sits alone against copies of the other, each pair plays both ways round.
+inline Tournament tournament(std::span<Policy* const> players, VecEnv& envs,
+                             const EvaluateOptions& options = {},
+                             const std::function<void()>& heartbeat = {}) {
+  const std::size_t n = players.size();
+  std::vector records(n, std::vector<Record>(n));
+  std::vector points(n, std::vector<double>(n));
+  for (std::size_t i = 0; i < n; ++i) {
+    for (std::size_t j = 0; j < n; ++j) {
+      if (i == j) continue;
+      const auto [wins, draws, losses] = records[j][i];
+      records[i][j] = j < i && envs.spec().n_teams() == 2
+                          ? Record{.wins = losses, .draws = draws, .losses = wins}
+                          : Record(match(*players[i], *players[j], envs, options, heartbeat));
+      points[i][j] = records[i][j].points();
+    }
+  }
+  return {.records = records, .elo = elo_ratings(points)};
+}
+
+}  // namespace canter

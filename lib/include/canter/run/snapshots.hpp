@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "canter/run/checkpoint.hpp"
+
+namespace canter {
+
+/// Policies under labels, as the files "<label>.safetensors" of one folder.
+class Snapshots {
+ public:
+  explicit Snapshots(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  void save(const std::string& label, Learner& learner) const {
+    learner.save(path_to_write(label));
+  }
+  std::unique_ptr<Policy> load(const std::string& label,
+                               const NetworkFactory& factory = dense_factory()) const {
+    return load_policy(path_to_read(label), factory);
+  }
+
+  /// Sorted.
+  std::vector<std::string> labels() const {
+    std::vector<std::string> found;
+    std::error_code no_folder;
+    for (const auto& entry : std::filesystem::directory_iterator(folder_, no_folder)) {
+      if (entry.path().extension() == extension) found.push_back(entry.path().stem().string());
+    }
+    std::ranges::sort(found);
+    return found;
+  }
+
+  /// Makes the folder too.
+  std::filesystem::path path_to_write(const std::string& label) const {
+    if (label.empty() || label.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos) {
+      fail("a snapshot's label cannot be empty or hold a slash, as '{}' does", label);
+    }
+    std::error_code reported_by_the_write;
+    std::filesystem::create_directories(folder_, reported_by_the_write);
+    return folder_ / (label + extension);
+  }
+
+  std::filesystem::path path_to_read(const std::string& label) const {
+    const std::vector<std::string> known = labels();
+    if (std::ranges::binary_search(known, label)) return folder_ / (label + extension);
+    fail<FileError>(
+        "there is no snapshot '{}' in '{}'; {}", label, folder_.string(),
+        known.empty() ? "it has none" : fmt::format("it has {}", fmt::join(known, ", ")));
+  }
+
+ private:
+  static constexpr const char* extension = ".safetensors";
+
+  std::filesystem::path folder_;
+};
+
+}  // namespace canter

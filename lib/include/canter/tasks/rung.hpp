@@ -1,0 +1,141 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "canter/core/options.hpp"
+#include "canter/env/env.hpp"
+#include "canter/env/policy.hpp"
+#include "canter/tasks/rung_observation.hpp"
+
+namespace canter::tasks {
+
+enum class RungReward : std::uint8_t { win, shaped };
+constexpr std::array<std::string_view, 2> choices(RungReward /*tag*/) { return {"win", "shaped"}; }
+
+#define CANTER_RUNG_OPTIONS(option) \
+  option(RungReward, reward, RungReward::win, any_value, "1 or -1 for the game, or shaped.")
+
+struct RungOptions {
+  CANTER_OPTIONS(CANTER_RUNG_OPTIONS)
+};
+
+/// Rung for four players who take turns, the call of trump among them. See RungGame for the rules.
+///
+/// With shaped rewards a card costs its player (rank - 1) / 1300, doubled for a trump; a collection
+/// gives each player pile / 56, won or lost; and the deciding one gives a further 43 / 56.
+class Rung final : public MultiAgentEnv {
+ public:
+  using Options = RungOptions;
+
+  explicit Rung(const Options& options = {})
+      : MultiAgentEnv(make_spec()), reward_(options.reward) {}
+
+  const RungGame& game() const { return game_; }
+
+  void reset() override {
+    deal_ = rng()();
+    moves_.clear();
+    replay();
+  }
+
+  bool must_act(int agent) const override { return agent == game_.to_move(); }
+
+  void step(JointAction actions, std::span<Outcome> outcomes) override {
+    const int mover = game_.to_move();
+    const int action = actions[mover].choice();
+    const RungGame::Collection collection = game_.move(action);
+    moves_.push_back(action);
+
+    const bool over = game_.winner() != RungGame::nobody;
+    const double prize = reward_ == RungReward::shaped
+                             ? (collection.tricks + (over ? 43 : 0)) / 56.0
+                         : over ? 1
+                                : 0;
+    for (int seat = 0; seat < 4; ++seat) {
+      outcomes[seat] = {.reward = seat % 2 == collection.team ? prize : -prize, .terminated = over};
+    }
+    if (reward_ == RungReward::shaped && action < RungGame::hand_size) {
+      const Card card = game_.history().back().card;
+      outcomes[mover].reward -= (card.rank() - 1) * (card.suit() == game_.trump() ? 2 : 1) / 1300.0;
+    }
+  }
+
+  void observe(int agent, ObservationWriter out) const override {
+    RungObservation::write(game_, agent, out.as<float>());
+    out.set_mask(game_.legal(agent));
+  }
+
+  /// A game is its deal and its moves, so no file can hold one that breaks the rules.
+  bool persist(const Archive& archive) override {
+    archive("deal", deal_);
+    archive.resizable("moves", moves_);
+    replay();
+    return true;
+  }
+
+ private:
+  static EnvSpec make_spec() {
+    EnvSpec spec{.agents = {}, .masked = true, .turn_based = true, .teams = {0, 1, 0, 1}};
+    for (const char* name : {"south", "west", "north", "east"}) {
+      spec.agents.push_back({.name = name,
+                             .observation = Space::box(0, 1, {RungObservation::size}),
+                             .action = Space::discrete(RungGame::n_actions)});
+    }
+    return spec;
+  }
+
+  void replay() {
+    Rng dealer(deal_);
+    game_ = RungGame::shuffled(dealer);
+    for (const int action : moves_) game_.move(action);
+  }
+
+  RungReward reward_;
+  std::uint64_t deal_ = 0;
+  std::vector<int> moves_;
+  RungGame game_;
+};
+
+/// A yardstick that sees only what a learner does. It calls its longest suit, leads high, wins as
+/// cheaply as it can, and does not overtake its partner.
+class RungRulePlayer final : public Policy {
+ public:
+  void act(const Decisions& decisions, Actions& actions) override {
+    for (const int row : decisions.rows) {
+      const auto seen = decisions.batch.observation(row).as<float>();
+      if (std::ssize(seen) != RungObservation::size) fail("the rule player plays only Rung");
+      actions.set(row, choose(seen));
+    }
+  }
+
+ private:
+  static int choose(std::span<const float> seen) {
+    using At = RungObservation;
+    const auto card = [&](int slot) {
+      return At::read_card(seen, At::hand + slot * At::card_width);
+    };
+    const int trump = At::read_one_hot(seen, At::trump);
+    if (trump == RungGame::nobody) {
+      std::array<int, 4> strengths{};  // length first, then rank
+      for (int slot = 0; slot < 5; ++slot) strengths[card(slot).suit()] += 100 + card(slot).rank();
+      return RungGame::hand_size +
+             static_cast<int>(std::ranges::max_element(strengths) - strengths.begin());
+    }
+
+    const int best_seat = At::read_one_hot(seen, At::best_seat);
+    const bool partner_wins = best_seat == At::read_one_hot(seen, At::neighbours);
+    const auto cost = [&](int slot) {
+      if (seen[At::mask + slot] == 0) return 1000;
+      if (best_seat == RungGame::nobody) return -card(slot).rank();
+      const bool wins = seen[At::beats_the_table + slot] != 0;
+      return card(slot).rank() + (card(slot).suit() == trump ? 13 : 0) +
+             (wins == partner_wins ? 100 : 0);
+    };
+    return std::ranges::min(std::views::iota(0, RungGame::hand_size), {}, cost);
+  }
+};
+
+}  // namespace canter::tasks

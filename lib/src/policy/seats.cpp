@@ -1,0 +1,135 @@
+#include "canter/policy/seats.hpp"
+
+#include <algorithm>
+
+namespace canter {
+
+Seats::Seats(const EnvSpec& spec, const PoolOptions& options)
+    : options_(checked(options)),
+      teams_(spec.team_of_each_agent()),
+      seats_(spec.agents.size()),
+      playing_(spec.rows()),
+      in_use_(options.pool_size > 0) {
+  if (in_use_ && spec.n_teams() < 2)
+    fail("option 'pool_size' needs an environment with two teams or more");
+}
+
+void Seats::assign(int agent, std::shared_ptr<Policy> policy) {
+  if (agent < 0 || agent >= std::ssize(seats_))
+    fail("there are {} seats, so none has the number {}", seats_.size(), agent);
+  seats_[agent] = {.player = policy ? assigned : learning, .policy = std::move(policy)};
+  in_use_ = true;
+}
+
+void Seats::freeze(int agent) {
+  assign(agent, nullptr);
+  seats_[agent].player = frozen;
+}
+
+void Seats::deal(int env, Rng& rng) {
+  const auto table = std::span(playing_).subspan(env * seats_.size(), seats_.size());
+  std::ranges::copy(seats_, table.begin());
+  if (pool_size() == 0 || rng.uniform() >= options_.pool_share) return;
+
+  rows_.clear();
+  for (int agent = 0; agent < std::ssize(seats_); ++agent) {
+    if (seats_[agent].player == learning) rows_.push_back(agent);
+  }
+  if (rows_.empty()) return;
+  const int learning_team = teams_[rows_[rng.below(static_cast<int>(rows_.size()))]];
+  const std::int64_t snapshot = taken_ - 1 - rng.below(pool_size());
+  for (const int agent : rows_) {
+    if (teams_[agent] != learning_team) table[agent].player = snapshot;
+  }
+}
+
+/// One that has left the pool is kept until its last game has ended.
+void Seats::forget_unused_snapshots() {
+  std::erase_if(snapshots_, [&](const auto& entry) {
+    return entry.first < taken_ - pool_size() &&
+           std::ranges::count(playing_, entry.first, &Seat::player) == 0;
+  });
+}
+
+Policy& Seats::policy_of(const Batch& batch, int row, Policy& learner) {
+  Seat& seat = playing_[row];
+  if (seat.player == frozen) return learner;
+  if (seat.player != assigned) return *snapshots_.at(seat.player);
+  if (!seat.policy) seat.policy = seats_[batch.layout()[row].agent].policy;  // after a load
+  if (!seat.policy)
+    fail("another policy played this seat in the saved run: assign it again ({})",
+         batch.where(row));
+  return *seat.policy;
+}
+
+std::span<const int> Seats::play_others(const Batch& batch, Policy& learner, std::int64_t steps,
+                                        Rng& rng, Actions& actions) {
+  if (options_.pool_size > 0 && steps >= next_snapshot_) {
+    snapshots_[taken_++] = learner.clone();
+    next_snapshot_ = (steps / options_.pool_interval + 1) * options_.pool_interval;
+    forget_unused_snapshots();
+  }
+  for (int env = 0; env < batch.spec().n_envs; ++env) {
+    if (batch.episode_ended(env) || !batch.stepped(env)) deal(env, rng);
+  }
+
+  learner_rows_.clear();
+  waiting_.clear();
+  for (int row = 0; row < batch.rows(); ++row) {
+    if (!batch.must_act(row)) continue;
+    if (playing_[row].player == learning) {
+      learner_rows_.push_back(row);
+    } else {
+      waiting_.emplace_back(&policy_of(batch, row, learner), row);
+    }
+  }
+  // One call for each player, in the order of their first rows.
+  while (!waiting_.empty()) {
+    Policy* player = waiting_.front().first;
+    rows_.clear();
+    for (const auto& [policy, row] : waiting_) {
+      if (policy == player) rows_.push_back(row);
+    }
+    std::erase_if(waiting_, [&](const auto& entry) { return entry.first == player; });
+    player->act({.batch = batch, .rows = rows_, .rng = rng}, actions);
+  }
+  return learner_rows_;
+}
+
+void Seats::restart() {
+  snapshots_.clear();
+  taken_ = next_snapshot_ = 0;
+  std::ranges::fill(playing_, Seat{});
+}
+
+void Seats::persist(const Archive& archive, const Policy& learner) {
+  std::vector<std::int64_t> numbers;
+  numbers.reserve(snapshots_.size());
+  for (const auto& [number, snapshot] : snapshots_) numbers.push_back(number);
+  archive.resizable("snapshots", numbers);
+  archive("taken", taken_);
+  archive("next_snapshot", next_snapshot_);
+  if (archive.is_loading()) snapshots_.clear();
+  for (const std::int64_t number : numbers) {
+    if (archive.is_loading()) snapshots_[number] = learner.clone();
+    snapshots_[number]->persist(archive["pool"][number]);
+  }
+  for (int age = 1; age <= pool_size(); ++age)
+    archive.check(snapshots_.contains(taken_ - age), "snapshots");
+
+  for (auto [name, seats] : {std::pair("seats", &seats_), std::pair("playing", &playing_)}) {
+    std::vector<std::int64_t> players(seats->size());
+    std::ranges::transform(*seats, players.begin(), &Seat::player);
+    archive(name, players);
+    for (std::size_t i = 0; archive.is_loading() && i < players.size(); ++i) {
+      archive.check(players[i] >= assigned && (players[i] < 0 || snapshots_.contains(players[i])),
+                    name);
+      Seat& seat = (*seats)[i];
+      if (seats == &playing_ || !seat.policy)
+        seat = {.player = players[i]};  // an assignment stands
+      in_use_ = in_use_ || players[i] != learning;
+    }
+  }
+}
+
+}  // namespace canter
