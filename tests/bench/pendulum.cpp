@@ -2,9 +2,9 @@
 // Prints "seconds <training time>", "return <evaluation mean>" and "megabytes <peak memory>".
 
 #include <canter/canter.hpp>
-#include <sys/resource.h>
 
 #include <chrono>
+#include <fstream>
 #include <numbers>
 #include <span>
 #include <string>
@@ -27,8 +27,11 @@ int main(int argc, char** argv) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began;
 
   const double mean = canter::evaluate(ppo.policy(), envs, {.episodes = 100}).mean;
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  fmt::print("seconds {}\nreturn {}\nmegabytes {}\n", elapsed.count(), mean,
-             static_cast<double>(usage.ru_maxrss) / 1000);
+  fmt::print("seconds {}\nreturn {}\n", elapsed.count(), mean);
+
+  // Not getrusage, whose peak includes that of the process that started this one.
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmHWM:")) fmt::print("megabytes {}\n", std::stod(line.substr(6)) / 1000);
+  }
 }
