@@ -60,7 +60,7 @@ double AgentEmbedder::decode(std::span<const int> rows) {
   const MatrixView predictions = decoded_->head(0);
   MatrixView errors = decoded_->gradient(0);
   for (Index i = 0; i < errors.rows(); ++i) {
-    errors.row(i) = predictions.row(i) - all.row(rows[i]).tail(errors.cols());
+    errors.row(i) = predictions.row(i) - all.row(rows[i]).tail(columns_.target_width());
   }
   return errors.square().sum();
 }
