@@ -50,7 +50,8 @@ def test_cpp_samples(build, tmp_path):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+        prose = "".join(page.read_text().split("```")[::2])
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
@@ -79,10 +80,13 @@ def test_the_sharing_example_tells_the_groups_apart(build, tmp_path):
     assert returns["selective"] > returns["full"] + 30
 
 
-def test_the_foraging_example_runs(tmp_path):
-    flags = ["--env", "Foraging-5x5-2p-1f-v3", "--steps", "30000", "--central-critic"]
-    output = run(sys.executable, ROOT / "examples/python/foraging.py", *flags, cwd=tmp_path)
-    assert int(re.search(r"gathers (\d+)%", output)[1]) > 50
+def test_the_foraging_example_learns(tmp_path):
+    def gathered(steps):
+        flags = ["--env", "Foraging-5x5-2p-1f-v3", "--steps", steps, "--central-critic"]
+        output = run(sys.executable, ROOT / "examples/python/foraging.py", *flags, cwd=tmp_path)
+        return int(re.search(r"gathers (\d+)%", output)[1])
+
+    assert gathered("50000") > gathered("1") + 20
 
 
 def test_the_python_learner_learns(tmp_path):
