@@ -76,9 +76,8 @@ def _agent(name: str, env: Any, n_envs: int | None, engine: str, given: Mapping[
     known = [option[0] for option in learner_type.describe_options()]
     for option in given.keys() - known:
         _core.fail_unknown("option", option, [*known, "n_envs", "engine", "preset"])
-    options = learner_type.check_options(
-        given
-    )  # before the environments, which can be slow to make
+    # Before the environments, which can be slow to make.
+    options = learner_type.check_options(given)
     factory = native_engine(engine)
     envs = as_vec_env(env, n_envs, options["seed"], options)
     learner = NativeLearner(learner_type(envs._spec, options, factory), engine)

@@ -146,9 +146,8 @@ def make(
 
     Args:
         env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car", "spread",
-            "rung"); a
-            Gymnasium id, Env or VectorEnv; a PettingZoo or SMAC environment; or a function that
-            makes one.
+            "rung"); a Gymnasium id, Env or VectorEnv; a PettingZoo or SMAC environment; or a
+            function that makes one.
         n_envs: 8 by default. An Env object is used alone, or with deep copies if more are asked.
         seed: Seeds the episodes. By default, the agent's seed does.
         threads: For a bundled task; by default, the agent's. Python environments step on one.
