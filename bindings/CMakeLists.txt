@@ -12,12 +12,15 @@ endfunction()
 
 add_custom_target(canter_python ALL)
 canter_extension(_core canter::core src/convert.cpp src/envs.cpp src/runs.cpp src/learners.cpp
-                 src/module.cpp)
+                 src/trajectories.cpp src/module.cpp)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 3)
 target_compile_definitions(_core PRIVATE CANTER_VERSION="${PROJECT_VERSION}"
                                          CANTER_LIBTORCH_VERSION="${CANTER_LIBTORCH_VERSION}")
 if(TARGET canter::torch)
   canter_extension(_torch canter::torch src/torch.cpp)
+  find_library(CANTER_LIBRARY_torch_python torch_python PATHS ${CANTER_LIBTORCH_INCLUDE_DIR}/../lib
+               NO_DEFAULT_PATH REQUIRED)
+  target_link_libraries(_torch PRIVATE ${CANTER_LIBRARY_torch_python})
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/canter canter/*)

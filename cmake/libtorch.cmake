@@ -69,6 +69,13 @@ function(canter_find_libtorch)
     find_library(CANTER_LIBRARY_${name} ${name} PATHS ${include}/../lib NO_DEFAULT_PATH REQUIRED)
     target_link_libraries(canter::libtorch INTERFACE ${CANTER_LIBRARY_${name}})
   endforeach()
+  # Nothing names a symbol of the CUDA library, which registers its kernels as it loads.
+  find_library(CANTER_LIBRARY_torch_cuda torch_cuda PATHS ${include}/../lib NO_DEFAULT_PATH)
+  if(CANTER_LIBRARY_torch_cuda AND LINUX AND NOT CANTER_BUILD_PYTHON)
+    target_link_libraries(
+      canter::libtorch
+      INTERFACE "-Wl,--push-state,--no-as-needed,${CANTER_LIBRARY_torch_cuda},--pop-state")
+  endif()
 endfunction()
 
 canter_find_libtorch()

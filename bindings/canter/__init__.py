@@ -10,13 +10,16 @@ from canter._agent import Agent
 from canter._algorithms import A2C, PPO, load
 from canter._callbacks import Callback, Every, Run
 from canter._core import Batch, simd_targets
-from canter._env import Env, VecEnv, check_env, make
+from canter._engine import NetworkSpec
+from canter._env import Env, VecEnv, check_env, make, wrap
 from canter._errors import FileError, NumericError
 from canter._evaluation import Episode, Evaluation, evaluate
 from canter._games import Match, Record, Tournament, match, tournament
 from canter._learner import Learner, Policy, RandomPolicy, RungRulePlayer
+from canter._monitors import KeepBest, TextLog, Videos
 from canter._schedule import Schedule
 from canter._snapshots import Snapshots
+from canter._trajectories import Trajectory, record
 
 __version__: str = _core.version
 
@@ -31,8 +34,10 @@ __all__ = [
     "Evaluation",
     "Every",
     "FileError",
+    "KeepBest",
     "Learner",
     "Match",
+    "NetworkSpec",
     "NumericError",
     "Policy",
     "RandomPolicy",
@@ -41,13 +46,18 @@ __all__ = [
     "RungRulePlayer",
     "Schedule",
     "Snapshots",
+    "TextLog",
     "Tournament",
+    "Trajectory",
     "VecEnv",
+    "Videos",
     "check_env",
     "evaluate",
     "load",
     "make",
     "match",
+    "record",
     "simd_targets",
     "tournament",
+    "wrap",
 ]

@@ -13,7 +13,7 @@ import numpy as np
 from canter import _core, _engine
 from canter._callbacks import Training, Watcher
 from canter._env import VecEnv, as_vec_env, spaces_of
-from canter._evaluation import Evaluation, evaluate
+from canter._evaluation import Evaluation, evaluate, playing
 from canter._games import as_policy, match
 from canter._learner import (
     Learner,
@@ -26,6 +26,7 @@ from canter._learner import (
 from canter._plots import plot_groups
 from canter._probe import Probe
 from canter._spaces import Json
+from canter._trajectories import Trajectory, to_native
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,14 +89,23 @@ class Agent:
                     "selective sharing has not grouped the agents yet: see sharing_warmup",
                     stacklevel=2,
                 )
-            return self._actor_critic("groups").groups
+            return self._built_in("groups").groups
 
     @property
     def embeddings(self) -> np.ndarray | None:
         """What selective sharing grouped the agents by, a row each; None until it has."""
         with self._lock:
-            embeddings = self._actor_critic("embeddings").embeddings()
+            embeddings = self._built_in("embeddings").embeddings()
         return embeddings if len(embeddings) else None
+
+    @property
+    def histograms(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The last update's counts and bin edges, as `numpy.histogram` gives them."""
+        with self._lock:
+            return {
+                name: (np.array(counts), np.linspace(low, high, len(counts) + 1))
+                for name, (low, high, counts) in self._native.histograms.items()
+            }
 
     def plot_groups(self, axes: "Axes | None" = None) -> "Axes":
         """Draws the embeddings on their two main axes, coloured by group. It needs matplotlib."""
@@ -165,7 +175,7 @@ class Agent:
         observation, as a list or by name.
         """
         with self._lock:
-            policy = self._actor_critic("value")
+            policy = self._built_in("value")
             if self.options.get("central_critic") and state is None:
                 raise ValueError("a central critic needs the state, as in value(..., state=...)")
             return self._probe.value(policy, observation, agent, state)
@@ -200,6 +210,39 @@ class Agent:
                 self._engine, self._threads, lambda: play(env, episodes, **options)
             )
 
+    def film(
+        self, *, deterministic: bool = True, seed: int = 0, env: Any = None, max_frames: int = 2000
+    ) -> np.ndarray:
+        """One episode's pictures, as uint8 [frames, height, width, 3].
+
+        It plays where `evaluate` would, and asks a Gymnasium id for `render_mode="rgb_array"`.
+        """
+        options = {"deterministic": deterministic, "seed": seed}
+        with playing([self.policy], self.envs._studio() if env is None else env) as envs:
+            return _core.film(native_policy(self.policy), envs._native, options, max_frames)
+
+    def update_from(self, trajectories: Iterable[Trajectory]) -> dict[str, float]:
+        """One update from experience that was gathered elsewhere. It returns the losses.
+
+        Where a trajectory has no `log_probs`, the present policy is taken to have played it.
+        """
+        with self._lock:
+            spec = self._built_in("update_from").describe()["env"]
+            self._native.update_from(to_native(trajectories, spec))
+            return self._native.metrics
+
+    def copy_from(self, other: "Agent | Policy") -> "Agent":
+        """Takes the weights and normalisers of an agent with the same spaces and networks.
+
+        Its own counts, schedules and pool stand. Its optimisers and its rollout start afresh.
+        """
+        policy = as_policy(other)
+        with self._lock, getattr(policy, "_lock", self._lock):
+            if self._is_learning:
+                raise RuntimeError("an agent cannot take other weights while it learns")
+            self._native.copy_from(native_policy(policy))
+        return self
+
     def snapshot(self) -> Policy:
         """A copy of the policy that later training does not change."""
         with self._lock:
@@ -223,7 +266,7 @@ class Agent:
     def parameters(self) -> dict[str, np.ndarray]:
         """Copies of the networks' weights, by name, in torch's shapes."""
         with self._lock:
-            return self._actor_critic("parameters").parameters()
+            return self._built_in("parameters").parameters()
 
     def save(self, path: Path) -> None:
         """Saves the policy as safetensors. A crash never leaves half a file."""
@@ -271,7 +314,7 @@ class Agent:
     @cached_property
     def _probe(self) -> Probe:
         policy = self._native.policy
-        if not isinstance(policy, _core.ActorCritic):
+        if not isinstance(policy, _core.NeuralPolicy):
             return Probe(self.envs._spec, self.envs._spaces, self._seed, agents_are_alike=False)
         description = policy.describe()
         spec = description["env"]
@@ -279,14 +322,14 @@ class Agent:
         are_alike = description["options"]["sharing"] == "full" and max(policy.groups) == 0
         return Probe(spec, spaces, self._seed, are_alike)
 
-    def _actor_critic(self, wanted: str) -> _core.ActorCritic:
+    def _built_in(self, wanted: str) -> _core.NeuralPolicy:
         policy = self._native.policy
-        if not isinstance(policy, _core.ActorCritic):
+        if not isinstance(policy, _core.NeuralPolicy):
             raise TypeError(f"only a built-in policy has {wanted}")
         return policy
 
     def _write(self, file: _core.SavedFile, path: Path) -> None:
-        notes: Json = {"engine": self._engine}
+        notes: Json = {"engine": self._engine, "module": getattr(self.learner, "_module", None)}
         if self._envs is not None and isinstance(self._envs._source.env, str):
             source = self._envs._source
             # With any other argument, such as a function, only the user can make it again.

@@ -8,7 +8,7 @@ from typing_extensions import Unpack
 
 from canter import _core
 from canter._agent import Agent, Path, read_file
-from canter._engine import Engine, native_engine
+from canter._engine import Engine, Networks
 from canter._env import VecEnv, as_vec_env, is_task_name, make
 from canter._errors import FileError
 from canter._learner import NativeLearner
@@ -18,16 +18,8 @@ from canter._spaces import Json
 LEARNERS: "dict[str, type[_core.BuiltInLearner]]" = {"A2C": _core.A2C, "PPO": _core.PPO}
 
 
-# The options that a file has already taken effect on.
-_SHAPE = {
-    "hidden",
-    "critic_hidden",
-    "activation",
-    "log_std_init",
-    "normalize_observations",
-    "sharing",
-    "central_critic",
-}
+_KEYWORDS = ["n_envs", "preset", "engine", "device", "network", "encoder"]
+# Beside the policy's own, the options that a checkpoint has already taken effect on.
 _RUN = {
     "seed",
     "optimizer",
@@ -37,31 +29,36 @@ _RUN = {
     "sharing_target",
     "pool_size",
 }
-SETTLED = {"policy": _SHAPE, "checkpoint": _SHAPE | _RUN}
 
 
 def PPO(
     env: Any,
     *,
     n_envs: int | None = None,
-    engine: Engine = "dense",
     preset: str | None = None,
+    engine: Engine | None = None,
+    device: str = "cpu",
+    network: Any = None,
+    encoder: Any = None,
     **options: Unpack[PPOOptions],
 ) -> Agent:
     """Proximal policy optimisation."""
-    return _agent("PPO", env, n_envs, engine, {**_preset("PPO", preset), **options})
+    return _agent("PPO", env, n_envs, preset, Networks(engine, device, network, encoder), options)
 
 
 def A2C(
     env: Any,
     *,
     n_envs: int | None = None,
-    engine: Engine = "dense",
     preset: str | None = None,
+    engine: Engine | None = None,
+    device: str = "cpu",
+    network: Any = None,
+    encoder: Any = None,
     **options: Unpack[A2COptions],
 ) -> Agent:
     """Advantage actor-critic."""
-    return _agent("A2C", env, n_envs, engine, {**_preset("A2C", preset), **options})
+    return _agent("A2C", env, n_envs, preset, Networks(engine, device, network, encoder), options)
 
 
 def _preset(learner: str, name: str | None) -> Json:
@@ -71,20 +68,39 @@ def _preset(learner: str, name: str | None) -> Json:
     return {} if name is None else presets[name]
 
 
-def _agent(name: str, env: Any, n_envs: int | None, engine: str, given: Mapping[str, Any]) -> Agent:
-    learner_type = LEARNERS[name]
-    known = [option[0] for option in learner_type.describe_options()]
+def _agent(
+    name: str,
+    env: Any,
+    n_envs: int | None,
+    preset: str | None,
+    networks: Networks,
+    given: Mapping[str, Any],
+) -> Agent:
+    known = [option[0] for option in LEARNERS[name].describe_options()]
     for option in given.keys() - known:
-        _core.fail_unknown("option", option, [*known, "n_envs", "engine", "preset"])
+        _core.fail_unknown("option", option, [*known, *_KEYWORDS])
+    suited = {key: value for key, value in networks.defaults(given).items() if key in known}
     # Before the environments, which can be slow to make.
-    options = learner_type.check_options(given)
-    factory = native_engine(engine)
+    options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **given})
     envs = as_vec_env(env, n_envs, options["seed"], options)
-    learner = NativeLearner(learner_type(envs._spec, options, factory), engine)
-    return Agent(learner, envs, seed=options["seed"])
+    return Agent(_learner(name, envs._spec, options, networks), envs, seed=options["seed"])
 
 
-def load(path: Path, env: Any = None, *, engine: Engine | None = None, **options: Any) -> Agent:
+def _learner(name: str, spec: Json, options: Json, networks: Networks) -> NativeLearner:
+    native, engine = networks.build(lambda factory: LEARNERS[name](spec, options, factory))
+    return NativeLearner(native, engine, networks.module)
+
+
+def load(
+    path: Path,
+    env: Any = None,
+    *,
+    engine: Engine | None = None,
+    device: str = "cpu",
+    network: Any = None,
+    encoder: Any = None,
+    **options: Any,
+) -> Agent:
     """Opens a policy or a checkpoint, whether Python or C++ saved it.
 
     From a checkpoint, `learn` carries the run on. From a policy, it starts a new run.
@@ -94,6 +110,9 @@ def load(path: Path, env: Any = None, *, engine: Engine | None = None, **options
         env: Needed to `learn` or `evaluate`, unless the agent was made from a bundled task's name
             or a registered Gymnasium id.
         engine: By default, the one that it was trained on.
+        device: Where it is to run, wherever it was trained.
+        network: For an agent with a module of your own, a module like it, to take the weights.
+        encoder: The same.
         options: Changes to how it trains, such as `learning_rate` or `threads`; or `n_envs`.
     """
     file = read_file(path)
@@ -111,20 +130,38 @@ def load(path: Path, env: Any = None, *, engine: Engine | None = None, **options
     if "returns" in options and "n_episodes" in description["learner"]["derived"]:
         saved["n_episodes"] = None
     chosen = LEARNERS[name].check_options({**saved, **options})
-    for option in SETTLED[description["kind"]] & options.keys():
+    settled = {
+        *description["policy"]["options"],
+        *(_RUN if description["kind"] != "policy" else ()),
+    }
+    for option in settled & options.keys():
         if chosen[option] != saved[option]:
             raise ValueError(
                 f"'{option}' is settled by this {description['kind']}, so it cannot change"
             )
-    engine = engine or notes.get("engine", "dense")
+    networks = _networks_for(notes, Networks(engine, device, network, encoder))
 
     if env is None:
         env = _remake(notes, n_envs or spec["n_envs"])
     elif n_envs is None and _takes_n_envs(env, description["kind"]):
         n_envs = spec["n_envs"]
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen)
-    native = LEARNERS[name](envs._spec if envs else spec, chosen, native_engine(engine))
-    return Agent(NativeLearner(native, engine), envs, seed=chosen["seed"])._resume(file)
+    learner = _learner(name, envs._spec if envs else spec, chosen, networks)
+    return Agent(learner, envs, seed=chosen["seed"])._resume(file)
+
+
+def _networks_for(notes: Json, given: Networks) -> Networks:
+    """The file says whether the module is an encoder, and which engine trained it."""
+    module = given.module and getattr(given, given.module)
+    if notes.get("module") and given.module is None:
+        raise ValueError(
+            f"the file holds the weights of your own {notes['module']}, but not its code: pass a "
+            "module like it, as in load(path, network=...)"
+        )
+    engine = given.engine or ("libtorch" if notes.get("engine") == "libtorch" else None)
+    if (notes.get("module") or given.module) == "encoder":
+        return Networks(engine, given.device, encoder=module)
+    return Networks(engine, given.device, network=module)
 
 
 def _takes_n_envs(env: Any, kind: str) -> bool:
@@ -140,7 +177,7 @@ def _remake(notes: Json, n_envs: int) -> VecEnv | None:
     if name is not None and is_task_name(name):
         return make(name, n_envs, **options)
     name = name and name.rpartition(":")[2]  # "module:id" is known once that module is imported
-    if name in gymnasium.registry and options.keys() <= {"max_steps", "global_state"}:
+    if name in gymnasium.registry and options.keys() <= {"max_steps", "global_state", "wrappers"}:
         return make(name, n_envs, **options)
     return None
 
@@ -150,8 +187,11 @@ def _document(function: Any) -> None:
     lines = [
         "env: Anything that `make` takes or gives.",
         "n_envs: As for `make`.",
-        'engine: "dense", which is the fast one on a CPU, or "libtorch".',
         "preset: The name of published settings, which the other options then change.",
+        'engine: "dense" or "libtorch". By default the dense one, which is faster, if it can.',
+        'device: Where libtorch computes, such as "cuda".',
+        "network: A torch module of your own, for the whole network. See docs/networks.md.",
+        "encoder: One that only turns an observation into features.",
         *(
             f"{name}: {text} Default: {default!r}."
             for name, _, default, text in LEARNERS[function.__name__].describe_options()

@@ -36,6 +36,9 @@ class Run:
 class Callback:
     """Override the hooks that you need: the others cost nothing."""
 
+    every: int | None = None
+    """The steps between calls of `on_interval`."""
+
     def on_start(self, run: Run) -> None:
         """When `learn` begins."""
 
@@ -48,8 +51,17 @@ class Callback:
     def on_step(self, run: Run) -> None:
         """After each step of all the environments together."""
 
+    def on_interval(self, run: Run) -> None:
+        """Each time the count of steps passes a multiple of `every`."""
+
     def on_end(self, run: Run) -> None:
         """When `learn` ends, unless by an exception."""
+
+
+class NativeCallback(Callback):
+    """One that is written in C++."""
+
+    _native: _core.Callback
 
 
 class Every:
@@ -83,11 +95,15 @@ class Training:
                 self.periodic.append((watcher.steps, self._with_run(watcher.action)))
             elif isinstance(watcher, Callback):
                 self._callbacks.append(watcher)
+                if watcher.every is not None:
+                    timer = Every(watcher.every, watcher.on_interval)
+                    self.periodic.append((timer.steps, self._with_run(timer.action)))
             elif callable(watcher) and not isinstance(watcher, type):
                 self._callbacks.append(_AfterUpdate(watcher))
             else:
                 raise TypeError(f"{watcher!r} is not a Callback, an Every or a function")
 
+        self.natives = [c._native for c in self._callbacks if isinstance(c, NativeCallback)]
         self.on_start = self._hook("on_start")
         self.on_update = self._hook("on_update")
         self.on_step = self._hook("on_step")

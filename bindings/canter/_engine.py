@@ -1,9 +1,12 @@
 """The choice between the dense engine and libtorch, which is loaded only when it is needed."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from canter import _core
+from canter._errors import NeedsLibtorch
+from canter._spaces import Json
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -12,14 +15,69 @@ Engine = Literal["dense", "libtorch"]
 T = TypeVar("T")
 
 
-def native_engine(engine: str) -> _core.Engine:
-    """The factory of networks with this name."""
-    if engine == "dense":
-        return _core.dense_engine("")
-    if engine != "libtorch":
-        _core.fail_unknown("engine", str(engine), ["dense", "libtorch"])
-    native: _core.Engine = _libtorch().engine("cpu")
-    return native
+@dataclass(frozen=True)
+class NetworkSpec:
+    """What a module of your own is to take and give."""
+
+    role: str
+    """One of "actor", "critic", "actor_critic" and "q"."""
+    inputs: dict[str, tuple[int, ...]]
+    """The shape of one row of each. An image's is (channels, height, width)."""
+    heads: dict[str, int]
+    """The width of each output, in order. An encoder has none."""
+
+
+@dataclass(frozen=True)
+class Networks:
+    """Where a learner's networks run, and the user's modules if there are any."""
+
+    engine: str | None = None
+    device: str = "cpu"
+    network: Any = None
+    encoder: Any = None
+
+    def __post_init__(self) -> None:
+        if self.engine not in (None, "dense", "libtorch"):
+            _core.fail_unknown("engine", str(self.engine), ["dense", "libtorch"])
+        if self.network is not None and self.encoder is not None:
+            raise ValueError("give a `network` or an `encoder`, not both")
+        if self.engine == "dense" and self._needs_libtorch:
+            raise ValueError("the dense engine runs only built-in networks, and only on the CPU")
+        if str(self.device) != "cpu":
+            _libtorch().engine(str(self.device))  # a missing GPU fails before anything is made
+
+    @property
+    def module(self) -> str | None:
+        """Which of the user's modules there is, if any."""
+        return next((x for x in ("network", "encoder") if getattr(self, x) is not None), None)
+
+    def defaults(self, options: Mapping[str, Any]) -> Json:
+        """The options that suit the user's modules."""
+        if self.module is None:
+            return {}
+        critics_own = ("central_critic", "critic_hidden", "critic_learning_rate")
+        is_split = isinstance(getattr(self, self.module), Mapping)
+        return {"hidden": [], "shared_torso": not (is_split or any(map(options.get, critics_own)))}
+
+    def build(self, make: Callable[[_core.Engine], T]) -> tuple[T, str]:
+        """What `make` gives, on the dense engine if that can serve; and the engine's name."""
+        if self.engine != "libtorch" and not self._needs_libtorch:
+            try:
+                return make(_core.dense_engine("")), "dense"
+            except NeedsLibtorch:
+                if self.engine == "dense":
+                    raise
+        native, device = _libtorch(), str(self.device)
+        if self.module is None:
+            return make(native.engine(device)), "libtorch"
+        from canter._modules import ModuleMaker
+
+        maker = ModuleMaker(getattr(self, self.module), device)
+        return make(native.module_engine(maker, device, self.module == "encoder")), "libtorch"
+
+    @property
+    def _needs_libtorch(self) -> bool:
+        return self.module is not None or str(self.device) != "cpu"
 
 
 def with_threads(engine: str, threads: int, work: Callable[[], T]) -> T:

@@ -1,24 +1,30 @@
 """Environments: your own, Gymnasium's and the bundled ones, as batches."""
 
 import copy
+import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import gymnasium
-from gymnasium.vector import VectorEnv
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
+from gymnasium.wrappers import TimeLimit
 from numpy.typing import ArrayLike
+from typing_extensions import Unpack
 
 from canter import _core, _spaces
 from canter._adapters import adapter_for
 from canter._adapters.base import Adapter, AgentSpaces
 from canter._adapters.vector import VectorAdapter
 from canter._core import Batch
+from canter._options import WrapOptions
 from canter._spaces import Json, Space
 from canter._state import Stateful
+from canter._wrappers import Wrapped
 
 DEFAULT_N_ENVS = 8
 
@@ -51,6 +57,9 @@ class VecEnv:
         self._native = native
         self._spec = native.spec
         self._spaces = spaces or spaces_of(self._spec)
+        if source.options.get("wrappers"):
+            seen = spaces_of(self._spec)
+            self._spaces = {name: (seen[name][0], act) for name, (_, act) in self._spaces.items()}
         self._source = source
         self._lock = threading.RLock()
         self._given: dict[str, int | None] = {}
@@ -123,6 +132,15 @@ class VecEnv:
             self._twins[n_envs] = make(source.env, n_envs, **source.options)
         return self._twins[n_envs]
 
+    def _studio(self) -> "VecEnv":
+        """One environment to film in."""
+        name, options = self._source.env, self._source.options
+        if not isinstance(name, str) or is_task_name(name):
+            return self._twin(1)
+        if 0 not in self._twins:
+            self._twins[0] = make(name, 1, **{**options, "render_mode": "rgb_array"})
+        return self._twins[0]
+
 
 def spaces_of(spec: Json) -> AgentSpaces:
     """Each agent's Gymnasium spaces, from the core's."""
@@ -140,35 +158,47 @@ def make(
     threads: int | None = None,
     max_steps: int | None = None,
     global_state: bool = True,
+    wrappers: WrapOptions | None = None,
+    processes: bool = False,
     **options: Any,
 ) -> VecEnv:
     """Makes a batch of environments.
 
     Args:
         env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car", "spread",
-            "rung"); a Gymnasium id, Env or VectorEnv; a PettingZoo or SMAC environment; or a
-            function that makes one.
+            "rung", "kart"); a Gymnasium id, Env or VectorEnv; a PettingZoo or SMAC environment;
+            or a function that makes one.
         n_envs: 8 by default. An Env object is used alone, or with deep copies if more are asked.
         seed: Seeds the episodes. By default, the agent's seed does.
         threads: For a bundled task; by default, the agent's. Python environments step on one.
         max_steps: Truncates episodes at this length.
         global_state: Reads a Python environment's global state at each step, if it has one.
+        wrappers: Image and reward wrappers, as the keywords of `wrap`.
+        processes: Steps each Gymnasium environment in a process of its own.
         options: For a bundled task, for `gymnasium.make`, or for the function.
     """
     if n_envs is not None and (not hasattr(n_envs, "__index__") or not 1 <= n_envs <= 2**24):
         raise ValueError(f"n_envs must be a whole number from 1 to {2**24}, not {n_envs!r}")
     pool = {"seed": seed or 0, "max_steps": max_steps}
     again = {**options, "max_steps": max_steps, "global_state": global_state}
+    wrapping = _plain(wrappers or {})
+    if wrapping:
+        again["wrappers"] = wrapping
+
+    is_factory = isinstance(env, str) or (callable(env) and adapter_for(env) is None)
+    if processes and (not is_factory or (isinstance(env, str) and is_task_name(env))):
+        raise ValueError("processes needs a Gymnasium id, or a function that makes an environment")
 
     if isinstance(env, str) and is_task_name(env):
         pool["threads"] = 1 if threads is None else threads
-        native = _core.make_bundled(env, n_envs or DEFAULT_N_ENVS, pool, options)
+        native = _core.make_bundled(env, n_envs or DEFAULT_N_ENVS, pool, options, wrapping)
         envs = VecEnv(native, None, Source(env, again, is_fresh=True))
-    elif isinstance(env, str) or (callable(env) and adapter_for(env) is None):
+    elif is_factory:
         if isinstance(env, str) and max_steps:
-            options = {"max_episode_steps": max_steps, **options}
-        factory = partial(gymnasium.make, env) if isinstance(env, str) else env
-        envs = _from_factory(partial(factory, **options), n_envs, pool, Source(env, again, True))
+            options = {"max_episode_steps": -1 if wrapping else max_steps, **options}
+        factory = partial(partial(gymnasium.make, env) if isinstance(env, str) else env, **options)
+        build = _in_processes if processes else _from_factory
+        envs = build(factory, n_envs, pool, Source(env, again, is_fresh=True))
     elif options:
         raise ValueError(f"an environment that is made already takes no {', '.join(options)}")
     else:
@@ -177,9 +207,40 @@ def make(
     return envs
 
 
+def wrap(env: Any, **wrappers: Unpack[WrapOptions]) -> gymnasium.Env[Any, Any]:
+    """A Gymnasium environment, an id or a bundled task's name, inside Canter's wrappers.
+
+    The result is a Gymnasium environment. To train, `make(env, wrappers=...)` is faster.
+    """
+    if isinstance(env, str) and is_task_name(env):
+        return Wrapped(_core.Solo.bundled(env, {}, wrappers), None)
+    inner = gymnasium.make(env) if isinstance(env, str) else env
+    return Wrapped(_core.Solo.adapted(_adapter_type(inner)(inner, False), wrappers), inner)
+
+
+def _plain(options: Mapping[str, Any]) -> Json:
+    """With lists for tuples and arrays, as a file holds them."""
+    if not isinstance(options, Mapping):
+        raise TypeError(f"wrappers must be a dict of wrap's keywords, not {options!r}")
+    plain: Json = json.loads(json.dumps(dict(options), default=lambda x: np.asarray(x).tolist()))
+    return plain
+
+
 def is_task_name(name: str) -> bool:
     """Gymnasium's ids have capitals or a version, and the bundled tasks' names have neither."""
     return re.fullmatch("[a-z_]*", name) is not None and name not in gymnasium.registry
+
+
+def _in_processes(
+    factory: Callable[[], Any], n_envs: int | None, pool: Json, source: Source
+) -> VecEnv:
+    def make_one() -> gymnasium.Env[Any, Any]:
+        env = wrap(factory(), **source.options.get("wrappers", {}))
+        return TimeLimit(env, pool["max_steps"]) if pool["max_steps"] else env
+
+    workers = [make_one] * (n_envs or DEFAULT_N_ENVS)
+    vector = AsyncVectorEnv(workers, autoreset_mode=AutoresetMode.SAME_STEP)
+    return _from_vector(vector, pool, source)
 
 
 def _from_factory(
@@ -187,7 +248,7 @@ def _from_factory(
 ) -> VecEnv:
     first = factory()
     if isinstance(first, VectorEnv):
-        return _from_object(first, n_envs, pool, Source(first, {}, is_fresh=False))
+        return _from_object(first, n_envs, pool, Source(first, source.options, is_fresh=False))
     others = [factory() for _ in range((n_envs or DEFAULT_N_ENVS) - 1)]
     if any(other is first for other in others):
         raise ValueError("the function must make a new environment each time, or n_envs be 1")
@@ -208,6 +269,12 @@ def _from_object(env: Any, n_envs: int | None, pool: Json, source: Source) -> Ve
         raise ValueError(f"n_envs is {n_envs}, but the VectorEnv has {env.num_envs}")
     if pool["max_steps"] is not None:
         raise ValueError("max_steps cannot be added to a VectorEnv: limit its environments")
+    if source.options.get("wrappers"):
+        raise ValueError("wrappers cannot be added to a VectorEnv: `wrap` each of its environments")
+    return _from_vector(env, pool, source)
+
+
+def _from_vector(env: VectorEnv[Any, Any, Any], pool: Json, source: Source) -> VecEnv:
     adapter = VectorAdapter(env)
     native = _core.make_adapted_vector(adapter)
     native.set_seed(pool["seed"])
@@ -220,7 +287,11 @@ def _from_list(envs: list[Any], pool: Json, source: Source) -> VecEnv:
     adapters = [_adapter_type(env)(env, source.options["global_state"]) for env in envs]
     for adapter in adapters:
         adapter.max_steps = pool["max_steps"]
-    batched = VecEnv(_core.make_adapted(adapters, pool), adapters[0].spaces, source)
+    batched = VecEnv(
+        _core.make_adapted(adapters, pool, source.options.get("wrappers", {})),
+        adapters[0].spaces,
+        source,
+    )
     batched._objects.extend(envs)
     return batched
 

@@ -7,3 +7,7 @@ class NumericError(ValueError):
 
 class FileError(OSError):
     """A file that cannot be read or written, or that does not hold what was asked for."""
+
+
+class NeedsLibtorch(ValueError):
+    """A network with images or memory was asked of the dense engine."""

@@ -77,9 +77,10 @@ class NativeLearner(Learner):
 
     policy: NativePolicy
 
-    def __init__(self, native: _core.Learner, engine: str) -> None:
+    def __init__(self, native: _core.Learner, engine: str, module: str | None = None) -> None:
         self._native = native
         self._engine = engine
+        self._module = module
         self.options: dict[str, Any] = native.describe()["options"]
         self.policy = NativePolicy(native.policy, self.options["seed"])
 

@@ -1,4 +1,4 @@
-"""The learners' keywords. Written by docs/generate.py."""
+"""The keywords of the learners and the wrappers. Written by docs/generate.py."""
 
 from collections.abc import Sequence
 from typing import Literal, TypedDict
@@ -25,14 +25,24 @@ class PPOOptions(TypedDict, total=False):
     optimizer_eps: float
     returns: Literal["gae", "monte_carlo"]
     n_episodes: int | None
+    update_at_episode_end: bool
+    sequence_length: int
     normalize_rewards: bool
-    hidden: Sequence[int]
-    critic_hidden: Sequence[int] | None
-    activation: Literal["relu", "tanh"]
-    log_std_init: float
+    hidden: Sequence[int] | None
+    activation: Literal["relu", "tanh"] | None
+    conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
+    images: bool | None
+    center_images: bool
+    memory: Literal["lstm", "gru"] | None
+    memory_size: int
+    memory_over: Literal["steps", "frames"]
     normalize_observations: bool
     sharing: Literal["none", "full", "full+id", "selective"] | Sequence[int] | None
+    shared_torso: bool | None
+    critic_hidden: Sequence[int] | None
+    critic_conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
     central_critic: bool
+    log_std_init: float
     sharing_warmup: int
     sharing_delay: int
     sharing_repeat: int | None
@@ -59,7 +69,7 @@ class PPOOptions(TypedDict, total=False):
 
 class A2COptions(TypedDict, total=False):
     learning_rate: float | Schedule
-    n_steps: int
+    n_steps: int | None
     gamma: float
     gae_lambda: float
     normalize_advantage: bool
@@ -71,14 +81,24 @@ class A2COptions(TypedDict, total=False):
     optimizer_eps: float
     returns: Literal["gae", "monte_carlo"]
     n_episodes: int | None
+    update_at_episode_end: bool
+    sequence_length: int
     normalize_rewards: bool
-    hidden: Sequence[int]
-    critic_hidden: Sequence[int] | None
-    activation: Literal["relu", "tanh"]
-    log_std_init: float
+    hidden: Sequence[int] | None
+    activation: Literal["relu", "tanh"] | None
+    conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
+    images: bool | None
+    center_images: bool
+    memory: Literal["lstm", "gru"] | None
+    memory_size: int
+    memory_over: Literal["steps", "frames"]
     normalize_observations: bool
     sharing: Literal["none", "full", "full+id", "selective"] | Sequence[int] | None
+    shared_torso: bool | None
+    critic_hidden: Sequence[int] | None
+    critic_conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
     central_critic: bool
+    log_std_init: float
     sharing_warmup: int
     sharing_delay: int
     sharing_repeat: int | None
@@ -101,3 +121,15 @@ class A2COptions(TypedDict, total=False):
     pool_share: float
     seed: int
     threads: int
+
+
+class WrapOptions(TypedDict, total=False):
+    frame_skip: int | Sequence[int]
+    max_pool: bool
+    grey: bool
+    resize: Sequence[int]
+    frame_stack: int | None
+    noop_start: int | Sequence[int]
+    noop_action: int
+    reward_scale: float
+    reward_clip: float | None

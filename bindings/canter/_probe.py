@@ -1,7 +1,6 @@
 """Asking a policy about one observation."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 from canter import _core, _spaces
@@ -40,7 +39,7 @@ class Probe:
         return self._casters[number](self._native.act(policy, number, deterministic))
 
     def value(
-        self, policy: _core.ActorCritic, observation: Any, agent: int | str | None, state: Any
+        self, policy: _core.NeuralPolicy, observation: Any, agent: int | str | None, state: Any
     ) -> float:
         number = self.number(agent)
         self._native.next()
@@ -67,8 +66,4 @@ class Probe:
             if self._agents_are_alike:
                 return 0
             raise ValueError(f"say which agent this is, as in agent={self._names[0]!r}")
-        if str(agent) in self._names:  # first, since an environment's ids may be numbers
-            return self._names.index(str(agent))
-        if not isinstance(agent, Integral) or not 0 <= int(agent) < len(self._names):
-            _core.fail_unknown("agent", str(agent), self._names)
-        return int(agent)
+        return _spaces.agent_number(agent, self._names)

@@ -1,10 +1,13 @@
 """Gymnasium's spaces as Canter's, and back."""
 
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+
+from canter import _core
 
 Json = dict[str, Any]
 Space = spaces.Space[Any]
@@ -60,7 +63,7 @@ def _box_to_json(box: spaces.Box, is_action: bool) -> Json:
     return {
         "kind": "Box",
         "shape": box.shape,
-        "dtype": "uint8" if box.dtype == np.uint8 else "float32",
+        "dtype": "uint8" if box.dtype in (np.uint8, np.bool_) else "float32",
         "low": bounds(box.low, np.inf),
         "high": bounds(box.high, -np.inf),
     }
@@ -149,3 +152,21 @@ def flat_mask(mask: Any) -> Any:
     if isinstance(mask, tuple | list) and mask and np.ndim(mask[0]) > 0:
         return np.concatenate([flat_mask(part) for part in mask])
     return mask.reshape(-1) if isinstance(mask, np.ndarray) else mask
+
+
+def row_of(arrays: Any, row: int, space: Space) -> Any:
+    """One observation in its space's own types, from arrays that are nested as the space is."""
+    if isinstance(space, spaces.Dict):
+        return {key: row_of(arrays[key], row, entry) for key, entry in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(row_of(part, row, entry) for part, entry in zip(arrays, space, strict=True))
+    return arrays[row].astype(space.dtype, copy=False).reshape(space.shape)[()]
+
+
+def agent_number(agent: int | str, names: list[str]) -> int:
+    """The number of an agent that is given by name or by number."""
+    if str(agent) in names:  # first, since an environment's ids may be numbers
+        return names.index(str(agent))
+    if not isinstance(agent, Integral) or not 0 <= int(agent) < len(names):
+        _core.fail_unknown("agent", str(agent), names)
+    return int(agent)

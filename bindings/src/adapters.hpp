@@ -12,6 +12,14 @@
 
 namespace canter::python {
 
+/// What an adapter's `render` gives: an RGB array, or None.
+inline Tensor picture_from(const py::object& adapter) {
+  const py::gil_scoped_acquire gil;
+  const py::object picture = adapter.attr("render")();
+  if (!py::isinstance<py::array>(picture)) return {};
+  return to_tensors(py::dict(py::arg("picture") = picture)).at("picture");
+}
+
 /// Calls an Adapter, with the GIL held by its caller.
 class AdaptedEnv final : public MultiAgentEnv {
  public:
@@ -59,6 +67,8 @@ class AdaptedEnv final : public MultiAgentEnv {
   void observe_state(ObservationWriter out) const override {
     write_observation(state_, py::none(), out);
   }
+
+  Tensor render() const override { return picture_from(adapter_); }
 
   bool persist(const Archive& archive) override {
     std::vector<std::uint8_t> acting(acting_.begin(), acting_.end());
@@ -112,6 +122,8 @@ class AdaptedVecEnv final : public VecEnv {
       : VecEnv(std::move(spec)), adapter_(std::move(adapter)), rows_(this->spec().n_envs) {
     std::iota(rows_.begin(), rows_.end(), 0);
   }
+
+  Tensor render(int /*env*/) const override { return picture_from(adapter_); }
 
  private:
   template <class T>

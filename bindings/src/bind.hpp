@@ -15,6 +15,15 @@ struct Engine {
   NetworkFactory factory;
 };
 
+/// A Python object that code without the GIL may copy and drop.
+inline std::shared_ptr<py::object> shared(const py::object& object) {
+  return {new py::object(object), [](const py::object* held) {
+            const py::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+void bind_trajectories(py::module_& module);
 void bind_envs(py::module_& module);
 void bind_learners(py::module_& module);
 void bind_runs(py::module_& module);

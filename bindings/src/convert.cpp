@@ -227,8 +227,11 @@ void write_observation(py::handle fields, py::handle mask, ObservationWriter out
                                 [&](auto row) { out[i].set(row); });
     });
   }
-  if (mask.is_none() || table.masks.width() == 0) return;
-  const Index width = table.masks.width();
+  if (!mask.is_none() && table.masks.width() > 0) write_mask(mask, out, rows, index);
+}
+
+void write_mask(py::handle mask, ObservationWriter out, Index rows, Index index) {
+  const Index width = out.table().masks.width();
   const py::array array = numbers_in(mask, rows, {width}, [] { return "the action mask"; });
   visit_row<std::int8_t>(array, rows, index, width, [&](auto row) {
     for (Index i = 0; i < width; ++i) {
@@ -236,6 +239,11 @@ void write_observation(py::handle fields, py::handle mask, ObservationWriter out
       out.mask()[i] = static_cast<std::uint8_t>(row[i]);
     }
   });
+}
+
+py::object read_table(const Observations& table) {
+  auto next = [&, field = std::size_t{0}]() mutable { return to_array(table.arrays[field++]); };
+  return nest(table.space, next);
 }
 
 py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended) {

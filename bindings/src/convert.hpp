@@ -9,6 +9,7 @@
 #include "canter/core/archive.hpp"
 #include "canter/core/json.hpp"
 #include "canter/core/named_numbers.hpp"
+#include "canter/core/options.hpp"
 #include "canter/env/actions.hpp"
 #include "canter/env/batch.hpp"
 
@@ -35,6 +36,11 @@ bool persist_object(py::handle object, const Archive& archive);
 /// a leading axis of that length, of which `index` is taken.
 void write_observation(py::handle fields, py::handle mask, ObservationWriter out, Index rows = -1,
                        Index index = 0);
+void write_mask(py::handle mask, ObservationWriter out, Index rows = -1, Index index = 0);
+
+/// Copies of all its rows, nested as the space is.
+py::object read_table(const Observations& table);
+
 /// Stacked copies, nested as the space is. The rows must have equal spaces.
 py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended);
 /// Row numbers, from numbers, a boolean mask, or None for those that must act.
@@ -48,5 +54,17 @@ py::object read_actions(const Batch& batch, std::span<const int> rows, const Act
 /// Refuses an action that is outside its space or illegal. Those in a Box are clipped.
 void write_actions(py::handle values, const Batch& batch, std::span<const int> rows,
                    Actions& actions);
+
+/// Each option's name, Python type, default and help.
+template <class Options>
+py::list describe_options() {
+  py::list described;
+  Options defaults;
+  for (const Option& option : defaults.fields()) {
+    described.append(
+        py::make_tuple(option.name(), option.type(), python_of(option.get()), option.help()));
+  }
+  return described;
+}
 
 }  // namespace canter::python

@@ -4,12 +4,15 @@
 #include "bind.hpp"
 #include "canter/env/check_env.hpp"
 #include "canter/env/policy.hpp"
+#include "canter/env/wrappers.hpp"
 #include "canter/tasks/acrobot.hpp"
 #include "canter/tasks/cartpole.hpp"
+#include "canter/tasks/kart.hpp"
 #include "canter/tasks/mountain_car.hpp"
 #include "canter/tasks/pendulum.hpp"
 #include "canter/tasks/rung.hpp"
 #include "canter/tasks/spread.hpp"
+#include "solo.hpp"
 
 namespace canter::python {
 namespace {
@@ -32,30 +35,56 @@ std::shared_ptr<MultiAgentEnv> make_task(const Json& options) {
 constexpr std::array bundled{
     Task{.name = "acrobot", .make = make_task<tasks::Acrobot>},
     Task{.name = "cartpole", .make = make_task<tasks::CartPole>},
+    Task{.name = "kart", .make = make_task<tasks::Kart>},
     Task{.name = "mountain_car", .make = make_task<tasks::MountainCar>},
     Task{.name = "pendulum", .make = make_task<tasks::Pendulum>},
     Task{.name = "rung", .make = make_task<tasks::Rung>},
     Task{.name = "spread", .make = make_task<tasks::Spread>},
 };
 
-std::vector<std::string_view> task_names() {
-  std::vector<std::string_view> names(bundled.size());
-  std::ranges::transform(bundled, names.begin(), &Task::name);
-  return names;
+using Make = std::function<std::shared_ptr<MultiAgentEnv>()>;
+
+Make bundled_task(std::string_view name, py::handle options, py::handle wrappers) {
+  const auto* task = std::ranges::find(bundled, name, &Task::name);
+  if (task == bundled.end()) {
+    std::vector<std::string_view> names(bundled.size());
+    std::ranges::transform(bundled, names.begin(), &Task::name);
+    fail_unknown("task", name, names);
+  }
+  return [task, own = json_of(options), wrapping = from_json<WrapOptions>(json_of(wrappers))] {
+    return wrap(task->make(own), wrapping);
+  };
 }
 
 std::unique_ptr<VecEnv> make_bundled(std::string_view name, int n_envs, py::handle pool,
-                                     py::handle own) {
-  const auto* task = std::ranges::find(bundled, name, &Task::name);
-  if (task == bundled.end()) fail_unknown("task", name, task_names());
-  const Json options = json_of(own);
+                                     py::handle own, py::handle wrappers) {
   return std::make_unique<EnvPool>(vectorize(n_envs, from_json<VectorizeOptions>(json_of(pool)),
-                                             [&] { return task->make(options); }));
+                                             bundled_task(name, own, wrappers)));
 }
 
-std::shared_ptr<MultiAgentEnv> adapt(py::handle adapter) {
-  return std::make_shared<AdaptedEnv>(EnvSpec::from_json(json_of(adapter.attr("spec"))),
-                                      py::reinterpret_borrow<py::object>(adapter));
+std::shared_ptr<MultiAgentEnv> adapt(py::handle adapter, py::handle wrappers) {
+  return wrap(std::make_shared<AdaptedEnv>(EnvSpec::from_json(json_of(adapter.attr("spec"))),
+                                           py::reinterpret_borrow<py::object>(adapter)),
+              from_json<WrapOptions>(json_of(wrappers)));
+}
+
+void bind_solo(py::module_& module) {
+  py::class_<Solo>(module, "Solo")
+      .def_static("bundled",
+                  [](std::string_view name, py::handle own, py::handle wrappers) {
+                    return Solo(bundled_task(name, own, wrappers)());
+                  })
+      .def_static("adapted", [](py::handle adapter,
+                                py::handle wrappers) { return Solo(adapt(adapter, wrappers)); })
+      .def_property_readonly("spec",
+                             [](const Solo& env) { return python_of(env.spec().to_json()); })
+      .def("reset", &Solo::reset)
+      .def("step", &Solo::step)
+      .def("render", [](const Solo& env) {
+        const Tensor picture = env.render();
+        return picture.size() == 0 ? py::none() : py::object(to_array(picture));
+      });
+  module.def("describe_wrappers", describe_options<WrapOptions>);
 }
 
 template <auto read>
@@ -109,6 +138,7 @@ void bind_batch(py::module_& module) {
 
 void bind_envs(py::module_& module) {
   bind_batch(module);
+  bind_solo(module);
 
   py::class_<VecEnv>(module, "VecEnv")
       .def_property_readonly("spec",
@@ -127,23 +157,18 @@ void bind_envs(py::module_& module) {
       .def("set_seed", &VecEnv::set_seed)
       .def("set_threads",
            [](VecEnv& envs, int threads) { dynamic_cast<EnvPool&>(envs).set_threads(threads); })
-      .def("save_state",
-           [](VecEnv& envs) {
-             NamedTensors tensors;
-             envs.persist(Archive::saving(tensors));
-             return to_dict(tensors);
-           })
-      .def("load_state", [](VecEnv& envs, const py::dict& state) {
-        const NamedTensors tensors = to_tensors(state);
-        return envs.persist(Archive::loading(tensors));
+      .def("save_state", [](VecEnv& envs) {
+        NamedTensors tensors;
+        envs.persist(Archive::saving(tensors));
+        return to_dict(tensors);
       });
 
-  module.def("task_names", task_names);
   module.def("make_bundled", make_bundled);
   module.def("make_adapted",
-             [](const py::list& adapters, py::handle options) -> std::unique_ptr<VecEnv> {
+             [](const py::list& adapters, py::handle options,
+                py::handle wrappers) -> std::unique_ptr<VecEnv> {
                EnvPool::Envs envs;
-               for (const py::handle adapter : adapters) envs.push_back(adapt(adapter));
+               for (const py::handle adapter : adapters) envs.push_back(adapt(adapter, wrappers));
                return std::make_unique<AdaptedPool>(std::move(envs),
                                                     from_json<VectorizeOptions>(json_of(options)));
              });
@@ -151,7 +176,8 @@ void bind_envs(py::module_& module) {
     return std::make_unique<AdaptedVecEnv>(EnvSpec::from_json(json_of(adapter.attr("spec"))),
                                            adapter);
   });
-  module.def("check_env", [](py::handle adapter, int steps) { check_env(*adapt(adapter), steps); });
+  module.def("check_env",
+             [](py::handle adapter, int steps) { check_env(*adapt(adapter, py::dict()), steps); });
 }
 
 }  // namespace canter::python

@@ -3,7 +3,8 @@
 #include "canter/learn/ppo.hpp"
 #include "canter/learn/presets.hpp"
 #include "canter/math/kmeans.hpp"
-#include "canter/tasks/rung.hpp"
+#include "canter/run/checkpoint.hpp"
+#include "canter/tasks/rung_rule_player.hpp"
 #include "convert.hpp"
 
 namespace canter::python {
@@ -94,7 +95,10 @@ class Probe {
         actions_(batch_.spec()),
         rng_(seed, 1) {}
 
-  void forget() { batch_.restart(); }
+  void forget() {
+    batch_.restart();
+    memory_.clear();
+  }
   void next() { batch_.next_step(); }
   void show(int agent, py::handle fields, py::handle mask) {
     if (!mask.is_none() && !batch_.spec().agents.at(agent).action.is_discrete()) {
@@ -107,11 +111,15 @@ class Probe {
   }
 
   py::object act(Policy& policy, int agent, bool deterministic) {
-    policy.act({.batch = batch_, .rows = {&agent, 1}, .rng = rng_, .deterministic = deterministic},
+    policy.act({.batch = batch_,
+                .rows = {&agent, 1},
+                .rng = rng_,
+                .deterministic = deterministic,
+                .memory = &memory_},
                actions_);
     return read_action(batch_.spec().agents[agent].action, actions_[agent]);
   }
-  float value(ActorCritic& policy, int agent) const { return policy.value(batch_, agent); }
+  float value(NeuralPolicy& policy, int agent) { return policy.value(batch_, agent, &memory_); }
 
  private:
   static EnvSpec one_env(EnvSpec spec) {
@@ -123,23 +131,13 @@ class Probe {
   Batch batch_;
   Actions actions_;
   Rng rng_;
+  RowMemory memory_;
 };
 
 using Points = py::array_t<float, py::array::c_style | py::array::forcecast>;
 
 ConstMatrixView view_of(const Points& points) {
   return {points.data(), points.shape(0), points.shape(1)};
-}
-
-template <class Options>
-py::list describe_options() {
-  py::list described;
-  Options defaults;
-  for (const Option& option : defaults.fields()) {
-    described.append(
-        py::make_tuple(option.name(), option.type(), python_of(option.get()), option.help()));
-  }
-  return described;
 }
 
 template <class L>
@@ -186,13 +184,14 @@ void bind_learners(py::module_& module) {
   py::class_<ForeignPolicy, Policy>(module, "ForeignPolicy").def(py::init<py::object>());
   py::class_<RandomPolicy, Policy>(module, "RandomPolicy").def(py::init());
   py::class_<tasks::RungRulePlayer, Policy>(module, "RungRulePlayer").def(py::init());
-  py::class_<ActorCritic, Policy>(module, "ActorCritic")
-      .def("parameters", [](const ActorCritic& policy) { return to_dict(policy.parameters()); })
-      .def("embeddings", [](const ActorCritic& policy) { return to_array(policy.embeddings()); })
-      .def_property_readonly("groups", [](const ActorCritic& policy) {
+  py::class_<NeuralPolicy, Policy>(module, "NeuralPolicy")
+      .def("parameters", [](const NeuralPolicy& policy) { return to_dict(policy.parameters()); })
+      .def("embeddings", [](const NeuralPolicy& policy) { return to_array(policy.embeddings()); })
+      .def_property_readonly("groups", [](const NeuralPolicy& policy) {
         return std::vector(policy.groups().begin(), policy.groups().end());
       });
 
+  const py::class_<ActorCritic, NeuralPolicy> actor_critic(module, "ActorCritic");
   py::class_<Probe>(module, "Probe")
       .def(py::init<py::handle, std::uint64_t>())
       .def("forget", &Probe::forget)
@@ -206,20 +205,39 @@ void bind_learners(py::module_& module) {
       .def("act",
            [](Learner& learner, const Batch& batch) {
              std::vector<int> rows;
-             return read_actions(batch, acting_rows(batch, rows), learner.act(batch));
+             const Actions* actions = nullptr;
+             {
+               const py::gil_scoped_release
+                   released;  // an update may be due, and autograd refuses the GIL
+               actions = &learner.act(batch);
+             }
+             return read_actions(batch, acting_rows(batch, rows), *actions);
            })
       .def("observe", &Learner::observe, py::call_guard<py::gil_scoped_release>())
+      .def(
+          "update_from",
+          [](Learner& learner, const std::vector<Trajectory>& trajectories) {
+            learner.update_from(trajectories);
+          },
+          py::call_guard<py::gil_scoped_release>())
+      .def("copy_from", [](Learner& learner, Policy& other) { copy_policy(other, learner); })
+      .def_property_readonly("histograms",
+                             [](const Learner& learner) {
+                               py::dict all;
+                               for (const auto& [name, bins] : learner.histograms())
+                                 all[py::str(name)] =
+                                     py::make_tuple(bins.low, bins.high, bins.counts);
+                               return all;
+                             })
       .def_property_readonly("policy", &Learner::policy)
       .def("freeze", [](Learner& learner, int agent) { learner.seats().freeze(agent); })
       .def("assign",
            [](Learner& learner, int agent, const py::object& policy) {
              // Python owns the policy, and a game that ends while the GIL is released may drop it.
-             const auto release = [owner = py::object(policy).release()](Policy* /*unused*/) {
-               const py::gil_scoped_acquire gil;
-               owner.dec_ref();
-             };
-             learner.seats().assign(agent,
-                                    std::shared_ptr<Policy>(policy.cast<Policy*>(), release));
+             learner.seats().assign(
+                 agent, policy.is_none()
+                            ? nullptr
+                            : std::shared_ptr<Policy>(shared(policy), policy.cast<Policy*>()));
            })
       .def_property_readonly("updates", &Learner::updates)
       .def_property_readonly("metrics",

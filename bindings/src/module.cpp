@@ -13,6 +13,8 @@ PYBIND11_MODULE(_core, module) {
     };
     try {
       std::rethrow_exception(std::move(thrown));
+    } catch (const canter::NeedsLibtorch& error) {
+      raise(py::module_::import("canter._errors").attr("NeedsLibtorch").ptr(), error.what());
     } catch (const canter::InvalidArgument& error) {
       raise(PyExc_ValueError, error.what());
     } catch (const canter::NumericError& error) {
@@ -35,6 +37,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("torch_version") = CANTER_LIBTORCH_VERSION;
 
   canter::python::bind_envs(module);
+  canter::python::bind_trajectories(module);
   canter::python::bind_learners(module);
   canter::python::bind_runs(module);
 }

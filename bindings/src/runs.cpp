@@ -5,7 +5,9 @@
 #include "canter/run/checkpoint.hpp"
 #include "canter/run/evaluate.hpp"
 #include "canter/run/match.hpp"
+#include "canter/run/record.hpp"
 #include "canter/run/snapshots.hpp"
+#include "canter/run/text_log.hpp"
 #include "canter/run/train.hpp"
 #include "convert.hpp"
 
@@ -100,6 +102,8 @@ void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, 
                       std::int64_t steps) {
   Hooks hooks(training, handle, learner);
   std::vector<Callback*> callbacks{&hooks};
+  for (const py::handle native : training.attr("natives"))
+    callbacks.push_back(native.cast<Callback*>());
   std::deque<Every> periodic;
   using Periodic = std::vector<std::pair<std::int64_t, py::object>>;
   for (const auto& [interval, action] : training.attr("periodic").cast<Periodic>()) {
@@ -126,6 +130,33 @@ py::list to_list(const std::vector<Episode>& episodes) {
 
 py::tuple to_tuple(const Record& record) {
   return py::make_tuple(record.wins, record.draws, record.losses);
+}
+
+void bind_records(py::module_& module) {
+  module.def("record", [](Policy& policy, VecEnv& envs, py::handle options) {
+    return play(options, [&](const auto&... rest) { return record(policy, envs, rest...); });
+  });
+  module.def("film", [](Policy& policy, VecEnv& envs, py::handle options, Index max_frames) {
+    return to_array(play(
+        options, [&](const auto&... rest) { return film(policy, envs, rest..., max_frames); }));
+  });
+
+  const py::class_<Callback> callback(module, "Callback");
+  const auto level_of = [](py::handle name) {
+    return OptionCodec<LogLevel>::read(json_of(name), any_value);
+  };
+  module.def("text_log",
+             [=](py::handle level, const py::function& write) -> std::unique_ptr<Callback> {
+               return std::make_unique<TextLog>(level_of(level),
+                                                [write = shared(write)](const std::string& line) {
+                                                  const py::gil_scoped_acquire gil;
+                                                  (*write)(line);
+                                                });
+             });
+  module.def("text_log_file",
+             [=](py::handle level, const std::filesystem::path& path) -> std::unique_ptr<Callback> {
+               return std::make_unique<TextLog>(level_of(level), path);
+             });
 }
 
 void bind_games(py::module_& module) {
@@ -171,6 +202,7 @@ void bind_runs(py::module_& module) {
                    }).episodes);
   });
   bind_games(module);
+  bind_records(module);
   module.def("checked_steps", [](py::handle steps) {
     return from_json<TrainOptions>(Json{{"steps", json_of(steps)}}).steps;
   });

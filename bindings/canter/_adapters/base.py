@@ -63,6 +63,9 @@ class Adapter(ABC):
     def step(self, actions: Sequence[Any]) -> Step:
         """`actions` has one for each agent, which is None if the agent did not have to act."""
 
+    def render(self) -> Any:
+        return self.env.render() if getattr(self.env, "render_mode", None) == "rgb_array" else None
+
     def save_state(self) -> Arrays | None:
         state = self._stateful.save_state() if isinstance(self._stateful, Stateful) else None
         if state is None:

@@ -55,6 +55,10 @@ class VectorAdapter:
         acting = ~ended if self._mode is AutoresetMode.NEXT_STEP else self._all
         return self._seen(observations, acting, infos), rewards, terminated, truncated, endings
 
+    def render(self) -> Any:
+        pictures: Any = self._envs.render() if self._envs.render_mode == "rgb_array" else None
+        return None if pictures is None else pictures[0]
+
     def _step(self, actions: np.ndarray) -> Any:
         """In same-step mode, Gymnasium resets without copying the final observation."""
         inner = self._envs.unwrapped

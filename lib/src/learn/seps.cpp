@@ -97,7 +97,7 @@ SelectiveSharing::SelectiveSharing(const EnvSpec& spec, const SepsOptions& optio
   const Layout layout(spec);
   for (const std::vector<int>& agents : layout.blocks()) {
     const AgentSpec& first = spec.agents[agents[0]];
-    const Encoder encoder(first.observation, /*normalize=*/false);
+    const Encoder encoder(first.observation);
     const SepsColumns columns{
         .observation_width = encoder.width(),
         .action_width = first.action.is_discrete() ? first.action.choices() : first.action.size()};

@@ -369,6 +369,12 @@ NetworkFactory dense_factory(std::string_view simd_target) {
          fmt::join(simd_targets(), ", "));
   }
   return [kernels = *found](const NetworkSpec& spec, Rng& rng) -> std::unique_ptr<Network> {
+    if (!spec.is_dense()) {
+      fail<NeedsLibtorch>(
+          "the dense engine has no {}: use libtorch, which in C++ is the factory "
+          "canter::libtorch::factory(device)",
+          spec.memory ? "memory" : "convolutions");
+    }
     auto network = std::make_unique<DenseNetwork>(spec, *kernels);
     network->set_parameters(initial_parameters(spec, rng));
     return network;

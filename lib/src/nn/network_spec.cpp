@@ -1,6 +1,8 @@
 #include "canter/nn/network_spec.hpp"
 
+#include <climits>
 #include <numbers>
+#include <ranges>
 #include <set>
 
 #include "canter/core/options.hpp"
@@ -9,8 +11,10 @@ namespace canter {
 namespace {
 
 /// Gram-Schmidt on Gaussian vectors: as many as the shorter side, as long as the longer.
-Tensor orthogonal(Index rows, Index columns, float gain, Rng& rng) {
-  Tensor weights(DType::float32, {rows, columns});
+Tensor orthogonal(const Shape& shape, float gain, Rng& rng) {
+  Tensor weights(DType::float32, shape);
+  const Index rows = weights.rows();
+  const Index columns = weights.width();
   const auto [count, length] = std::minmax(rows, columns);
   Buffer<double> storage(count * length);
   Eigen::Map<Eigen::MatrixXd> basis(storage.data(), length, count);
@@ -28,30 +32,98 @@ Tensor orthogonal(Index rows, Index columns, float gain, Rng& rng) {
   return weights;
 }
 
+/// The weights of a recurrent cell can be too many to make orthogonal in good time.
+Tensor uniform(Index rows, Index columns, Rng& rng) {
+  Tensor weights(DType::float32, {rows, columns});
+  const double reach = 1 / std::sqrt(static_cast<double>(columns));
+  for (float& weight : weights.values<float>()) {
+    weight = static_cast<float>(rng.uniform(-reach, reach));
+  }
+  return weights;
+}
+
+Index gates_of(const NetworkSpec::Memory& memory) {
+  return Index{memory.size} * (memory.cell == Cell::lstm ? 4 : 3);
+}
+
+void check_width(std::string_view what, int width) {
+  if (width >= 1 && width <= NetworkSpec::max_width) return;
+  fail("{} must be from 1 to {}, not {}", what, NetworkSpec::max_width, width);
+}
+
+void check_input(const NetworkSpec::Input& input) {
+  const auto& image = input.image;
+  const Index frame = image ? image->height * image->width * image->channels : input.frame_size();
+  if (frame < 1 || input.size != frame * std::max<Index>(1, input.frames)) {
+    fail("the network's input '{}' has the size {}", input.name, input.size);
+  }
+  if (input.dtype != DType::float32 && (input.dtype != DType::uint8 || !image)) {
+    fail("the network's input '{}' must be float32, or a uint8 image", input.name);
+  }
+}
+
+Index size_after(const NetworkSpec::Input& input, std::span<const Convolution> conv) {
+  if (!input.image) return input.frame_size();
+  auto [height, width, channels, shift, scale] = *input.image;
+  for (const Convolution& layer : conv) {
+    height = layer.side_after(height);
+    width = layer.side_after(width);
+    channels = layer.channels;
+  }
+  if (std::min(height, width) > 0) return height * width * channels;
+  Index least = 1;
+  for (const Convolution& layer : conv | std::views::reverse) {
+    least = std::clamp<Index>((least - 1) * layer.stride + layer.kernel - 2 * Index{layer.padding},
+                              1, INT_MAX);
+  }
+  fail(
+      "the image '{}' is {} by {}, which is too small for these convolutions: they need at least "
+      "{} by {}. Resize it, or choose another `conv`",
+      input.name, input.image->height, input.image->width, least, least);
+}
+
 }  // namespace
 
 Index NetworkSpec::input_size() const {
   Index size = 0;
-  for (const Input& input : inputs) size += input.size;
+  for (const Input& input : inputs) size += size_after(input, conv);
   return size;
 }
 
 void NetworkSpec::check() const {
   if (heads.empty()) fail("a network needs a head");
-  if (std::ssize(hidden) > max_layers) fail("a network may have at most {} layers", max_layers);
-  for (const auto& [name, size] : inputs) {
-    if (size < 1) fail("the network's input '{}' has the size {}", name, size);
+  if (std::ssize(hidden) + std::ssize(conv) > max_layers) {
+    fail("a network may have at most {} layers", max_layers);
   }
-  if (inputs.empty() && !hidden.empty()) fail("a network with hidden layers needs an input");
-  auto width = static_cast<double>(input_size());
-  double weights = 0;
-  for (const int next : hidden) {
-    if (next < 1 || next > max_width) {
-      fail("a hidden layer must be from 1 to {} wide, not {}", max_width, next);
+  if (inputs.empty() && (!hidden.empty() || memory)) fail("a network with layers needs an input");
+  for (const Input& input : inputs) {
+    check_input(input);
+    if (input.frames > 0 && (!memory || memory->carried)) {
+      fail("the network's input '{}' is a sequence, but no memory reads it", input.name);
     }
+  }
+  double weights = 0;
+  for (double channels = 1; const Convolution& layer : conv) {
+    check_width("a convolution's channels", layer.channels);
+    check_width("a convolution's kernel", layer.kernel);
+    check_width("a convolution's stride", layer.stride);
+    if (layer.padding < 0 || layer.padding >= layer.kernel) {
+      fail("a convolution's padding must be from 0 to {}, not {}", layer.kernel - 1, layer.padding);
+    }
+    weights +=
+        std::exchange(channels, layer.channels) * layer.channels * layer.kernel * layer.kernel;
+  }
+  auto width = static_cast<double>(input_size());
+  if (memory) {
+    check_width("a memory's size", memory->size);
+    weights += (std::exchange(width, memory->size) + memory->size) *
+               static_cast<double>(gates_of(*memory));
+  }
+  for (const int next : hidden) {
+    check_width("a hidden layer's width", next);
     weights += std::exchange(width, next) * next;
   }
-  std::set<std::string_view> names{"hidden"};
+  std::set<std::string_view> names{"conv", "encoder", "memory", "hidden"};
   for (const Head& head : heads) {
     if (head.size < 1) fail("the network's head '{}' has the size {}", head.name, head.size);
     if (!names.insert(head.name).second) fail("the name '{}' is taken in this network", head.name);
@@ -62,49 +134,70 @@ void NetworkSpec::check() const {
 }
 
 Json NetworkSpec::to_json() const {
-  Json json{{"role", role},
-            {"inputs", Json::array()},
-            {"hidden", hidden},
-            {"activation", OptionCodec<Activation>::write(activation)}};
-  for (const auto& [name, size] : inputs)
-    json["inputs"].push_back({{"name", name}, {"size", size}});
+  Json json{{"role", role},          {"inputs", Json::array()},
+            {"conv", Json::array()}, {"memory", nullptr},
+            {"hidden", hidden},      {"activation", OptionCodec<Activation>::write(activation)}};
+  for (const auto& [name, size, dtype, image, frames, is_extra] : inputs) {
+    json["inputs"].push_back({{"name", name},
+                              {"size", size},
+                              {"dtype", name_of(dtype)},
+                              {"image", nullptr},
+                              {"frames", frames},
+                              {"is_extra", is_extra}});
+    if (!image) continue;
+    json["inputs"].back()["image"] = {{"height", image->height},
+                                      {"width", image->width},
+                                      {"channels", image->channels},
+                                      {"shift", image->shift},
+                                      {"scale", image->scale}};
+  }
+  for (const auto& [channels, kernel, stride, padding] : conv) {
+    json["conv"].push_back({channels, kernel, stride, padding});
+  }
+  if (memory) {
+    json["memory"] = {{"cell", OptionCodec<Cell>::write(memory->cell)},
+                      {"size", memory->size},
+                      {"carried", memory->carried}};
+  }
   for (const auto& [name, size, gain, bias] : heads) {
     json["heads"].push_back({{"name", name}, {"size", size}, {"gain", gain}, {"bias", bias}});
   }
   return json;
 }
 
-NetworkSpec NetworkSpec::from_json(const Json& json) {
-  NetworkSpec spec{.role = json.value("role", ""),
-                   .hidden = json.at("hidden").get<std::vector<int>>(),
-                   .activation = OptionCodec<Activation>::read(json.at("activation"), any_value)};
-  for (const Json& input : json.at("inputs")) {
-    spec.inputs.push_back(
-        {.name = input.at("name").get<std::string>(), .size = input.at("size").get<Index>()});
-  }
-  for (const Json& head : json.at("heads")) {
-    spec.heads.push_back({.name = head.at("name").get<std::string>(),
-                          .size = head.at("size").get<Index>(),
-                          .gain = head.value("gain", 1.0F),
-                          .bias = head.value("bias", 0.0F)});
-  }
-  spec.check();
-  return spec;
-}
-
 NamedTensors initial_parameters(const NetworkSpec& spec, Rng& rng) {
+  constexpr float root_two = std::numbers::sqrt2_v<float>;
   spec.check();
   NamedTensors parameters;
-  Index width = spec.input_size();
-  const auto add_layer = [&](const std::string& name, Index outputs, float gain, float bias) {
-    if (width > 0) parameters[name + ".weight"] = orthogonal(outputs, width, gain, rng);
-    (parameters[name + ".bias"] = Tensor(DType::float32, {outputs})).vector() = bias;
+  const auto add_layer = [&](const std::string& name, const Shape& shape, float gain, float bias) {
+    if (shape[1] > 0) parameters[name + ".weight"] = orthogonal(shape, gain, rng);
+    (parameters[name + ".bias"] = Tensor(DType::float32, {shape[0]})).vector() = bias;
   };
+  for (std::size_t input = 0; input < spec.inputs.size(); ++input) {
+    const auto& image = spec.inputs[input].image;
+    for (std::size_t i = 0; image && i < spec.conv.size(); ++i) {
+      const Convolution& layer = spec.conv[i];
+      const Index before = i == 0 ? image->channels : spec.conv[i - 1].channels;
+      add_layer(fmt::format("conv.{}.{}", input, i),
+                {layer.channels, before, layer.kernel, layer.kernel}, root_two, 0);
+    }
+  }
+  Index width = spec.input_size();
+  if (const auto& memory = spec.memory) {
+    const Index gates = gates_of(*memory);
+    parameters["memory.weight_ih_l0"] = uniform(gates, std::exchange(width, memory->size), rng);
+    parameters["memory.weight_hh_l0"] = uniform(gates, width, rng);
+    parameters["memory.bias_ih_l0"] = parameters["memory.bias_hh_l0"] =
+        Tensor(DType::float32, {gates});
+    // The second gate of either cell keeps the old state. It starts open (Jozefowicz et al. 2015).
+    parameters["memory.bias_ih_l0"].vector().segment(width, width) = 1;
+  }
   for (std::size_t i = 0; i < spec.hidden.size(); ++i) {
-    add_layer(fmt::format("hidden.{}", i), spec.hidden[i], std::numbers::sqrt2_v<float>, 0);
+    add_layer(fmt::format("hidden.{}", i), {spec.hidden[i], width}, root_two, 0);
     width = spec.hidden[i];
   }
-  for (const auto& [name, size, gain, bias] : spec.heads) add_layer(name, size, gain, bias);
+  for (const auto& [name, size, gain, bias] : spec.heads)
+    add_layer(name, {size, width}, gain, bias);
   return parameters;
 }
 

@@ -1,162 +1,94 @@
 #include "canter/policy/actor_critic.hpp"
 
 namespace canter {
-namespace {
 
-Sharing sharing_for(const EnvSpec& spec, const ActorCriticOptions& options) {
-  return options.sharing.value_or(spec.turn_based ? Sharing::full : Sharing::full_with_id);
-}
-
-}  // namespace
-
-ActorCriticNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
-  const Space& action = spec_.agents[agent].action;
-  const Samples::Widths& widths = features_.widths(agent);
-  // A small last layer starts the policy close to uniform (Andrychowicz et al. 2021).
-  const NetworkSpec actor{
-      .role = "actor",
-      .inputs = {{.name = "features", .size = widths.features}},
-      .hidden = options_.hidden,
-      .activation = options_.activation,
-      .heads = {{.name = "policy",
-                 .size = action.is_discrete() ? action.choices() : action.size(),
-                 .gain = 0.01F}}};
-  NetworkSpec critic{.role = "critic",
-                     .inputs = actor.inputs,
-                     .hidden = options_.critic_hidden.value_or(options_.hidden),
-                     .activation = options_.activation,
-                     .heads = {{.name = "value", .size = 1}}};
-  if (widths.context > 0) critic.inputs.push_back({.name = "context", .size = widths.context});
-  const NetworkSpec log_std{
-      .role = "log_std",
-      .heads = {{.name = "value", .size = action.size(), .bias = options_.log_std_init}}};
-
-  const auto make = [&](const NetworkSpec& spec) {
-    auto network = factory_ ? factory_(spec, rng) : nullptr;
-    if (!network) fail("the network factory made no {}", spec.role);
-    return network;
-  };
-  return {.action = action,
-          .widths = widths,
-          .actor = make(actor),
-          .critic = make(critic),
-          .log_std = action.is_discrete() ? nullptr : dense_factory()(log_std, rng)};
-}
-
-ActorCritic::ActorCritic(const EnvSpec& spec, const ActorCriticOptions& options, Rng& rng,
-                         NetworkFactory factory)
-    : spec_(spec),
-      fingerprint_(spec.fingerprint()),
-      options_(checked(options)),
-      factory_(std::move(factory)),
-      features_(spec, {.normalize = options.normalize_observations,
-                       .with_id = sharing_for(spec, options).mode == Sharing::full_with_id,
-                       .with_context = options.central_critic}),
-      groups_(sharing_for(spec, options).initial_groups(spec)) {
-  options_.sharing = sharing_for(spec, options);
-  for (int agent = 0; agent < spec.n_agents(); ++agent) {
-    if (groups_[agent] == n_groups()) networks_.push_back(make_networks(agent, rng));
+ActorCriticOptions with_defaults(ActorCriticOptions options, const EnvSpec& spec) {
+  const NetworkOptions common = with_defaults(narrow<NetworkOptions>(options), spec);
+  options = from_json(to_json(common), checked(options));
+  const char* critics_own = options.critic_hidden    ? "critic_hidden"
+                            : options.critic_conv    ? "critic_conv"
+                            : options.central_critic ? "central_critic"
+                                                     : nullptr;
+  if (!options.shared_torso) options.shared_torso = common.sees_images() && critics_own == nullptr;
+  if (*options.shared_torso && critics_own != nullptr) {
+    fail("option '{}' needs a critic of its own, so shared_torso must be off", critics_own);
   }
-  make_workspaces();
+  if (options.critic_conv && !common.sees_images())
+    fail("option 'critic_conv' has no image to read");
+  return options;
+}
+
+ActorCritic::ActorCritic(const EnvSpec& spec, const Options& options, Rng& rng,
+                         NetworkFactory factory)
+    : NeuralPolicy(spec, narrow<NetworkOptions>(with_defaults(options, spec)), std::move(factory),
+                   options.central_critic),
+      options_(with_defaults(options, spec)) {
+  build(rng);
 }
 
 ActorCritic::ActorCritic(const ActorCritic& other)
-    : Policy(other),
-      spec_(other.spec_),
-      fingerprint_(other.fingerprint_),
-      options_(other.options_),
-      factory_(other.factory_),
-      features_(other.features_),
-      groups_(other.groups_),
-      embeddings_(other.embeddings_),
-      reward_scale_(other.reward_scale_) {
-  for (const ActorCriticNetworks& networks : other.networks_) networks_.push_back(networks.clone());
-  make_workspaces();
+    : NeuralPolicy(other), options_(other.options_), reward_scale_(other.reward_scale_) {
+  make_passes();
 }
 
-std::unique_ptr<ActorCritic> ActorCritic::from_description(const Json& description,
-                                                           const NetworkFactory& factory) {
-  Rng unused;
-  return std::make_unique<ActorCritic>(EnvSpec::from_json(description.at("env")),
-                                       from_json<ActorCriticOptions>(description.at("options")),
-                                       unused, factory);
+GroupNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
+  const Space& action = spec().agents[agent].action;
+  GroupNetworks group{.action = action, .form = form(agent)};
+  const auto add = [&](const NetworkSpec& spec) {
+    group.networks.push_back(make_network(spec, rng));
+    group.form.memory += spec.memory_size();
+  };
+
+  // A small last layer starts the policy close to uniform (Andrychowicz et al. 2021).
+  const NetworkSpec::Head policy{.name = "policy",
+                                 .size = action.is_discrete() ? action.choices() : action.size(),
+                                 .gain = 0.01F};
+  const NetworkSpec::Head value{.name = "value", .size = 1};
+  NetworkSpec actor = torso(*options_.shared_torso ? "actor_critic" : "actor", agent);
+  actor.heads = {policy};
+  if (*options_.shared_torso) actor.heads.push_back(value);
+  add(actor);
+
+  if (!*options_.shared_torso) {
+    NetworkSpec critic = torso("critic", agent);
+    critic.inputs = group.form.inputs;
+    critic.conv = options_.critic_conv.value_or(critic.conv);
+    critic.hidden = options_.critic_hidden.value_or(critic.hidden);
+    critic.heads = {value};
+    add(critic);
+  }
+  if (!action.is_discrete()) {
+    const NetworkSpec::Head bias{
+        .name = "value", .size = action.size(), .bias = options_.log_std_init};
+    group.networks.push_back(dense_factory()({.role = "log_std", .heads = {bias}}, rng));
+  }
+  return group;
 }
 
-void ActorCritic::make_workspaces() {
-  workspaces_.clear();
-  for (const ActorCriticNetworks& networks : networks_) {
-    Samples::Widths widths = networks.widths;
-    widths.mask = networks.action.choices();  // it obeys masks even if it trained without
-    workspaces_.push_back({.samples = Samples(widths), .pass = ActorCriticPass(networks, 0)});
-  }
+void ActorCritic::make_passes() {
+  passes_.clear();
+  for (int group = 0; group < n_groups(); ++group) passes_.emplace_back(networks(group), 0);
 }
 
-void ActorCritic::regroup(std::span<const int> labels, Rng* untrained) {
-  std::vector<int> groups = groups_from_labels(spec_, labels);
-  if (groups == groups_) return;
-  std::vector<ActorCriticNetworks> networks;
-  for (int agent = 0; agent < spec_.n_agents(); ++agent) {
-    if (groups[agent] < std::ssize(networks)) continue;
-    std::vector<int> votes(n_groups());
-    for (int other = agent; other < spec_.n_agents(); ++other) {
-      if (groups[other] == groups[agent]) ++votes[groups_[other]];
-    }
-    const auto& most_used = networks_[std::ranges::max_element(votes) - votes.begin()];
-    networks.push_back(untrained != nullptr ? make_networks(agent, *untrained) : most_used.clone());
+float ActorCritic::value(const Batch& batch, int row, RowMemory* memory) {
+  check_batch(batch);
+  if (options_.central_critic && spec().state.has_value() != batch.spec().state.has_value()) {
+    fail("the central critic was trained {} a global state", spec().state ? "with" : "without");
   }
-  groups_ = std::move(groups);
-  networks_ = std::move(networks);
-  make_workspaces();
-}
-
-void ActorCritic::set_threads(int threads) {
-  for (const ActorCriticNetworks& networks : networks_) {
-    networks.for_each([&](auto /*name*/, Network& network) { network.set_threads(threads); });
+  if (options_.central_critic && options_.memory && options_.memory_over == MemoryOver::steps) {
+    fail(
+        "a central critic with memory has a value only in training, since acting gives it no "
+        "state");
   }
-}
-
-NamedTensors ActorCritic::parameters() const {
-  NamedTensors all;
-  for (int group = 0; group < n_groups(); ++group) {
-    const std::string prefix = n_groups() > 1 ? fmt::format("{}.", group) : "";
-    networks_[group].for_each([&](std::string_view role, const Network& network) {
-      for (auto& [name, tensor] : network.parameters()) {
-        all[fmt::format("{}{}.{}", prefix, role, name)] = std::move(tensor);
-      }
-    });
-  }
-  return all;
-}
-
-Json ActorCritic::describe() const {
-  Json networks = Json::array();
-  for (const ActorCriticNetworks& group : networks_) {
-    Json& specs = networks.emplace_back();
-    group.for_each(
-        [&](const char* role, const Network& network) { specs[role] = network.spec().to_json(); });
-  }
-  return {{"type", "actor_critic"},
-          {"env", spec_.to_json()},
-          {"options", to_json(options_)},
-          {"networks", networks}};
-}
-
-void ActorCritic::persist(const Archive& archive) {
-  std::vector<int> groups = groups_;
-  archive("groups", groups);
-  regroup(groups);
-  if (options_.sharing->mode == Sharing::selective) {
-    if (archive.is_loading())
-      embeddings_ = Tensor(DType::float32, archive.read("embeddings").shape());
-    archive("embeddings", embeddings_);
-  }
-  archive("normalizers", features_);
-  archive("reward_scale", reward_scale_);
-  for (int group = 0; group < n_groups(); ++group) {
-    networks_[group].for_each([&](std::string_view role, Network& network) {
-      archive["networks"][group](role, network);
-    });
-  }
+  features().check(batch, {&row, 1});
+  float value = 0;
+  for_each_group(batch, {&row, 1}, memory_or_own(memory),
+                 [&](int group, Samples& samples, auto /*rows*/) {
+                   features().encode_context(batch, row, Moment::current, samples, 0);
+                   passes_[group].appraise(samples, {.first = 0, .rows = 1});
+                   value = samples.values.vector()[0] * reward_scale_.unit();
+                 });
+  return value;
 }
 
 }  // namespace canter

@@ -91,13 +91,14 @@ std::span<const int> Seats::play_others(const Batch& batch, Policy& learner, std
       if (policy == player) rows_.push_back(row);
     }
     std::erase_if(waiting_, [&](const auto& entry) { return entry.first == player; });
-    player->act({.batch = batch, .rows = rows_, .rng = rng}, actions);
+    player->act({.batch = batch, .rows = rows_, .rng = rng, .memory = &memory_}, actions);
   }
   return learner_rows_;
 }
 
 void Seats::restart() {
   snapshots_.clear();
+  memory_.clear();
   taken_ = next_snapshot_ = 0;
   std::ranges::fill(playing_, Seat{});
 }
@@ -107,6 +108,7 @@ void Seats::persist(const Archive& archive, const Policy& learner) {
   numbers.reserve(snapshots_.size());
   for (const auto& [number, snapshot] : snapshots_) numbers.push_back(number);
   archive.resizable("snapshots", numbers);
+  archive("memory", memory_);
   archive("taken", taken_);
   archive("next_snapshot", next_snapshot_);
   if (archive.is_loading()) snapshots_.clear();

@@ -15,12 +15,21 @@ auto from_description(const SavedFile& file, Read read) {
   }
 }
 
+/// A policy shaped like the one that gave this description, ready for its `persist`.
+template <class P>
+std::unique_ptr<Policy> rebuild(const Json& description, const NetworkFactory& factory) {
+  Rng unused;
+  return std::make_unique<P>(EnvSpec::from_json(description.at("env")),
+                             from_json<typename P::Options>(description.at("options")), unused,
+                             factory);
+}
+
 /// Refuses what would load without complaint and then mean something else.
 void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool whole) {
   const Json& theirs = saved.at("policy");
   const Json mine = learner.policy().describe();
   if (const auto type = theirs.value("type", "custom"); type != mine.value("type", "custom")) {
-    fail("the file's policy is of the type {}, not {}", type, mine.value("type", "custom"));
+    fail("the other policy is of the type {}, not {}", type, mine.value("type", "custom"));
   }
   if (theirs.contains("env") && mine.contains("env")) {
     const EnvSpec spec = EnvSpec::from_json(theirs["env"]);
@@ -32,12 +41,10 @@ void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool
     }
   }
   if (theirs.contains("options") && mine.contains("options")) {
-    for (const char* option :
-         {"activation", "normalize_observations", "sharing", "central_critic"}) {
-      const Json& then = theirs.at("options").at(option);
-      const Json& now = mine.at("options").at(option);
-      if (then == now) continue;
-      fail("the file's policy has {} {}, not {}", option, then.dump(), now.dump());
+    for (const auto& then : theirs["options"].items()) {
+      const Json& now = mine["options"].at(then.key());
+      if (then.value() == now || then.key() == "log_std_init") continue;
+      fail("the other policy has {} {}, not {}", then.key(), then.value().dump(), now.dump());
     }
   }
   const auto name = saved.at("learner").value("name", "another learner");
@@ -83,14 +90,26 @@ Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs) {
   return exact ? Resumed::exactly : Resumed::new_episodes;
 }
 
+void copy_policy(Policy& from, Learner& to) {
+  check_matches({{"policy", from.describe()}, {"learner", Json::object()}}, to, nullptr, false);
+  NamedTensors state;
+  from.persist(Archive::saving(state));
+  const SavedFile backup = saved_run(to, nullptr);
+  try {
+    to.replace_policy(Archive::loading(state));
+  } catch (...) {
+    to.persist(Archive::loading(backup.tensors));
+    throw;
+  }
+}
+
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
                                     const NetworkFactory& factory) {
   const SavedFile file = read_safetensors(path);
   auto policy = from_description(file, [&](const Json& description) {
-    if (description.at("policy").value("type", "") != "actor_critic") {
-      fail<FileError>("'{}' holds no built-in policy: make its learner, and resume", path.string());
-    }
-    return ActorCritic::from_description(description["policy"], factory);
+    const Json& saved = description.at("policy");
+    if (saved.value("type", "") == ActorCritic::type) return rebuild<ActorCritic>(saved, factory);
+    fail<FileError>("'{}' holds no built-in policy: make its learner, and resume", path.string());
   });
   policy->persist(Archive::loading(file.tensors)["policy"]);
   return policy;
@@ -105,6 +124,7 @@ std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view n
     Json options = learner.at("options");
     if (description.at("kind") == "policy") {  // a new run may have other environments
       for (const Json& derived : learner.at("derived")) options.erase(derived.get<std::string>());
+      options.update(description.at("policy").at("options"));
     }
     return std::pair(EnvSpec::from_json(description.at("policy").at("env")), options);
   });

@@ -1,17 +1,26 @@
 #include "canter/torch/factory.hpp"
 
+#include "canter/torch/convert.hpp"
 #include "canter/torch/module.hpp"
+#include "torch/recurrent.hpp"
 
 namespace canter::libtorch {
 namespace {
 
-/// torch::nn::Linear would draw initial weights only for Canter to replace them.
+using Tensors = Module::Tensors;
+
+/// torch's own layers would draw initial weights only for Canter to replace them.
 struct Layer : torch::nn::Module {
-  Layer(Index inputs, Index outputs) : bias(register_parameter("bias", torch::zeros({outputs}))) {
-    if (inputs > 0) weight = register_parameter("weight", torch::zeros({outputs, inputs}));
+  explicit Layer(const Shape& shape) : bias(register_parameter("bias", torch::zeros({shape[0]}))) {
+    // On a CPU, convolutions are fastest on images whose channels come last, as Canter's do.
+    const auto order =
+        shape.size() == 4 ? torch::MemoryFormat::ChannelsLast : torch::MemoryFormat::Contiguous;
+    if (shape[1] > 0)
+      weight =
+          register_parameter("weight", torch::empty(shape, torch::TensorOptions(), order).zero_());
   }
 
-  torch::Tensor operator()(const torch::Tensor& input) const {
+  torch::Tensor linear(const torch::Tensor& input) const {
     return weight.defined() ? torch::linear(input, weight, bias) : bias.unsqueeze(0);
   }
 
@@ -19,30 +28,159 @@ struct Layer : torch::nn::Module {
   torch::Tensor bias;
 };
 
-Module built_in(const NetworkSpec& spec) {
-  const auto root = std::make_shared<torch::nn::Module>();
-  const auto torso = root->register_module("hidden", std::make_shared<torch::nn::Module>());
-  std::vector<std::shared_ptr<Layer>> hidden;
-  std::vector<std::shared_ptr<Layer>> heads;
-  Index width = spec.input_size();
-  for (const int next : spec.hidden) {
-    const auto layer = std::make_shared<Layer>(std::exchange(width, next), next);
-    hidden.push_back(torso->register_module(std::to_string(hidden.size()), layer));
-  }
-  heads.reserve(spec.heads.size());
-  for (const auto& head : spec.heads) {
-    heads.push_back(root->register_module(head.name, std::make_shared<Layer>(width, head.size)));
+/// The network that a spec describes.
+class BuiltIn : public torch::nn::Module {
+ public:
+  explicit BuiltIn(NetworkSpec spec) : spec_(std::move(spec)), conv_(spec_.inputs.size()) {
+    const auto convolutions = folder(*this, "conv");
+    for (std::size_t input = 0; input < spec_.inputs.size(); ++input) {
+      if (!spec_.inputs[input].image) continue;
+      const auto own = folder(*convolutions, std::to_string(input));
+      for (Index before = spec_.inputs[input].image->channels;
+           const Convolution& layer : spec_.conv) {
+        append(*own, conv_[input],
+               {layer.channels, std::exchange(before, layer.channels), layer.kernel, layer.kernel});
+      }
+    }
+    Index width = spec_.input_size();
+    if (spec_.memory)
+      memory_.emplace(*this, *spec_.memory, std::exchange(width, spec_.memory->size));
+    const auto torso = folder(*this, "hidden");
+    for (const int next : spec_.hidden) append(*torso, hidden_, {next, std::exchange(width, next)});
+    for (const auto& head : spec_.heads) {
+      heads_.push_back(
+          register_module(head.name, std::make_shared<Layer>(Shape{head.size, width})));
+    }
   }
 
-  return {root, [hidden, heads, activation = spec.activation](const Module::Tensors& inputs) {
-            torch::Tensor x;
-            if (!inputs.empty()) x = inputs.size() == 1 ? inputs[0] : torch::cat(inputs, 1);
-            for (const auto& layer : hidden) {
-              x = activation == Activation::relu ? (*layer)(x).relu_() : (*layer)(x).tanh_();
-            }
-            Module::Tensors outputs;
-            for (const auto& head : heads) outputs.push_back((*head)(x));
-            return outputs;
+  Tensors forward(const Tensors& inputs) {
+    torch::Tensor x = side_by_side(inputs);
+    torch::Tensor state;
+    if (spec_.memory_size() > 0) {
+      const torch::Tensor& starts = inputs.back();
+      const auto result = memory_->over_rows(
+          x, inputs[spec_.inputs.size()],
+          {starts.const_data_ptr<std::uint8_t>(), static_cast<std::size_t>(starts.numel())});
+      x = result.outputs;
+      state = result.state;
+    } else if (memory_) {
+      x = memory_->over_frames(x.dim() == 3 ? x : x.unsqueeze(1));
+    }
+    for (const auto& layer : hidden_) {
+      x = spec_.activation == Activation::relu ? layer->linear(x).relu_()
+                                               : layer->linear(x).tanh_();
+    }
+    Tensors outputs;
+    for (const auto& head : heads_) outputs.push_back(head->linear(x));
+    if (state.defined()) outputs.push_back(state);
+    return outputs;
+  }
+
+ private:
+  using Stack = std::vector<std::shared_ptr<Layer>>;
+
+  static std::shared_ptr<torch::nn::Module> folder(torch::nn::Module& parent,
+                                                   const std::string& name) {
+    return parent.register_module(name, std::make_shared<torch::nn::Module>());
+  }
+
+  static void append(torch::nn::Module& parent, Stack& layers, const Shape& shape) {
+    layers.push_back(
+        parent.register_module(std::to_string(layers.size()), std::make_shared<Layer>(shape)));
+  }
+
+  /// [rows, width], or [rows, frames, width] if an input has frames.
+  torch::Tensor side_by_side(const Tensors& inputs) const {
+    Tensors parts;
+    Index frames = 0;
+    for (std::size_t i = 0; i < spec_.inputs.size(); ++i) {
+      parts.push_back(spec_.inputs[i].image ? convolve(i, inputs[i]) : inputs[i]);
+      frames = std::max(frames, spec_.inputs[i].frames);
+    }
+    for (torch::Tensor& part : parts) {
+      if (frames > 0 && part.dim() == 2) part = part.unsqueeze(1).expand({-1, frames, -1});
+    }
+    return parts.empty() ? torch::Tensor() : parts.size() == 1 ? parts[0] : torch::cat(parts, -1);
+  }
+
+  torch::Tensor convolve(std::size_t input, const torch::Tensor& images) const {
+    torch::Tensor x = images.flatten(0, -4);
+    for (std::size_t i = 0; i < spec_.conv.size(); ++i) {
+      const Layer& layer = *conv_[input][i];
+      x = torch::conv2d(x, layer.weight, layer.bias, spec_.conv[i].stride, spec_.conv[i].padding)
+              .relu_();
+    }
+    x = x.permute({0, 2, 3, 1}).flatten(1);
+    return images.dim() == 5 ? x.unflatten(0, {images.size(0), images.size(1)}) : x;
+  }
+
+  NetworkSpec spec_;
+  std::vector<Stack> conv_;  // by input
+  std::optional<Recurrent> memory_;
+  Stack hidden_;
+  Stack heads_;
+};
+
+Module built_in(const NetworkSpec& spec) {
+  const auto network = std::make_shared<BuiltIn>(spec);
+  return {network, [network](const Tensors& inputs) { return network->forward(inputs); }};
+}
+
+/// The encoder's view of a spec: the observation's inputs, a frame at a time.
+NetworkSpec spec_for_encoder(const NetworkSpec& whole) {
+  NetworkSpec spec{.role = whole.role};
+  for (NetworkSpec::Input input : whole.inputs) {
+    input.size = input.frame_size();
+    input.frames = 0;
+    if (!input.is_extra) spec.inputs.push_back(input);
+  }
+  return spec;
+}
+
+Index output_width(const Module& encoder, const NetworkSpec& spec, torch::Device device) {
+  Tensors zeros;
+  for (const auto& input : spec.inputs) {
+    const Tensor rows(input.dtype, {2, input.size});
+    zeros.push_back(as_input(rows.view(), input, device).clone());
+  }
+  const torch::NoGradGuard no_grad;
+  encoder.module->to(device);
+  encoder.module->eval();
+  const Tensors outputs = encoder.forward(zeros);
+  if (outputs.size() != 1 || outputs[0].dim() != 2 || outputs[0].size(0) != 2 ||
+      outputs[0].size(1) < 1) {
+    fail("an encoder must give one tensor of the shape [rows, features], but for 2 rows it gave {}",
+         outputs.size() == 1 ? fmt::format("{}", outputs[0].sizes().vec())
+                             : fmt::format("{} tensors", outputs.size()));
+  }
+  return outputs[0].size(1);
+}
+
+Module after_encoder(const Module& encoder, const NetworkSpec& spec, torch::Device device) {
+  const NetworkSpec own = spec_for_encoder(spec);
+  const Index encoded = std::ssize(own.inputs);
+  const Index frames = spec.inputs[0].frames;
+  NetworkSpec rest = spec;
+  rest.conv.clear();
+  rest.inputs.erase(rest.inputs.begin(), rest.inputs.begin() + encoded - 1);
+  rest.inputs[0] = {.name = "encoded",
+                    .size = output_width(encoder, own, device) * std::max<Index>(1, frames),
+                    .frames = frames};
+
+  const auto network = std::make_shared<BuiltIn>(rest);
+  Rng rng(torch::randint(INT_MAX, {1}).item<std::int64_t>());
+  const auto parameters = network->named_parameters();
+  for (const auto& [name, values] : initial_parameters(rest, rng))
+    parameters[name].detach().copy_(borrow(values));
+  network->register_module("encoder", encoder.module);
+
+  return {network, [=](const Tensors& inputs) {
+            Tensors seen(inputs.begin(), inputs.begin() + encoded);
+            for (torch::Tensor& input : seen) input = frames > 0 ? input.flatten(0, 1) : input;
+            const torch::Tensor features = encoder.forward(seen)[0];
+            Tensors next(inputs.begin() + encoded - 1, inputs.end());
+            next[0] = frames > 0 ? features.unflatten(0, {-1, frames}) : features;
+            return network->forward(next);
           }};
 }
 
@@ -55,6 +193,14 @@ NetworkFactory factory(const std::string& device) {
     network->set_parameters(initial_parameters(spec, rng));
     return network;
   };
+}
+
+NetworkFactory encoder_factory(MakeModule make, const std::string& device) {
+  return factory(
+      [make = std::move(make), device](const NetworkSpec& spec) {
+        return after_encoder(make(spec_for_encoder(spec)), spec, torch::Device(device));
+      },
+      device);
 }
 
 }  // namespace canter::libtorch

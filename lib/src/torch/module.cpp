@@ -3,6 +3,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/autograd.h>
+#include <torch/cuda.h>
 
 #include <map>
 #include <mutex>
@@ -12,8 +13,6 @@
 
 namespace canter::libtorch {
 namespace {
-
-using Make = std::function<Module(const NetworkSpec&)>;
 
 /// Modules draw their initial weights from the host's generator. This lends it, seeded.
 class SeedScope {
@@ -44,13 +43,15 @@ struct ModuleTape final : Tape {
 
 class ModuleNetwork final : public Network {
  public:
-  ModuleNetwork(const NetworkSpec& spec, Make make, torch::Device device, std::uint64_t seed)
+  ModuleNetwork(const NetworkSpec& spec, MakeModule make, torch::Device device, std::uint64_t seed)
       : Network(spec), make_(std::move(make)), device_(device), module_(seeded_module(seed)) {
     const ThreadScope scope(trainable_.threads);
     const c10::InferenceMode normal_tensors(false);
     module_.module->to(device);
-    for (torch::Tensor& value : module_.module->parameters())
-      value.set_data(value.to(torch::kFloat32));
+    for (torch::Tensor& value : module_.module->parameters()) {
+      if (value.is_floating_point() && value.dtype() != torch::kFloat32)
+        value.set_data(value.to(torch::kFloat32));
+    }
     for (const auto& item : module_.module->named_parameters()) {
       state_.emplace(item.key(), item.value());
       if (!item.value().requires_grad()) continue;
@@ -80,18 +81,23 @@ class ModuleNetwork final : public Network {
     const ThreadScope scope(trainable_.threads);
     const c10::InferenceMode normal_tensors(false);
     auto& tape = static_cast<ModuleTape&>(recorded);
+    Module::Tensors outputs;
     Module::Tensors gradients;
     for (int i = 0; i < std::ssize(tape.outputs); ++i) {
+      if (!tape.outputs[i].requires_grad()) continue;  // a frozen head
+      outputs.push_back(tape.outputs[i]);
       gradients.push_back(borrow(tape.gradient(i)).to(device_));
     }
     Module::Tensors wanted = trainable_.values;
-    if (to_inputs) wanted.insert(wanted.end(), tape.inputs.begin(), tape.inputs.end());
-    if (wanted.empty()) return;
-    torch::autograd::backward(tape.outputs, gradients, false, false, wanted);
-    for (int i = 0; to_inputs && i < std::ssize(tape.inputs); ++i) {
+    for (const torch::Tensor& input : tape.inputs) {
+      if (to_inputs && input.requires_grad()) wanted.push_back(input);
+    }
+    if (wanted.empty() || outputs.empty()) return;
+    torch::autograd::backward(outputs, gradients, false, false, wanted);
+    for (int i = 0; to_inputs && i < std::ssize(spec().inputs); ++i) {
       const torch::Tensor& gradient = tape.inputs[i].grad();
       tape.input_gradient(i) = 0;
-      if (gradient.defined()) borrow(tape.input_gradient(i)).copy_(gradient);
+      if (gradient.defined()) borrow(tape.input_gradient(i)).copy_(gradient.flatten(1));
     }
   }
 
@@ -165,7 +171,7 @@ class ModuleNetwork final : public Network {
     zeros.reserve(spec().inputs.size());
     views.reserve(spec().inputs.size());
     for (const auto& input : spec().inputs) {
-      views.push_back(zeros.emplace_back(DType::float32, Shape{2, input.size}).view());
+      views.push_back(zeros.emplace_back(input.dtype, Shape{2, input.size}).view());
     }
     try {
       infer(views, *tape(0));
@@ -188,13 +194,40 @@ class ModuleNetwork final : public Network {
     const torch::AutoGradMode grad_mode(training);
     if (module_.module->is_training() != training) module_.module->train(training);
     tape.inputs.clear();
-    for (const TensorView& input : inputs) {
-      tape.inputs.push_back(borrow(input).to(device_).requires_grad_(training));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const NetworkSpec::Input& input = spec().inputs[i];
+      tape.inputs.push_back(
+          as_input(inputs[i], input, device_).requires_grad_(training && !input.image));
     }
-    tape.outputs = as_heads(module_.forward(tape.inputs), tape.rows());
+    if (spec().memory_size() > 0) add_memory(inputs, tape);
+    Module::Tensors outputs = module_.forward(tape.inputs);
+    if (spec().memory_size() > 0) take_memory(outputs, tape);
+    tape.outputs = as_heads(std::move(outputs), tape.rows());
     for (int i = 0; i < std::ssize(tape.outputs); ++i) {
       borrow(tape.head(i)).copy_(tape.outputs[i].detach());
     }
+  }
+
+  void add_memory(Inputs inputs, ModuleTape& tape) const {
+    const Shape shape{tape.rows(), spec().memory_size()};
+    // NOLINTNEXTLINE(*-const-cast): libtorch has no tensor of const
+    auto* memory = const_cast<float*>(inputs.memory);
+    tape.inputs.push_back((memory == nullptr
+                               ? torch::zeros(shape)
+                               : torch::from_blob(memory, shape, {inputs.memory_stride, 1}))
+                              .to(device_));
+    tape.inputs.push_back(torch::ones({tape.rows()}, torch::kUInt8));
+    if (!inputs.starts.empty())
+      std::ranges::copy(inputs.starts.subspan(1), tape.inputs.back().data_ptr<std::uint8_t>() + 1);
+  }
+
+  void take_memory(Module::Tensors& outputs, ModuleTape& tape) const {
+    const Shape wanted{tape.inputs.back().count_nonzero().item<Index>(), spec().memory_size()};
+    if (outputs.size() < 2 || outputs.back().sizes().vec() != wanted) {
+      fail("the {} module's last output must be its memory, of the shape {}", spec().role, wanted);
+    }
+    borrow(tape.memory()).narrow(0, 0, wanted[0]).copy_(outputs.back().detach());
+    outputs.pop_back();
   }
 
   Module::Tensors as_heads(Module::Tensors outputs, Index rows) const {
@@ -206,14 +239,24 @@ class ModuleNetwork final : public Network {
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Shape wanted{rows, joined ? std::reduce(sizes.begin(), sizes.end()) : sizes[i]};
-      const Shape given(outputs[i].sizes().begin(), outputs[i].sizes().end());
+      const Shape given = outputs[i].sizes().vec();
+      if (given == Shape{rows} && wanted[1] == 1) {
+        outputs[i] = outputs[i].unsqueeze(1);
+        continue;
+      }
       if (given == wanted) continue;
-      fail("the {} module's output has the shape {}, but {} is needed", spec().role, given, wanted);
+      fail("the {} module's output has the shape {}, but {} is needed, for {}", spec().role, given,
+           wanted, joined ? head_names() : spec().heads[i].name);
     }
     return outputs.size() == sizes.size() ? outputs : outputs[0].split_with_sizes(sizes, 1);
   }
 
-  Make make_;
+  std::string head_names() const {
+    return fmt::format(
+        "{}", fmt::join(spec().heads | std::views::transform(&NetworkSpec::Head::name), " and "));
+  }
+
+  MakeModule make_;
   torch::Device device_;
   Module module_;
   std::map<std::string, torch::Tensor> state_;  // parameters and buffers
@@ -223,6 +266,10 @@ class ModuleNetwork final : public Network {
 torch::Device device_named(const std::string& name) {
   try {
     const torch::Device device(name);
+    if (device.is_cuda() && !torch::cuda::is_available()) {
+      fail("the device '{}' cannot be used: libtorch finds no GPU, or was built without CUDA",
+           name);
+    }
     torch::empty({1}, device);
     return device;
   } catch (const c10::Error& error) {
@@ -241,7 +288,7 @@ ThreadScope::~ThreadScope() {
   if (at::get_num_threads() != previous_) at::set_num_threads(previous_);
 }
 
-NetworkFactory factory(std::function<Module(const NetworkSpec&)> make, const std::string& device) {
+NetworkFactory factory(MakeModule make, const std::string& device) {
   return [make = std::move(make), where = device_named(device)](const NetworkSpec& spec, Rng& rng) {
     return std::make_unique<ModuleNetwork>(spec, make, where, rng());
   };

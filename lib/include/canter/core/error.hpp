@@ -21,6 +21,11 @@ struct InvalidArgument : Error {
   using Error::Error;
 };
 
+/// A network with images or memory was asked of the dense engine.
+struct NeedsLibtorch : InvalidArgument {
+  using InvalidArgument::InvalidArgument;
+};
+
 /// A NaN or an infinity in an observation, a reward or a loss.
 struct NumericError : Error {
   using Error::Error;

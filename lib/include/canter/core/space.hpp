@@ -56,6 +56,8 @@ class Space {
   Index size() const;
   float low(Index i) const;
   float high(Index i) const;
+  /// A Box's lowest and highest bound.
+  std::pair<float, float> outer_bounds() const;
   std::span<const int> counts() const;
   std::span<const int> starts() const;
   /// The sum of `counts()`: the width of a mask, or of a one-hot encoding.
@@ -103,6 +105,9 @@ inline const Shape& Space::shape() const { return node_->shape; }
 inline Index Space::size() const { return node_->size; }
 inline float Space::low(Index i) const { return node_->low[node_->low.size() == 1 ? 0 : i]; }
 inline float Space::high(Index i) const { return node_->high[node_->high.size() == 1 ? 0 : i]; }
+inline std::pair<float, float> Space::outer_bounds() const {
+  return {std::ranges::min(node_->low), std::ranges::max(node_->high)};
+}
 inline std::span<const int> Space::counts() const { return node_->counts; }
 inline std::span<const int> Space::starts() const { return node_->starts; }
 inline Index Space::choices() const { return node_->choices; }

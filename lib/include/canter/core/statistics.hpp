@@ -62,6 +62,19 @@ class RunningMoments {
   std::vector<double> sum_of_squares_;
 };
 
+/// Counts in bins of equal width. A value outside them counts in the nearest.
+struct Histogram {
+  double low = 0;
+  double high = 1;
+  std::vector<double> counts{};
+
+  void add(double value) {
+    const auto bins = static_cast<double>(counts.size());
+    ++counts[static_cast<std::size_t>(
+        std::clamp((value - low) / (high - low) * bins, 0.0, bins - 1))];
+  }
+};
+
 /// The mean and the population standard deviation of a sample; NaN for an empty one.
 struct Summary {
   double mean = std::numeric_limits<double>::quiet_NaN();

@@ -112,6 +112,13 @@ class Tensor {
   std::span<std::byte> bytes() { return std::span(bytes_).first(rows_ * row_bytes_); }
   std::span<const std::byte> bytes() const { return std::span(bytes_).first(rows_ * row_bytes_); }
 
+  std::span<std::byte> row_bytes(Index index) {
+    return bytes().subspan(index * row_bytes_, row_bytes_);
+  }
+  std::span<const std::byte> row_bytes(Index index) const {
+    return bytes().subspan(index * row_bytes_, row_bytes_);
+  }
+
   MatrixView matrix() { return matrix(0, rows_); }
   ConstMatrixView matrix() const { return matrix(0, rows_); }
   MatrixView matrix(Index first, Index rows) {

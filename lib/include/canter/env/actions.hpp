@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "canter/env/observation.hpp"
 #include "canter/env/spec.hpp"
 
 namespace canter {
@@ -25,6 +26,35 @@ class Action {
   const Tensor* array_;
   Index row_;
 };
+
+/// The first choice of an action in a discrete space that a mask forbids. An empty one forbids
+/// none.
+inline std::optional<int> forbidden_choice(const Space& space, Action action,
+                                           std::span<const std::uint8_t> mask) {
+  for (Index i = 0, offset = 0; !mask.empty() && i < space.size(); offset += space.counts()[i++]) {
+    const int choice = action.choices()[i];
+    if (mask[offset + choice - space.starts()[i]] == 0) return choice;
+  }
+  return std::nullopt;
+}
+
+/// Throws unless the action is in its space and legal, naming `where()`. A Box's bounds are not
+/// enforced.
+template <class Where>
+void check_action(const Space& space, Action action, std::span<const std::uint8_t> mask,
+                  const Where& where) {
+  if (!space.is_discrete()) {
+    if (all_finite({action.values().data(), action.values().data() + space.size()})) return;
+    fail<NumericError>("the action holds a NaN or an infinity ({})", where());
+  }
+  if (const auto at = Observations::first_outside(space, action.choices())) {
+    fail("the action holds {}, which is outside {} ({})", action.choices()[*at], space.describe(),
+         where());
+  }
+  if (const auto choice = forbidden_choice(space, action, mask)) {
+    fail("the action holds {}, which its mask forbids ({})", *choice, where());
+  }
+}
 
 /// An action for each row of a Batch. Only those of the rows that must act are read.
 class Actions {

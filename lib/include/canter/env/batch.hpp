@@ -115,21 +115,10 @@ class Batch {
   void check_state(int env, Moment moment = Moment::current) const;
   /// Throws unless the action is in the row's space and legal. A Box's bounds are not enforced.
   void check_action(int row, Action action) const {
-    const Space& space = spec_.agents[layout_[row].agent].action;
-    if (!space.is_discrete()) {
-      if (all_finite({action.values().data(), action.values().data() + space.size()})) return;
-      fail<NumericError>("the action holds a NaN or an infinity ({})", where(row));
-    }
-    const auto choices = action.choices();
-    if (const auto at = Observations::first_outside(space, choices)) {
-      fail("the action holds {}, which is outside {} ({})", choices[*at], space.describe(),
-           where(row));
-    }
-    for (Index i = 0, offset = 0; spec_.masked && i < space.size(); offset += space.counts()[i++]) {
-      if (observation(row).mask()[offset + choices[i] - space.starts()[i]] != 0) continue;
-      fail("the action holds {}, which its mask forbids ({})", choices[i], where(row));
-    }
+    canter::check_action(spec_.agents[layout_[row].agent].action, action, observation(row).mask(),
+                         [&] { return where(row); });
   }
+
   void check_reward(int row) const {
     if (is_finite(reward(row))) return;
     fail<NumericError>("the reward is {} ({})", describe_nonfinite(reward(row)), where(row));

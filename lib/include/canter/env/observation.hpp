@@ -20,6 +20,12 @@ namespace canter {
 struct Observations {
   Observations(const Space& of, Index rows, Index mask_width);
 
+  Index rows() const { return masks.rows(); }
+  void resize(Index count) {
+    for (Tensor& array : arrays) array.resize(count);
+    masks.resize(count);
+  }
+
   /// The position of the field with this path.
   int field(std::string_view path) const;
   /// Whether a row is free of NaNs, infinities and integers outside their space.
@@ -130,6 +136,24 @@ class BasicObservation {
       ++i;
       return plain(i / plain.cols(), i % plain.cols());
     });
+  }
+
+  /// Copies in every array of an observation from an equal space, and its mask if both have one.
+  template <class Other>
+  void copy(const BasicObservation<Other>& from) const
+    requires writable
+  {
+    const auto copy_row = [&](const Tensor& source, Tensor& target) {
+      if (source.row_bytes(from.row()).size() != target.row_bytes(row_).size() ||
+          source.dtype() != target.dtype()) {
+        fail("an observation of {} cannot be copied to one of {}", from.table().space.describe(),
+             table_->space.describe());
+      }
+      std::ranges::copy(source.row_bytes(from.row()), target.row_bytes(row_).begin());
+    };
+    for (std::size_t i = 0; i < table_->arrays.size(); ++i)
+      copy_row(from.table().arrays.at(i), table_->arrays[i]);
+    if (!mask().empty() && !from.mask().empty()) copy_row(from.table().masks, table_->masks);
   }
 
   /// Copies in the whole mask, and checks its length.

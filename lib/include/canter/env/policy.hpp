@@ -9,6 +9,7 @@
 #include "canter/core/random.hpp"
 #include "canter/env/actions.hpp"
 #include "canter/env/batch.hpp"
+#include "canter/env/row_memory.hpp"
 
 namespace canter {
 
@@ -18,6 +19,9 @@ struct Decisions {
   std::span<const int> rows;  ///< those of the batch to decide; each must act
   Rng& rng;                   ///< the caller's, so that playing a policy never changes it
   bool deterministic = false;
+  /// Where a policy may keep its memory of these rows, so that it can play in several batches at
+  /// once, and be resumed in the middle of a game. If null, it keeps its own.
+  RowMemory* memory = nullptr;
 };
 
 /// Anything that can play: a network, a script, a person.

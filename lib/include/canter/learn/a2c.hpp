@@ -8,7 +8,9 @@ namespace canter {
 // clang-format off
 #define CANTER_A2C_OPTIONS(option)                                                                 \
   option(Schedule, learning_rate, 7e-4, at_least(0), "The optimiser's step size.")                 \
-  option(int, n_steps, 5, at_least(1), "Steps of each environment between updates.")               \
+  option(std::optional<int>, n_steps, std::nullopt, at_least(1),                                   \
+         "Steps of each environment between updates. By default 5, or `sequence_length` with "     \
+         "memory over steps.")                                                                     \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(float, gae_lambda, 1, between(0, 1), "1 gives n-step returns, and less gives GAE.")       \
   option(bool, normalize_advantage, false, any_value, "Standardises each rollout's advantages.")   \
@@ -27,9 +29,15 @@ class A2C final : public OnPolicy<A2COptions> {
 
   explicit A2C(const EnvSpec& spec, const A2COptions& options = {},
                const NetworkFactory& factory = dense_factory())
-      : OnPolicy(name, spec, options, options, factory) {}
+      : OnPolicy(name, spec, options, own_defaults, factory) {}
 
  private:
+  static A2COptions own_defaults(A2COptions options, const EnvSpec& /*spec*/) {
+    const bool carries_memory = narrow<NetworkOptions>(options).carries_memory();
+    if (!options.n_steps) options.n_steps = carries_memory ? options.sequence_length : 5;
+    return options;
+  }
+
   void update(Update& so_far) override {
     so_far.losses = backpropagate(0, 1, [&](Forward& now) {
       return Losses{

@@ -9,6 +9,7 @@
 #include "canter/policy/actor_critic.hpp"
 #include "canter/replay/collector.hpp"
 #include "canter/replay/rollout.hpp"
+#include "canter/replay/trajectory.hpp"
 
 namespace canter {
 
@@ -24,9 +25,11 @@ class Experience {
     const EnvSpec& spec = policy.spec();
     for (int row = 0; row < spec.rows(); ++row) {
       group_of_row_.push_back(policy.groups()[row % spec.n_agents()]);
+      memory_.at(row, policy.networks(group_of_row_[row]).form.memory);  // before threads share it
     }
     for (int g = 0; g < policy.n_groups(); ++g) {
-      Group& group = groups_.emplace_back(Group{.rollout = Rollout(policy.networks(g).widths)});
+      Group& group = groups_.emplace_back(Group{.rollout = Rollout(policy.networks(g).form),
+                                                .lenders = Samples(policy.networks(g).form)});
       const Index agents = spec.turn_based ? 1 : std::ranges::count(policy.groups(), g);
       group.rollout.reserve((Index{steps} + 2) * spec.n_envs * agents);
       for (int thread = 0; thread < pool.size(); ++thread) {
@@ -66,8 +69,12 @@ class Experience {
       const auto mine = std::span(group.rows).subspan(first - group.first, piece.slice.rows);
       for (int slot = first; const int row : mine) encode(batch, row, Moment::current, slot++);
       Rng stream(seed, mine[0]);
-      group.passes[thread].decide(samples, piece.slice, &stream);
+      ActorCriticPass& pass = group.passes[thread];
+      pass.decide(samples, piece.slice, &stream);
+      if (pass.appraises_at_once()) pass.appraise_decided(samples, piece.slice);
       for (int slot = first; const int row : mine) {
+        if (const Index size = samples.memory.width(); size > 0)
+          pass.remember(slot - first, memory_.at(row, size));
         set_action(policy_->networks(piece.group).action, samples.actions.row<float>(slot), actions,
                    row);
         link_to(batch, row, slot);
@@ -105,11 +112,23 @@ class Experience {
     pieces_.clear();
     for (int g = 0; g < std::ssize(groups_); ++g) {
       rollout(g).cut(whole_episodes);
-      pieces_.add(g, policy_->networks(g), {.first = 0, .rows = rollout(g).size()}, pool_->size());
+      if (groups_[g].passes[0].appraises_at_once()) {
+        appraise_lenders(groups_[g]);
+      } else {
+        pieces_.add(g, policy_->networks(g), {.first = 0, .rows = rollout(g).size()},
+                    pool_->size());
+      }
     }
     pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
       groups_[piece.group].passes[thread].appraise(rollout(piece.group).samples, piece.slice);
     });
+  }
+
+  /// In place of playing: takes in trajectories that have passed `check_trajectories`, and ends the
+  /// rollouts. Where they have no log-probabilities, this policy is taken to have played them.
+  void adopt(std::span<const Trajectory> trajectories) {
+    for (const Trajectory& trajectory : trajectories) adopt(trajectory);
+    for (Group& group : groups_) group.rollout.cut(false);
   }
 
   /// Starts the next rollouts with what `cut` held back.
@@ -128,6 +147,7 @@ class Experience {
       }
     }
     archive("collector", collector_);
+    archive("memory", memory_);
     archive("unlinked", unlinked_);
     for_each_held([&](int row, int& slot) {
       archive.check(slot >= 0 && slot < rollout_of(row).size(), "collector");
@@ -137,6 +157,7 @@ class Experience {
  private:
   struct Group {
     Rollout rollout;
+    Samples lenders;                        // a workspace
     std::vector<ActorCriticPass> passes{};  // one for each thread
     std::vector<int> rows{};                // that act in this step
     int first = 0;                          // the slot of the first of them
@@ -148,6 +169,54 @@ class Experience {
     Samples& samples = rollout_of(row).samples;
     policy_->features().encode(batch, row, moment, samples, slot);
     policy_->features().encode_context(batch, row, moment, samples, slot);
+    if (const Index size = samples.memory.width(); size > 0) {
+      // A final observation belongs to the old episode, though the row has begun a new one.
+      const auto memory =
+          moment == Moment::final ? memory_.at(row, size) : memory_.recall(batch, row, size);
+      std::ranges::copy(memory, samples.memory.row<float>(slot).begin());
+    }
+  }
+
+  /// Those that only lend their value were not appraised when the others were.
+  static void appraise_lenders(Group& group) {
+    Samples& samples = group.rollout.samples;
+    group.rows.clear();
+    for (int slot = 0; slot < samples.size(); ++slot) {
+      if (group.rollout.next(slot) == link::none) group.rows.push_back(slot);
+    }
+    if (group.rows.empty()) return;
+    group.lenders.gather(samples, group.rows);
+    group.passes[0].appraise(group.lenders, {.first = 0, .rows = group.lenders.size()});
+    samples.values.vector()(group.rows) = group.lenders.values.vector();
+  }
+
+  void adopt(const Trajectory& trajectory) {
+    const int number = policy_->groups()[trajectory.agent];
+    Rollout& target = rollout(number);
+    Samples& samples = target.samples;
+    const auto steps = static_cast<int>(trajectory.steps());
+    const int count = steps + (trajectory.terminated ? 0 : 1);
+    const int first = target.append(count);
+    for (int step = 0, slot = first; step < count; ++step, ++slot) {
+      policy_->features().encode(trajectory.agent, trajectory.observation(step), samples, slot);
+      if (step == steps) break;
+      as_sampled(policy_->networks(number).action, trajectory.action(step),
+                 samples.actions.row<float>(slot));
+      target.set_reward(slot, trajectory.rewards[step]);
+      target.set_next(slot, step + 1 < count ? slot + 1 : link::terminal);
+    }
+
+    ActorCriticPass& pass = groups_[number].passes[0];
+    const bool has_memory = samples.memory.width() > 0;
+    const int stride = has_memory ? 1 : 256;
+    for (int step = 0; step < count; step += stride) {
+      const Slice slice{.first = first + step, .rows = std::min(stride, count - step)};
+      pass.review(samples, slice);
+      pass.appraise_decided(samples, slice);
+      if (has_memory && step + 1 < count)
+        pass.remember(0, samples.memory.row<float>(slice.first + 1));
+    }
+    std::ranges::copy(trajectory.log_probs, samples.log_probs.values<float>().begin() + first);
   }
 
   /// Adds an entry whose only use is its value.
@@ -178,6 +247,7 @@ class Experience {
   std::vector<int> unlinked_;  // each row's closed transition, until its next entry is made
   std::vector<int> group_of_row_;
   std::vector<Group> groups_;
+  RowMemory memory_;
   Pieces pieces_;
   std::int64_t last_serial_ = -1;  // of the last batch that was seen
 };

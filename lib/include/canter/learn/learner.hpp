@@ -8,9 +8,11 @@
 
 #include "canter/core/named_numbers.hpp"
 #include "canter/core/safetensors.hpp"
+#include "canter/core/statistics.hpp"
 #include "canter/core/thread_pool.hpp"
 #include "canter/env/policy.hpp"
 #include "canter/policy/seats.hpp"
+#include "canter/replay/trajectory.hpp"
 
 namespace canter {
 
@@ -21,6 +23,8 @@ namespace canter {
 /// `train` is that line in a loop, with callbacks.
 class Learner {
  public:
+  using Histograms = std::map<std::string, Histogram, std::less<>>;
+
   virtual ~Learner() = default;
 
   /// Actions for the rows that must act. They stay valid until the next call.
@@ -34,12 +38,18 @@ class Learner {
   virtual Json describe() const { return Json::object(); }
   /// Who plays each seat, for a learner that lets others play.
   virtual Seats& seats() { fail("this learner plays every seat itself"); }
+  /// One update from trajectories that were gathered elsewhere. It returns `metrics()`.
+  virtual const NamedNumbers& update_from(std::span<const Trajectory> /*trajectories*/) {
+    fail("this learner trains only on what it has played");
+  }
+
   /// The threads that it works with, if it has any to share.
   virtual std::shared_ptr<ThreadPool> threads() const { return nullptr; }
 
   std::int64_t updates() const { return updates_; }
   /// Of the last update.
   const NamedNumbers& metrics() const { return metrics_; }
+  const Histograms& histograms() const { return histograms_; }
 
   /// Saves the policy alone. See `checkpoint` for the whole run.
   void save(const std::filesystem::path& path) { write_safetensors(path, saved_policy()); }
@@ -63,12 +73,20 @@ class Learner {
     if (archive.is_loading()) {
       updates_ = 0;
       metrics_.clear();
-      on_policy_loaded();
+      histograms_.clear();
+      on_policy_replaced();
+      on_new_run();
     }
     if (!whole) return;
     archive["learner"]("updates", updates_);
     archive["learner"]("metrics", metrics_);
     persist_training(archive["learner"]["state"]);
+  }
+
+  /// Loads the policy's state, and goes on with the same run: its counts and schedules stand.
+  void replace_policy(const Archive& state) {
+    policy().persist(state);
+    on_policy_replaced();
   }
 
   /// A function that long updates call now and then. If it throws, the update is set aside, and
@@ -82,14 +100,21 @@ class Learner {
 
   /// The state that is not the policy's: optimisers, generators, stored experience.
   virtual void persist_training(const Archive& /*archive*/) {}
-  /// Starts a new run from the loaded policy. For a checkpoint, `persist_training` follows.
-  virtual void on_policy_loaded() {}
+  /// Drops what belonged to the old weights, such as optimisers' moments.
+  virtual void on_policy_replaced() {}
+  /// Follows that when a file is loaded. For a checkpoint, `persist_training` comes next.
+  virtual void on_new_run() {}
 
   /// Counts an update, and returns its metrics to fill in.
   NamedNumbers& record_update() {
     ++updates_;
     return metrics_;
   }
+  Histogram& histogram(std::string_view name) {
+    const auto found = histograms_.find(name);
+    return found != histograms_.end() ? found->second : histograms_[std::string(name)];
+  }
+
   void heartbeat() const {
     if (heartbeat_) heartbeat_();
   }
@@ -97,6 +122,7 @@ class Learner {
  private:
   std::int64_t updates_ = 0;
   NamedNumbers metrics_;
+  Histograms histograms_;
   std::function<void()> heartbeat_;
 };
 

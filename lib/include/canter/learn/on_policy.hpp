@@ -26,7 +26,7 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
 // clang-format off
 #define CANTER_ON_POLICY_OPTIONS(option)                                                           \
   option(std::optional<Schedule>, ent_coef, std::nullopt, at_least(0),                             \
-         "The weight of the entropy bonus. By default 0, and 0.2 where agents take turns.")        \
+         "The weight of the entropy bonus. By default 0; 0.01 for images; 0.2 for turns.")         \
   option(float, vf_coef, 0.5F, at_least(0), "The weight of the value loss.")                       \
   option(std::optional<float>, max_grad_norm, 0.5F, positive,                                      \
          "Clips the gradient to this norm, over all networks together.")                           \
@@ -38,11 +38,15 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   option(std::optional<int>, n_episodes, std::nullopt, at_least(1),                                \
          "Updates after this many whole episodes, in place of `n_steps`. With Monte Carlo "        \
          "returns it is the number of environments by default.")                                   \
+  option(bool, update_at_episode_end, false, any_value,                                            \
+         "Also updates whenever an episode ends, on the steps since the last update.")             \
+  option(int, sequence_length, 32, at_least(1),                                                    \
+         "With memory over steps, the most decisions that a gradient flows back through.")         \
   option(bool, normalize_rewards, true, any_value,                                                 \
          "Divides rewards by a running estimate of the size of a return.")                         \
   CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
   CANTER_SEPS_OPTIONS(option)                                                                      \
-  CANTER_POOL_OPTIONS(option)                                                              \
+  CANTER_POOL_OPTIONS(option)                                                                      \
   option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the shuffling.")  \
   option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
          "The threads to compute with. The same seed, threads and CPU give the same weights.")
@@ -76,14 +80,30 @@ class OnPolicy : public Learner {
     experience_.observe(batch, [&](const Transition& closed) { rewards_.track(closed); });
     if (is_gathering()) seps_->record_step(batch, rng_);
     steps_ += batch.steps();
-    for (int env = 0; options_.n_episodes && env < batch.spec().n_envs; ++env) {
-      progress_ += batch.episode_ended(env) ? 1 : 0;
-    }
-    const bool due =
-        options_.n_episodes ? progress_ >= *options_.n_episodes : ++progress_ >= n_steps(options_);
-    if (!due) return;
+    if (!advance_to_update(batch)) return;
     begin_update(batch);
     catch_up();
+  }
+
+  /// The rollout under way is left as it is. If it is interrupted, the steps taken so far stand.
+  const NamedNumbers& update_from(std::span<const Trajectory> trajectories) final {
+    if (options_.central_critic) fail("a central critic needs more than trajectories hold");
+    check_trajectories(trajectories, policy_->spec());
+    catch_up();
+    Experience other(*policy_, *pool_, 0);
+    other.adopt(trajectories);
+    std::swap(experience_, other);
+    try {
+      estimate_advantages();
+      update(update_ = {});
+      record(update_.losses);
+    } catch (...) {
+      std::swap(experience_, other);
+      trainer_.clear_gradients();
+      throw;
+    }
+    std::swap(experience_, other);
+    return metrics();
   }
 
   Json describe() const final {
@@ -91,24 +111,24 @@ class OnPolicy : public Learner {
   }
 
  protected:
-  /// `options` are the `given` ones with the learner's own defaults filled in.
-  OnPolicy(std::string_view name, const EnvSpec& spec, const Options& given, const Options& options,
-           const NetworkFactory& factory)
+  /// `own_defaults` fills in the learner's own, once the common ones are there.
+  OnPolicy(std::string_view name, const EnvSpec& spec, const Options& given,
+           Options (*own_defaults)(Options, const EnvSpec&), const NetworkFactory& factory)
       : name_(name),
-        options_(with_common_defaults(checked(options), spec)),
+        options_(own_defaults(with_common_defaults(checked(given), spec), spec)),
         derived_(filled_in(to_json(given), to_json(options_))),
-        rng_(options.seed),
-        pool_(std::make_shared<ThreadPool>(options.threads)),
-        policy_(std::make_unique<ActorCritic>(spec, narrow<ActorCriticOptions>(options), rng_,
+        rng_(given.seed),
+        pool_(std::make_shared<ThreadPool>(given.threads)),
+        policy_(std::make_unique<ActorCritic>(spec, narrow<ActorCriticOptions>(options_), rng_,
                                               factory)),
         experience_(make_experience()),
         trainer_(make_trainer()),
-        rewards_(spec.rows(), options.gamma),
-        seats_(spec, narrow<PoolOptions>(options)),
+        rewards_(spec.rows(), given.gamma),
+        seats_(spec, narrow<PoolOptions>(given)),
         actions_(spec) {
-    if (options.sharing && options.sharing->mode == Sharing::selective) {
-      seps_.emplace(spec, narrow<SepsOptions>(options));
-    } else if (options.sharing_k) {
+    if (options_.sharing->mode == Sharing::selective) {
+      seps_.emplace(spec, narrow<SepsOptions>(given));
+    } else if (given.sharing_k) {
       fail("option 'sharing_k' is for selective sharing, which is not chosen");
     }
   }
@@ -130,7 +150,7 @@ class OnPolicy : public Learner {
   }
 
   void shuffle() {
-    for_each_rollout([&](Rollout& rollout) { rng_.shuffle(rollout.ready()); });
+    for_each_rollout([&](Rollout& rollout) { rollout.shuffle(rng_); });
   }
 
   /// See Trainer::backpropagate.
@@ -153,20 +173,21 @@ class OnPolicy : public Learner {
  private:
   enum class Stage : std::uint8_t { acting, updating, grouping };
 
-  static int n_steps(const Options& options) {
-    return std::optional<int>(options.n_steps).value_or(1);
-  }
-
   static Options with_common_defaults(Options options, const EnvSpec& spec) {
+    if (options.critic_learning_rate && options.shared_torso.value_or(false)) {
+      fail("option 'critic_learning_rate' needs a critic of its own, so shared_torso must be off");
+    }
+    if (options.critic_learning_rate) options.shared_torso = false;
+    options = from_json(to_json(with_defaults(narrow<ActorCriticOptions>(options), spec)), options);
     // Self-play with little entropy settles on a few lines, and loses to anyone who leaves them.
-    if (!options.ent_coef) options.ent_coef = spec.turn_based ? 0.2 : 0.0;
+    if (!options.ent_coef) options.ent_coef = spec.turn_based ? 0.2 : options.conv ? 0.01 : 0.0;
     if (options.returns == Returns::monte_carlo && !options.n_episodes)
       options.n_episodes = spec.n_envs;
     return options;
   }
 
   Experience make_experience() {
-    return {*policy_, *pool_, options_.n_episodes ? 0 : n_steps(options_)};
+    return {*policy_, *pool_, options_.n_episodes ? 0 : *options_.n_steps};
   }
   Trainer make_trainer() {
     return {*policy_, *pool_, {.kind = options_.optimizer, .eps = options_.optimizer_eps}};
@@ -180,6 +201,17 @@ class OnPolicy : public Learner {
   void check(const Batch& batch) const {
     policy_->check_batch(batch);
     policy_->spec().check_trains_on(batch.spec());
+  }
+
+  /// Counts this step, and says whether an update is due.
+  bool advance_to_update(const Batch& batch) {
+    int ended = 0;
+    if (options_.n_episodes || options_.update_at_episode_end) {
+      for (int env = 0; env < batch.spec().n_envs; ++env) ended += batch.episode_ended(env) ? 1 : 0;
+    }
+    progress_ += options_.n_episodes ? ended : 1;
+    return progress_ >= options_.n_episodes.value_or(*options_.n_steps) ||
+           (options_.update_at_episode_end && ended > 0);
   }
 
   void begin_update(const Batch& batch) {
@@ -220,6 +252,7 @@ class OnPolicy : public Learner {
 
     for_each_rollout([&](Rollout& rollout) {
       rollout.estimate(options_.gamma, lambda, unit);
+      if (rollout.samples.memory.width() > 0) rollout.order_sequences(options_.sequence_length);
       if (options_.normalize_advantage)
         standardize(rollout.samples.advantages.vector(), rollout.ready());
     });
@@ -232,7 +265,43 @@ class OnPolicy : public Learner {
     metrics["entropy"] = losses.entropy / losses.samples;
     metrics["gradient_norm"] = gradient_norm_;
     metrics["learning_rate"] = options_.learning_rate(steps_);
+    metrics["advantage"] = mean_advantage() * policy_->reward_scale().unit();
     report(losses, metrics);
+    record_actions();
+  }
+
+  /// Before any standardising.
+  double mean_advantage() {
+    double sum = 0;
+    for_each_rollout([&](Rollout& rollout) {
+      const auto returns = rollout.samples.returns.values<float>();
+      const auto values = rollout.samples.values.values<float>();
+      for (const int slot : rollout.ready()) sum += returns[slot] - values[slot];
+    });
+    return sum / static_cast<double>(samples());
+  }
+
+  /// Of the rollout's discrete actions: how often each was taken, and how likely those taken were.
+  void record_actions() {
+    int choices = 0;
+    for (int group = 0; group < policy_->n_groups(); ++group) {
+      const Space& space = policy_->networks(group).action;
+      if (space.kind() != Space::Kind::discrete || space.choices() > 1024) return;
+      choices = std::max(choices, space.counts()[0]);
+    }
+    Histogram& taken = histogram("actions");
+    Histogram& likelihood = histogram("action_probability");
+    taken.high = choices;
+    taken.counts.assign(choices, 0);
+    likelihood.counts.assign(10, 0);
+    for_each_rollout([&](Rollout& rollout) {
+      const auto actions = rollout.samples.actions.values<float>();
+      const auto log_probs = rollout.samples.log_probs.values<float>();
+      for (const int slot : rollout.ready()) {
+        ++taken.counts[static_cast<int>(actions[slot])];
+        likelihood.add(std::exp(log_probs[slot]));
+      }
+    });
   }
 
   bool is_gathering() const { return seps_ && seps_->is_gathering(steps_); }
@@ -256,11 +325,14 @@ class OnPolicy : public Learner {
     progress_ = 0;
   }
 
-  void on_policy_loaded() final {
+  void on_policy_replaced() final {
     follow_policy();
     stage_ = Stage::acting;
-    steps_ = 0;
     rewards_.restart(policy_->reward_scale());
+  }
+
+  void on_new_run() final {
+    steps_ = 0;
     seats_.restart();
     if (seps_) seps_->restart(policy_->embeddings().rows() > 0);
   }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "canter/core/thread_pool.hpp"
-#include "canter/policy/actor_critic_networks.hpp"
+#include "canter/policy/group_networks.hpp"
 
 namespace canter {
 
@@ -22,9 +22,9 @@ class Pieces {
     concurrent_ = true;
   }
 
-  void add(int group, const ActorCriticNetworks& networks, Slice slice, int threads) {
+  void add(int group, const GroupNetworks& networks, Slice slice, int threads) {
     if (slice.rows == 0) return;
-    const Index wanted = std::min(networks.actor->piece_rows(), networks.critic->piece_rows());
+    const Index wanted = networks.piece_rows();
     Index count = 1;
     if (wanted > 0) {
       count = ceil_div(slice.rows, wanted);

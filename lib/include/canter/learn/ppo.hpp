@@ -16,7 +16,7 @@ namespace canter {
          "least 16.")                                                                              \
   option(std::optional<int>, batch_size, std::nullopt, at_least(1),                                \
          "The most transitions in a minibatch: a rollout is cut into equal ones. By default 64 "   \
-         "for each agent that moves at once.")                                                     \
+         "for each agent that moves at once, or 256 with images or memory.")                       \
   option(int, n_epochs, 10, at_least(1), "Passes over each rollout.")                              \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(float, gae_lambda, 0.95F, between(0, 1), "Trades an advantage's bias against its noise.") \
@@ -41,13 +41,13 @@ class PPO final : public OnPolicy<PPOOptions> {
 
   explicit PPO(const EnvSpec& spec, const PPOOptions& options = {},
                const NetworkFactory& factory = dense_factory())
-      : OnPolicy(name, spec, options, with_defaults(options, spec), factory) {}
+      : OnPolicy(name, spec, options, own_defaults, factory) {}
 
  private:
-  static PPOOptions with_defaults(PPOOptions options, const EnvSpec& spec) {
-    spec.check();
+  static PPOOptions own_defaults(PPOOptions options, const EnvSpec& spec) {
     if (!options.n_steps) options.n_steps = std::max(16, 2048 / spec.n_envs);
-    if (!options.batch_size) options.batch_size = 64 * spec.agents_per_step();
+    const int least = options.conv || options.memory ? 256 : 64;  // libtorch costs more per call
+    if (!options.batch_size) options.batch_size = least * spec.agents_per_step();
     return options;
   }
 

@@ -33,14 +33,72 @@ inline A2COptions seps() {
   return options;
 }
 
+/// A2C for kart racing, on one environment whose observation is a stack of 16 grey frames.
+inline A2COptions kart_small() {
+  return {.learning_rate = 1e-3,
+          .n_steps = 16,
+          .optimizer = OptimizerKind::adam,
+          .ent_coef = 0,
+          .vf_coef = 1,
+          .max_grad_norm = std::nullopt,
+          .optimizer_eps = 1e-8F,
+          .update_at_episode_end = true,
+          .normalize_rewards = false,
+          .hidden = {32},
+          .conv = conv::halving({32, 64}),
+          .center_images = true,
+          .memory = Cell::lstm,
+          .memory_size = 128,
+          .memory_over = MemoryOver::frames,
+          .critic_conv = conv::halving({32})};
+}
+
+inline A2COptions kart_big() {
+  A2COptions options = kart_small();
+  options.hidden = {128};
+  options.conv = conv::halving({32, 64, 128});
+  options.memory_size = 512;
+  options.critic_conv = conv::halving({32, 64});
+  return options;
+}
+
+/// PPO on Atari (Schulman et al. 2017), for 8 environments with stacks of four 84 by 84 frames.
+inline PPOOptions nature() {
+  return {.learning_rate = 2.5e-4,
+          .n_steps = 128,
+          .batch_size = 256,
+          .n_epochs = 4,
+          .clip_range = 0.1,
+          .ent_coef = 0.01,
+          .normalize_rewards = false,
+          .hidden = {512},
+          .conv = conv::nature()};
+}
+
+/// PPO by self-play for Rung. `returns = Returns::monte_carlo` gives its other form.
+inline PPOOptions rung() {
+  return {.learning_rate = 5e-5,
+          .batch_size = 64,
+          .n_epochs = 4,
+          .gamma = 0.999F,
+          .ent_coef = 0.01,
+          .optimizer_eps = 1e-8F,
+          .n_episodes = 128,
+          .normalize_rewards = false,
+          .hidden = {256, 256},
+          .activation = Activation::tanh,
+          .normalize_observations = false};
+}
+
 /// Each preset of a learner, by name.
 template <class Options>
 auto named() {
   using Entry = std::pair<std::string_view, Options>;
   if constexpr (std::is_same_v<Options, A2COptions>) {
-    return std::array{Entry("multi_agent_a2c", multi_agent_a2c()), Entry("seps", seps())};
+    return std::array{Entry("multi_agent_a2c", multi_agent_a2c()), Entry("seps", seps()),
+                      Entry("kart_small", kart_small()), Entry("kart_big", kart_big())};
   } else {
-    return std::array<Entry, 0>{};
+    return std::array{Entry("nature", nature()), Entry("rung", rung())};
   }
 }
 

@@ -57,16 +57,16 @@ class Trainer {
       : policy_(&policy), pool_(&pool), sums_(pool.size()) {
     policy.set_threads(pool.size());
     for (int group = 0; group < policy.n_groups(); ++group) {
-      const ActorCriticNetworks& networks = policy.networks(group);
-      networks.for_each([&](std::string_view role, Network& network) {
+      const GroupNetworks& networks = policy.networks(group);
+      for (const auto& network : networks.networks) {
         members_.push_back({.group = group,
-                            .role = role,
-                            .network = &network,
-                            .optimizer = network.optimizer(optimizer)});
-      });
+                            .role = network->spec().role,
+                            .network = network.get(),
+                            .optimizer = network->optimizer(optimizer)});
+      }
       for (int thread = 0; thread < pool.size(); ++thread) {
         workspaces_.push_back(
-            {.samples = Samples(networks.widths), .pass = ActorCriticPass(networks, thread)});
+            {.samples = Samples(networks.form), .pass = ActorCriticPass(networks, thread)});
       }
     }
     has_gradient_.resize(policy.n_groups());

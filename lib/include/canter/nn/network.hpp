@@ -13,7 +13,17 @@
 namespace canter {
 
 /// One view for each of a spec's inputs, all with the same number of rows.
-using Inputs = std::span<const TensorView>;
+struct Inputs : std::span<const TensorView> {
+  using std::span<const TensorView>::span;
+
+  /// For a network that carries memory: the state before the first row, and how far on the next
+  /// row's lies. Null is zeros.
+  const float* memory = nullptr;
+  Index memory_stride = 0;
+  /// A row whose flag is 0 goes on from the row before, whatever its own `memory`. The first row
+  /// always starts a sequence; with no flags, every row does.
+  std::span<const std::uint8_t> starts{};
+};
 
 /// The memory of one pass through a network, reused by the next. Each thread has its own.
 class Tape {
@@ -24,11 +34,14 @@ class Tape {
   MatrixView head(int i) { return heads_[i].view(rows_); }
   /// Fill it before `backward`.
   MatrixView gradient(int i) { return gradients_[i].view(rows_); }
-  /// Filled by `backward`, if asked.
+  /// Filled by `backward`, if asked. An image's is zeros.
   MatrixView input_gradient(int i) { return input_gradients_[i].view(rows_); }
 
+  /// The carried memory after each sequence, from the first row on.
+  MatrixView memory() { return memory_.view(rows_); }
+
  protected:
-  explicit Tape(const NetworkSpec& spec) {
+  explicit Tape(const NetworkSpec& spec) : memory_{.width = spec.memory_size()} {
     for (const auto& head : spec.heads) heads_.push_back({.width = head.size});
     for (const auto& input : spec.inputs) input_gradients_.push_back({.width = input.size});
     gradients_ = heads_;
@@ -44,6 +57,7 @@ class Tape {
   };
 
   Index rows_ = 0;
+  Block memory_;
   std::vector<Block> heads_;
   std::vector<Block> gradients_;
   std::vector<Block> input_gradients_;
@@ -106,12 +120,16 @@ class Network {
     }
     tape.rows_ = inputs.empty() ? 1 : inputs[0].rows;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const auto& [name, size] = spec_.inputs[i];
+      const NetworkSpec::Input& wanted = spec_.inputs[i];
       const TensorView& input = inputs[i];
-      if (input.dtype != DType::float32 || input.width != size || input.rows != tape.rows_) {
-        fail("the network's input '{}' must be float32 [{}, {}], not {} [{}, {}]", name, tape.rows_,
-             size, name_of(input.dtype), input.rows, input.width);
+      if (input.dtype != wanted.dtype || input.width != wanted.size || input.rows != tape.rows_) {
+        fail("the network's input '{}' must be {} [{}, {}], not {} [{}, {}]", wanted.name,
+             name_of(wanted.dtype), tape.rows_, wanted.size, name_of(input.dtype), input.rows,
+             input.width);
       }
+    }
+    if (!inputs.empty() && !inputs.starts.empty() && std::ssize(inputs.starts) != tape.rows_) {
+      fail("{} rows cannot have {} flags for their sequences", tape.rows_, inputs.starts.size());
     }
   }
 

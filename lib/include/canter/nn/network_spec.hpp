@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,15 +16,53 @@ namespace canter {
 enum class Activation : std::uint8_t { relu, tanh };
 constexpr std::array<std::string_view, 2> choices(Activation /*tag*/) { return {"relu", "tanh"}; }
 
-/// What a network takes and gives, and the layers between if it is a built-in one: the inputs side
-/// by side, the hidden layers, and a linear layer for each head.
+enum class Cell : std::uint8_t { lstm, gru };
+constexpr std::array<std::string_view, 2> choices(Cell /*tag*/) { return {"lstm", "gru"}; }
+
+/// A square convolution, and a ReLU.
+struct Convolution {
+  int channels = 1;
+  int kernel = 1;
+  int stride = 1;
+  int padding = 0;
+
+  /// The length of its output's side; below 1 if the input's is too short.
+  Index side_after(Index side) const {
+    const Index room = side + 2 * Index{padding} - kernel;
+    return room < 0 ? 0 : room / stride + 1;
+  }
+};
+
+/// What a network takes and gives, and the layers between if it is a built-in one:
+///
+///   each image through its own convolutions -> all inputs side by side -> the memory
+///     -> the hidden layers -> a linear layer for each head
 struct NetworkSpec {
   static constexpr int max_width = 1 << 16;
   static constexpr int max_layers = 256;
 
+  /// Stored as [height][width][channels]. The network reads (value - shift) * scale.
+  struct Image {
+    Index height = 0;
+    Index width = 0;
+    Index channels = 0;
+    float shift = 0;
+    float scale = 1;
+  };
   struct Input {
     std::string name;
-    Index size = 0;
+    Index size = 0;                ///< of a whole row, with all its frames
+    DType dtype = DType::float32;  ///< or uint8, for an image
+    std::optional<Image> image{};
+    Index frames = 0;       ///< if positive, a row is a sequence of this many, oldest first
+    bool is_extra = false;  ///< no part of the observation, so an encoder does not read it
+
+    Index frame_size() const { return size / std::max<Index>(1, frames); }
+  };
+  struct Memory {
+    Cell cell = Cell::lstm;
+    int size = 0;
+    bool carried = true;  ///< from row to row. If not, it reads each row's frames from zeros.
   };
   struct Head {
     std::string name;
@@ -34,18 +73,30 @@ struct NetworkSpec {
 
   std::string role{};  ///< such as "actor" or "critic", for a factory that tells them apart
   std::vector<Input> inputs{};
+  std::vector<Convolution> conv{};
+  std::optional<Memory> memory{};
   std::vector<int> hidden{};
   Activation activation = Activation::relu;
   std::vector<Head> heads{};
 
+  /// The width of the inputs side by side, for one frame and after the convolutions.
   Index input_size() const;
+  /// The numbers that are carried from row to row: an LSTM's output and cell, or a GRU's output.
+  Index memory_size() const {
+    if (!memory || !memory->carried) return 0;
+    return Index{memory->size} * (memory->cell == Cell::lstm ? 2 : 1);
+  }
+  /// Whether it has neither images nor memory, so that the dense engine can run it.
+  bool is_dense() const {
+    return !memory && std::ranges::none_of(inputs, [](const Input& in) { return !!in.image; });
+  }
+
   void check() const;
   Json to_json() const;
-  static NetworkSpec from_json(const Json& json);
 };
 
-/// Orthogonal weights (Saxe et al. 2014), with a gain of sqrt 2 in the hidden layers. They have
-/// torch's names and shapes: "hidden.0.weight" is [outputs, inputs], and "<head>.bias" [outputs].
+/// Orthogonal weights (Saxe et al. 2014), with a gain of sqrt 2 before a ReLU or a tanh. They have
+/// torch's names and shapes, as docs/files.md lists them.
 NamedTensors initial_parameters(const NetworkSpec& spec, Rng& rng);
 
 }  // namespace canter

@@ -1,35 +1,30 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "canter/core/options.hpp"
-#include "canter/nn/network_spec.hpp"
-#include "canter/policy/sharing.hpp"
+#include "canter/policy/network_options.hpp"
 
 namespace canter {
 
 // clang-format off
 #define CANTER_ACTOR_CRITIC_OPTIONS(option)                                                        \
-  option(std::vector<int>, hidden, (std::vector{64, 64}), between(1, NetworkSpec::max_width),      \
-         "The widths of the hidden layers.")                                                       \
-  option(std::optional<std::vector<int>>, critic_hidden, std::nullopt,                             \
-         between(1, NetworkSpec::max_width), "The critic's widths, if they are not `hidden`.")     \
-  option(Activation, activation, Activation::tanh, any_value, "The hidden layers' activation.")    \
-  option(float, log_std_init, 0, between(-20, 20),                                                 \
-         "The initial log standard deviation of continuous actions.")                              \
-  option(bool, normalize_observations, true, any_value,                                            \
-         "Scales float observations by their running mean and deviation, which are saved with "    \
-         "the policy.")                                                                            \
-  option(std::optional<Sharing>, sharing, std::nullopt, any_value,                                 \
-         "Which agents use the same networks: a mode, or a group label for each agent. By "        \
-         "default `full+id`, and `full` where agents take turns.")                                 \
+  CANTER_NETWORK_OPTIONS(option)                                                                   \
+  option(std::optional<bool>, shared_torso, std::nullopt, any_value,                               \
+         "The actor and the critic are two heads of one network. By default they are for images, " \
+         "unless the critic has an option of its own.")                                            \
+  option(Widths, critic_hidden, std::nullopt, between(1, NetworkSpec::max_width),                  \
+         "The critic's widths, if they are not `hidden`.")                                         \
+  option(Convolutions, critic_conv, std::nullopt, between(0, NetworkSpec::max_width),              \
+         "The critic's convolutions, if they are not `conv`.")                                     \
   option(bool, central_critic, false, any_value,                                                   \
-         "The critic also reads the global state or, if there is none, every agent's observation.")
+         "The critic also reads the global state or, if there is none, every agent's "             \
+         "observation.")                                                                           \
+  option(float, log_std_init, 0, between(-20, 20),                                                 \
+         "The initial log standard deviation of continuous actions.")
 // clang-format on
 
 struct ActorCriticOptions {
   CANTER_OPTIONS(CANTER_ACTOR_CRITIC_OPTIONS)
 };
+
+ActorCriticOptions with_defaults(ActorCriticOptions options, const EnvSpec& spec);
 
 }  // namespace canter

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <span>
-#include <string>
 #include <vector>
 
+#include "canter/core/image_layout.hpp"
 #include "canter/core/statistics.hpp"
 #include "canter/env/observation.hpp"
+#include "canter/nn/network_spec.hpp"
 
 namespace canter {
 
@@ -20,7 +19,15 @@ inline void one_hot(const Space& space, std::span<const int> choices, float* out
   }
 }
 
-/// Turns an observation into one vector of features, field after field:
+struct Encoding {
+  bool normalize = false;
+  std::optional<bool> images = false;  ///< if unset, the arrays that look like images are
+  bool center_images = false;
+  bool frames = false;  ///< each array's first axis is time, and each array an input of its own
+};
+
+/// Turns an observation into a network's inputs. Each image is one, in its own type. The other
+/// fields go one after another into the first input, "features":
 ///
 ///   Discrete, MultiDiscrete   one-hot
 ///   MultiBinary               0 or 1
@@ -31,36 +38,28 @@ class Encoder {
  public:
   static constexpr float limit = 10;
 
-  Encoder(const Space& space, bool normalize) {
-    for (const auto& [path, field] : space.fields()) {
-      const Method method = method_for(field, normalize);
-      Part& part = parts_.emplace_back(Part{.space = field, .method = method, .first = width_});
-      width_ += method == Method::one_hot ? field.choices() : field.size();
-      if (method != Method::scale && method != Method::normalize) continue;
-      part.shift.assign(field.size(), 0);
-      part.scale.assign(field.size(), 1);
-      if (method == Method::normalize) part.moments = RunningMoments(field.size());
-      for (Index i = 0; method == Method::scale && i < field.size(); ++i) {
-        part.shift[i] = field.low(i);
-        part.scale[i] = 1 / std::max(1.0F, field.high(i) - field.low(i));
+  explicit Encoder(const Space& space, const Encoding& encoding = {});
+
+  const std::vector<NetworkSpec::Input>& inputs() const { return inputs_; }
+
+  /// Writes a row of each input. The observation must have passed Batch::check.
+  void encode(Observation observation, std::span<Tensor> inputs, Index row) const {
+    for (int field = 0; const Part& part : parts_) {
+      const Observation array = observation[field++];
+      Tensor& input = inputs[part.input];
+      if (input.dtype() == DType::uint8) {
+        part.write_images(array.as<std::uint8_t>(), input.row<std::uint8_t>(row).data());
+      } else {
+        part.write(array, input.row<float>(row).data() + part.first);
       }
     }
   }
 
-  Index width() const { return width_; }
-
-  /// Writes `width()` features. The observation must have passed Batch::check.
+  /// For an encoding with neither images nor frames, whose only input is `width()` features.
+  Index width() const { return inputs_[0].size; }
   void encode(Observation observation, float* features) const {
     for (int field = 0; const Part& part : parts_) {
-      const Observation array = observation[field++];
-      float* out = features + part.first;
-      switch (part.method) {
-        case Method::copy: std::ranges::copy(array.as<float>(), out); break;
-        case Method::binary: std::ranges::copy(array.as<int>(), out); break;
-        case Method::scale: part.rescale(array.as<std::uint8_t>(), out); break;
-        case Method::normalize: part.rescale(array.as<float>(), out); break;
-        case Method::one_hot: one_hot(part.space, array.as<int>(), out); break;
-      }
+      part.write(observation[field++], features + part.first);
     }
   }
 
@@ -94,15 +93,28 @@ class Encoder {
   }
 
  private:
-  enum class Method : std::uint8_t { copy, binary, scale, normalize, one_hot };
+  enum class Method : std::uint8_t { copy, binary, scale, normalize, one_hot, image };
 
   struct Part {
     Space space;
     Method method;
-    Index first;
+    std::size_t input = 0;
+    Index first = 0;  // in that input's row
     std::vector<float> shift{};
     std::vector<float> scale{};
     RunningMoments moments{};
+    ImageLayout layout{};  // of one frame
+
+    void write(Observation array, float* out) const {
+      switch (method) {
+        case Method::copy: std::ranges::copy(array.as<float>(), out); break;
+        case Method::binary: std::ranges::copy(array.as<int>(), out); break;
+        case Method::scale: rescale(array.as<std::uint8_t>(), out); break;
+        case Method::normalize: rescale(array.as<float>(), out); break;
+        case Method::one_hot: one_hot(space, array.as<int>(), out); break;
+        case Method::image: write_images(array.as<float>(), out); break;
+      }
+    }
 
     template <class T>
     void rescale(std::span<const T> values, float* out) const {
@@ -111,20 +123,19 @@ class Encoder {
         out[i] = std::min(std::max(scaled, -limit), limit);
       }
     }
+
+    template <class T>
+    void write_images(std::span<const T> values, T* out) const {
+      for (Index at = 0; at < std::ssize(values); at += layout.size()) {
+        layout.interleave(&values[at], out + at);
+      }
+    }
   };
 
-  static Method method_for(const Space& field, bool normalize) {
-    if (field.kind() == Space::Kind::multi_binary) return Method::binary;
-    if (field.is_discrete()) return Method::one_hot;
-    if (field.dtype() == DType::uint8) return Method::scale;
-    for (Index i = 0; normalize && i < field.size(); ++i) {
-      if (field.low(i) != 0 || field.high(i) != 1) return Method::normalize;
-    }
-    return Method::copy;
-  }
+  static Part part_for(const Space& field, const Encoding& encoding);
 
   std::vector<Part> parts_;
-  Index width_ = 0;
+  std::vector<NetworkSpec::Input> inputs_;
 };
 
 }  // namespace canter

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "canter/env/actions.hpp"
 #include "canter/env/batch.hpp"
 #include "canter/policy/encoder.hpp"
+#include "canter/policy/network_options.hpp"
 #include "canter/replay/samples.hpp"
 
 namespace canter {
@@ -15,31 +14,20 @@ namespace canter {
 /// Turns the rows of a batch into what networks read. Agents with equal spaces share a normaliser.
 class Features {
  public:
-  struct Options {
-    bool normalize = false;
-    bool with_id = false;       ///< append the agent's one-hot place among those with its spaces
-    bool with_context = false;  ///< the global state, or else every agent's observation
-  };
+  /// `with_context` adds a last input: the global state, or else every agent's observation.
+  Features(const EnvSpec& spec, const NetworkOptions& options, bool with_context);
 
-  Features(const EnvSpec& spec, const Options& options) : agents_(spec.agents.size()) {
-    const Layout layout(spec);
-    for (const std::vector<int>& block : layout.blocks()) {
-      const AgentSpec& first = spec.agents[block[0]];
-      const Index encoded = encoders_.emplace_back(first.observation, options.normalize).width();
-      const bool with_id = options.with_id && block.size() > 1;
-      for (Index place = 0; place < std::ssize(block); ++place) {
-        agents_[block[place]] = {.encoder = encoders_.size() - 1,
-                                 .id = with_id ? encoded + place : no_id,
-                                 .widths = {.features = encoded + (with_id ? std::ssize(block) : 0),
-                                            .mask = spec.masked ? first.action.choices() : 0,
-                                            .action = first.action.size()}};
-      }
-    }
-    if (options.with_context) add_context(spec, options.normalize);
+  static Encoding encoding(const NetworkOptions& options) {
+    return {.normalize = options.normalize_observations,
+            .images = options.images,
+            .center_images = options.center_images,
+            .frames = options.memory_over == MemoryOver::frames};
   }
 
-  const Samples::Widths& widths(int agent) const { return agents_[agent].widths; }
-  const Encoder& encoder(int agent) const { return encoders_[agents_[agent].encoder]; }
+  /// With no memory, which is the networks' to say.
+  const Samples::Form& form(int agent) const { return blocks_[agents_[agent].block].form; }
+  const Encoder& encoder(int agent) const { return blocks_[agents_[agent].block].encoder; }
+  bool has_context() const { return has_context_; }
 
   /// Throws unless the rows, and whatever a critic would read beside them, are usable.
   void check(const Batch& batch, std::span<const int> rows) const {
@@ -49,24 +37,32 @@ class Features {
 
   /// Moves the normalisers toward these rows' observations.
   void track(const Batch& batch, std::span<const int> rows) {
-    for (const int row : rows) {
-      encoders_[agents_[batch.layout()[row].agent].encoder].track(batch.observation(row));
-    }
-    for (Encoder& encoder : encoders_) encoder.refresh();
+    for (const int row : rows) track(batch.layout()[row].agent, batch.observation(row));
     for_each_state(batch, rows, [&](int env) { state_encoder_->track(batch.state(env)); });
+    refresh();
+  }
+
+  /// The same for one observation, from the next `refresh` on.
+  void track(int agent, Observation observation) {
+    blocks_[agents_[agent].block].encoder.track(observation);
+  }
+  void refresh() {
+    for (Block& block : blocks_) block.encoder.refresh();
     if (state_encoder_) state_encoder_->refresh();
   }
 
-  /// Writes the features and the mask of a row into a slot.
+  /// Writes the inputs and the mask of a row into a slot.
   void encode(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
-    const Agent& agent = agents_[batch.layout()[row].agent];
-    const Encoder& encoder = encoders_[agent.encoder];
-    const Observation observation = batch.observation(row, moment);
-    const auto features = out.features.row<float>(slot);
-    encoder.encode(observation, features.data());
-    if (agent.id != no_id) {
-      std::ranges::fill(features.subspan(encoder.width()), 0.0F);
-      features[agent.id] = 1;
+    encode(batch.layout()[row].agent, batch.observation(row, moment), out, slot);
+  }
+
+  void encode(int agent, Observation observation, Samples& out, int slot) const {
+    const Block& block = blocks_[agents_[agent].block];
+    block.encoder.encode(observation, out.inputs, slot);
+    if (block.ids > 0) {
+      const auto id = out.inputs[block.id_input].row<float>(slot).last(block.ids);
+      std::ranges::fill(id, 0.0F);
+      id[agents_[agent].place] = 1;
     }
     if (out.masks.width() == 0) return;
     const auto mask = out.masks.row<std::uint8_t>(slot);
@@ -79,9 +75,9 @@ class Features {
 
   /// Writes what only the critic reads, if anything.
   void encode_context(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
-    if (out.context.width() == 0) return;
+    if (!has_context_) return;
     const int env = batch.layout()[row].env;
-    float* context = out.context.row<float>(slot).data();
+    float* context = out.inputs.back().row<float>(slot).data();
     if (state_encoder_) {
       if (moment == Moment::final) batch.check_state(env, moment);
       return state_encoder_->encode(batch.state(env, moment), context);
@@ -100,34 +96,24 @@ class Features {
   }
 
   void persist(const Archive& archive) {
-    for (std::size_t i = 0; i < encoders_.size(); ++i) archive(std::to_string(i), encoders_[i]);
+    for (std::size_t i = 0; i < blocks_.size(); ++i) archive(std::to_string(i), blocks_[i].encoder);
     if (state_encoder_) archive("state", *state_encoder_);
   }
 
  private:
-  static constexpr Index no_id = -1;
-
+  /// The agents with one pair of spaces.
+  struct Block {
+    Encoder encoder;
+    Samples::Form form{};
+    Index ids = 0;  // the width of the one-hot id, if any, which ends its input
+    std::size_t id_input = 0;
+  };
   struct Agent {
-    std::size_t encoder = 0;
-    Index id = no_id;  ///< the feature that is 1
-    Samples::Widths widths;
+    std::size_t block = 0;
+    Index place = 0;  // among its block's agents
   };
 
-  void add_context(const EnvSpec& spec, bool normalize) {
-    Index width = 0;
-    if (spec.state) {
-      width = state_encoder_.emplace(*spec.state, normalize).width();
-    } else if (spec.turn_based) {
-      fail(
-          "central_critic has nothing to read: the environment has no global state, and players "
-          "who wait for their turn have no observation");
-    } else if (spec.n_agents() == 1) {
-      fail("central_critic has nothing to read: the environment has no global state and one agent");
-    } else {
-      for (int agent = 0; agent < spec.n_agents(); ++agent) width += encoder(agent).width();
-    }
-    for (Agent& agent : agents_) agent.widths.context = width;
-  }
+  void add_context(const EnvSpec& spec, bool normalize);
 
   /// Once for each environment among ascending `rows`, if the critic reads the state.
   template <class Visit>
@@ -140,8 +126,9 @@ class Features {
   }
 
   std::vector<Agent> agents_;
-  std::vector<Encoder> encoders_;
+  std::vector<Block> blocks_;
   std::optional<Encoder> state_encoder_;
+  bool has_context_;
 };
 
 /// Sets a row's action from a sampled one: clipped to a Box, or moved to a Discrete's start.
@@ -157,6 +144,14 @@ inline void set_action(const Space& space, std::span<const float> sampled, Actio
   const auto values = actions.at<float>(row);
   for (Index i = 0; i < space.size(); ++i) {
     values[i] = std::clamp(sampled[i], space.low(i), space.high(i));
+  }
+}
+
+/// The reverse: an action of the environment's in the form that is sampled.
+inline void as_sampled(const Space& space, Action action, std::span<float> sampled) {
+  for (Index i = 0; i < space.size(); ++i) {
+    sampled[i] = space.is_discrete() ? static_cast<float>(action.choices()[i] - space.starts()[i])
+                                     : action.values()[i];
   }
 }
 

@@ -75,6 +75,7 @@ class Seats {
   std::int64_t taken_ = 0;
   std::int64_t next_snapshot_ = 0;
   bool in_use_;
+  RowMemory memory_;
   std::vector<int> learner_rows_;
   std::vector<std::pair<Policy*, int>> waiting_;
   std::vector<int> rows_;

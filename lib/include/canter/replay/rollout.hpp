@@ -15,7 +15,7 @@ namespace canter {
 /// with no link is not trained on: it lends its value to the one before it.
 class Rollout {
  public:
-  explicit Rollout(const Samples::Widths& widths) : samples(widths) {}
+  explicit Rollout(const Samples::Form& form) : samples(form) {}
 
   Samples samples;
 
@@ -40,6 +40,8 @@ class Rollout {
   void set_reward(int slot, float reward) { rewards_[slot] = reward; }
   /// `next` is a later slot, or link::terminal.
   void set_next(int slot, int next) { next_[slot] = next; }
+
+  int next(int slot) const { return next_[slot]; }
 
   /// Holds an entry back from this update, for the next rollout to finish.
   void hold(int slot) { kept_.push_back(slot); }
@@ -66,6 +68,40 @@ class Rollout {
 
   /// The entries to train on, after `cut`.
   std::span<int> ready() { return ready_; }
+
+  /// Orders the ready entries as sequences of one agent's decisions, and marks where each starts.
+  void order_sequences(int longest) {
+    constexpr std::uint8_t waiting = 2;
+    const auto starts = samples.starts.values<std::uint8_t>();
+    std::ranges::fill(starts, 0);
+    for (const int slot : ready_) starts[slot] = waiting;
+    order_.clear();
+    for (const int first : ready_) {
+      for (int slot = first, length = 0; slot >= 0 && starts[slot] == waiting; slot = next_[slot]) {
+        starts[slot] = length++ % longest == 0 ? 1 : 0;
+        order_.push_back(slot);
+      }
+    }
+    std::swap(ready_, order_);
+  }
+
+  /// Shuffles the ready entries, or with memory their sequences.
+  void shuffle(Rng& rng) {
+    if (samples.starts.width() == 0) return rng.shuffle(ready_);
+    const auto starts = samples.starts.values<std::uint8_t>();
+    std::vector<std::size_t> firsts;
+    for (std::size_t i = 0; i < ready_.size(); ++i) {
+      if (starts[ready_[i]] != 0) firsts.push_back(i);
+    }
+    rng.shuffle(firsts);
+    order_.clear();
+    for (std::size_t i : firsts) {
+      do {
+        order_.push_back(ready_[i++]);
+      } while (i < ready_.size() && starts[ready_[i]] == 0);
+    }
+    std::swap(ready_, order_);
+  }
 
   /// Fills the advantages and the returns from the values, with rewards divided by `reward_unit`.
   void estimate(float gamma, float lambda, float reward_unit) {
@@ -115,6 +151,7 @@ class Rollout {
   std::vector<int> ready_;
   std::vector<int> kept_;
   std::vector<int> moved_;
+  std::vector<int> order_;
 };
 
 }  // namespace canter

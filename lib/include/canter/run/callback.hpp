@@ -5,6 +5,7 @@
 #include <functional>
 #include <utility>
 
+#include "canter/core/interval.hpp"
 #include "canter/env/vec_env.hpp"
 #include "canter/learn/learner.hpp"
 
@@ -75,22 +76,15 @@ class Callback {
 class Every final : public Callback {
  public:
   Every(std::int64_t interval, std::function<void(Run&)> action)
-      : interval_(interval), action_(std::move(action)) {
-    if (interval < 1) fail("an interval must be at least 1 step, not {}", interval);
-  }
+      : timer_(interval), action_(std::move(action)) {}
 
-  void on_start(Run& run) override { schedule(run); }
+  void on_start(Run& run) override { timer_.start(run.steps()); }
   void on_step(Run& run) override {
-    if (run.steps() < due_) return;
-    schedule(run);
-    action_(run);
+    if (timer_.rings(run.steps())) action_(run);
   }
 
  private:
-  void schedule(const Run& run) { due_ = (run.steps() / interval_ + 1) * interval_; }
-
-  std::int64_t interval_;
-  std::int64_t due_ = 0;
+  Interval timer_;
   std::function<void(Run&)> action_;
 };
 

@@ -40,6 +40,10 @@ inline Resumed resume(const std::filesystem::path& path, Learner& learner) {
   return resume(read_safetensors(path), learner, nullptr);
 }
 
+/// Gives a learner the weights and normalisers of a policy with the same spaces and networks. Its
+/// counts, schedules and pool stand, and its optimisers and rollout start afresh.
+void copy_policy(Policy& from, Learner& to);
+
 /// The built-in policy in a policy file or a checkpoint, to play or to evaluate.
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
                                     const NetworkFactory& factory = dense_factory());

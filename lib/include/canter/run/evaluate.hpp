@@ -65,11 +65,21 @@ class BorrowedEnvs {
   EpisodeLog log_;
 };
 
+/// Watches an evaluation. Environments that have played their share go on, but no longer count.
+class Spectator {
+ public:
+  virtual ~Spectator() = default;
+  virtual void on_act(const Batch& /*batch*/, const Actions& /*actions*/) {}
+  virtual void on_step(const Batch& /*batch*/) {}
+  virtual void on_episode(const Episode& /*episode*/, bool /*counts*/) {}
+};
+
 /// Resets `envs` and plays the policy in them, which changes nothing in the policy. If they are
 /// training's own, its episodes restart. Each environment plays a fixed share of the episodes, or
 /// short ones would be over-represented. `heartbeat` is called at each step, and may throw to stop.
 inline Evaluation evaluate(Policy& policy, VecEnv& envs, const EvaluateOptions& options = {},
-                           const std::function<void()>& heartbeat = {}) {
+                           const std::function<void()>& heartbeat = {},
+                           Spectator* spectator = nullptr) {
   constexpr std::uint64_t stream = UINT64_MAX;  // training's are its counts of steps
   Rng rng(checked(options).seed, stream);
   const int n_envs = envs.spec().n_envs;
@@ -78,6 +88,7 @@ inline Evaluation evaluate(Policy& policy, VecEnv& envs, const EvaluateOptions& 
 
   const BorrowedEnvs borrowed(envs);
   Actions actions(envs.spec());
+  RowMemory memory;
   std::vector<int> rows;
   std::vector<Episode> episodes;
   envs.reset(rng());
@@ -92,11 +103,15 @@ inline Evaluation evaluate(Policy& policy, VecEnv& envs, const EvaluateOptions& 
     policy.act({.batch = batch,
                 .rows = acting_rows(batch, rows),
                 .rng = rng,
-                .deterministic = options.deterministic},
+                .deterministic = options.deterministic,
+                .memory = &memory},
                actions);
+    if (spectator != nullptr) spectator->on_act(batch, actions);
     envs.step(actions);
     for (int row = 0; row < batch.rows(); ++row) batch.check_reward(row);
+    if (spectator != nullptr) spectator->on_step(batch);
     for (const Episode& episode : envs.episodes().just_ended()) {
+      if (spectator != nullptr) spectator->on_episode(episode, owed[episode.env] > 0);
       if (owed[episode.env] == 0) continue;
       --owed[episode.env];
       episodes.push_back(episode);

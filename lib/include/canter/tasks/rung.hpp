@@ -7,7 +7,7 @@
 
 #include "canter/core/options.hpp"
 #include "canter/env/env.hpp"
-#include "canter/env/policy.hpp"
+#include "canter/tasks/rung_compact.hpp"
 #include "canter/tasks/rung_observation.hpp"
 
 namespace canter::tasks {
@@ -15,8 +15,14 @@ namespace canter::tasks {
 enum class RungReward : std::uint8_t { win, shaped };
 constexpr std::array<std::string_view, 2> choices(RungReward /*tag*/) { return {"win", "shaped"}; }
 
-#define CANTER_RUNG_OPTIONS(option) \
-  option(RungReward, reward, RungReward::win, any_value, "1 or -1 for the game, or shaped.")
+enum class RungEncoding : std::uint8_t { full, compact };
+constexpr std::array<std::string_view, 2> choices(RungEncoding /*tag*/) {
+  return {"full", "compact"};
+}
+
+#define CANTER_RUNG_OPTIONS(option)                                                          \
+  option(RungReward, reward, RungReward::win, any_value, "1 or -1 for the game, or shaped.") \
+      option(RungEncoding, encoding, RungEncoding::full, any_value, "What a player observes.")
 
 struct RungOptions {
   CANTER_OPTIONS(CANTER_RUNG_OPTIONS)
@@ -31,7 +37,9 @@ class Rung final : public MultiAgentEnv {
   using Options = RungOptions;
 
   explicit Rung(const Options& options = {})
-      : MultiAgentEnv(make_spec()), reward_(options.reward) {}
+      : MultiAgentEnv(make_spec(options.encoding)),
+        reward_(options.reward),
+        encoding_(options.encoding) {}
 
   const RungGame& game() const { return game_; }
 
@@ -64,7 +72,9 @@ class Rung final : public MultiAgentEnv {
   }
 
   void observe(int agent, ObservationWriter out) const override {
-    RungObservation::write(game_, agent, out.as<float>());
+    const auto write =
+        encoding_ == RungEncoding::full ? RungObservation::write : RungCompactObservation::write;
+    write(game_, agent, out.as<float>());
     out.set_mask(game_.legal(agent));
   }
 
@@ -77,11 +87,13 @@ class Rung final : public MultiAgentEnv {
   }
 
  private:
-  static EnvSpec make_spec() {
+  static EnvSpec make_spec(RungEncoding encoding) {
+    const Index size =
+        encoding == RungEncoding::full ? RungObservation::size : RungCompactObservation::size;
     EnvSpec spec{.agents = {}, .masked = true, .turn_based = true, .teams = {0, 1, 0, 1}};
     for (const char* name : {"south", "west", "north", "east"}) {
       spec.agents.push_back({.name = name,
-                             .observation = Space::box(0, 1, {RungObservation::size}),
+                             .observation = Space::box(0, 1, {size}),
                              .action = Space::discrete(RungGame::n_actions)});
     }
     return spec;
@@ -94,48 +106,10 @@ class Rung final : public MultiAgentEnv {
   }
 
   RungReward reward_;
+  RungEncoding encoding_;
   std::uint64_t deal_ = 0;
   std::vector<int> moves_;
   RungGame game_;
-};
-
-/// A yardstick that sees only what a learner does. It calls its longest suit, leads high, wins as
-/// cheaply as it can, and does not overtake its partner.
-class RungRulePlayer final : public Policy {
- public:
-  void act(const Decisions& decisions, Actions& actions) override {
-    for (const int row : decisions.rows) {
-      const auto seen = decisions.batch.observation(row).as<float>();
-      if (std::ssize(seen) != RungObservation::size) fail("the rule player plays only Rung");
-      actions.set(row, choose(seen));
-    }
-  }
-
- private:
-  static int choose(std::span<const float> seen) {
-    using At = RungObservation;
-    const auto card = [&](int slot) {
-      return At::read_card(seen, At::hand + slot * At::card_width);
-    };
-    const int trump = At::read_one_hot(seen, At::trump);
-    if (trump == RungGame::nobody) {
-      std::array<int, 4> strengths{};  // length first, then rank
-      for (int slot = 0; slot < 5; ++slot) strengths[card(slot).suit()] += 100 + card(slot).rank();
-      return RungGame::hand_size +
-             static_cast<int>(std::ranges::max_element(strengths) - strengths.begin());
-    }
-
-    const int best_seat = At::read_one_hot(seen, At::best_seat);
-    const bool partner_wins = best_seat == At::read_one_hot(seen, At::neighbours);
-    const auto cost = [&](int slot) {
-      if (seen[At::mask + slot] == 0) return 1000;
-      if (best_seat == RungGame::nobody) return -card(slot).rank();
-      const bool wins = seen[At::beats_the_table + slot] != 0;
-      return card(slot).rank() + (card(slot).suit() == trump ? 13 : 0) +
-             (wins == partner_wins ? 100 : 0);
-    };
-    return std::ranges::min(std::views::iota(0, RungGame::hand_size), {}, cost);
-  }
 };
 
 }  // namespace canter::tasks

@@ -3,6 +3,7 @@
 #include <torch/types.h>
 
 #include "canter/core/tensor.hpp"
+#include "canter/nn/network_spec.hpp"
 
 namespace canter::libtorch {
 
@@ -22,6 +23,20 @@ inline torch::Tensor borrow(MatrixView matrix) {
 }
 inline torch::Tensor borrow(const Tensor& tensor) {
   return borrow(tensor.view()).view(tensor.shape());
+}
+
+/// An input as a module takes it: float32 [rows, size], or for an image [rows, channels, height,
+/// width], scaled on the device and with its channels last in memory. Frames are a second axis.
+inline torch::Tensor as_input(const TensorView& view, const NetworkSpec::Input& input,
+                              torch::Device device) {
+  torch::Tensor x = borrow(view).to(device);
+  if (input.frames > 0) x = x.unflatten(1, {input.frames, -1});
+  if (!input.image) return x;
+  const auto [height, width, channels, shift, scale] = *input.image;
+  x = x.to(torch::kFloat32, /*non_blocking=*/false, /*copy=*/true);
+  if (shift != 0) x.sub_(shift);
+  if (scale != 1) x.mul_(scale);
+  return x.unflatten(-1, {height, width, channels}).movedim(-1, -3);
 }
 
 /// A copy: float32 for floating types, and int64 for the rest.

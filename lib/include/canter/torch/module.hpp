@@ -16,8 +16,12 @@ namespace canter::libtorch {
 /// Any torch::nn::Module, and how to call it.
 struct Module {
   using Tensors = std::vector<torch::Tensor>;
-  /// From a [rows, size] tensor for each of the spec's inputs, to one for each of its heads, or to
-  /// one that holds all the heads side by side. It must not change its inputs in place.
+  /// From a tensor for each of the spec's inputs, as `as_input` gives them, to one for each of its
+  /// heads, or to one that holds all the heads side by side. It must not change its inputs in
+  /// place.
+  ///
+  /// If the spec carries memory there are two more inputs, Inputs' memory and its flags (those on
+  /// the CPU), and one more output: the memory after each sequence.
   using Forward = std::function<Tensors(const Tensors&)>;
 
   Module(std::shared_ptr<torch::nn::Module> of, Forward call)
@@ -35,9 +39,14 @@ struct Module {
   Forward forward;
 };
 
+using MakeModule = std::function<Module(const NetworkSpec&)>;
+
 /// Builds networks from your own modules. `make` returns a new one each time, and is called with
 /// libtorch's generator seeded from Canter's; the host's random state is then put back.
-NetworkFactory factory(std::function<Module(const NetworkSpec&)> make,
-                       const std::string& device = "cpu");
+NetworkFactory factory(MakeModule make, const std::string& device = "cpu");
+
+/// Likewise, but your module only turns an observation into [rows, features]. It takes the place of
+/// the convolutions, and the spec's memory, hidden layers and heads follow it.
+NetworkFactory encoder_factory(MakeModule make, const std::string& device = "cpu");
 
 }  // namespace canter::libtorch

@@ -1,0 +1,49 @@
+#include <pybind11/stl.h>
+
+#include "bind.hpp"
+#include "canter/replay/trajectory.hpp"
+#include "convert.hpp"
+
+namespace canter::python {
+namespace {
+
+/// `fields` has an array for each of the observation's, with `rows` rows, and `masks` may be None.
+Trajectory from_arrays(py::handle spec, int agent, py::handle fields, Index rows, py::handle masks,
+                       const py::dict& rest) {
+  Trajectory trajectory(EnvSpec::from_json(json_of(spec)), agent);
+  const Index masked_rows = masks.is_none() ? 0 : static_cast<Index>(py::len(masks));
+  for (Index row = 0; row < rows; ++row) {
+    const ObservationWriter out = trajectory.see();
+    write_observation(fields, py::none(), out, rows, row);
+    if (row < masked_rows) write_mask(masks, out, masked_rows, row);
+  }
+  NamedTensors arrays = to_tensors(rest);
+  trajectory.actions = std::move(arrays.at("actions"));
+  for (auto [name, list] :
+       {std::pair("rewards", &trajectory.rewards), std::pair("log_probs", &trajectory.log_probs)}) {
+    const auto values = arrays.at(name).values<float>();
+    list->assign(values.begin(), values.end());
+  }
+  trajectory.terminated = arrays.at("terminated").values<std::uint8_t>()[0] != 0;
+  return trajectory;
+}
+
+py::dict to_arrays(const Trajectory& trajectory) {
+  const Observations& seen = trajectory.observations;
+  return py::dict(py::arg("agent") = trajectory.agent, py::arg("observations") = read_table(seen),
+                  py::arg("masks") = seen.masks.width() == 0
+                                         ? py::none()
+                                         : to_array(seen.masks).attr("astype")("bool"),
+                  py::arg("actions") = to_array(trajectory.actions),
+                  py::arg("rewards") =
+                      py::array_t<float>(std::ssize(trajectory.rewards), trajectory.rewards.data()),
+                  py::arg("terminated") = trajectory.terminated);
+}
+
+}  // namespace
+
+void bind_trajectories(py::module_& module) {
+  py::class_<Trajectory>(module, "Trajectory").def(py::init(&from_arrays)).def("arrays", to_arrays);
+}
+
+}  // namespace canter::python

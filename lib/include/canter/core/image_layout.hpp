@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "canter/core/tensor.hpp"
+
+namespace canter {
+
+/// How an array is read as pictures. Two axes are a grey one. Of three, the channels are the first
+/// or the last: the one that leaves a square, or else the shorter. A fourth, in front, stacks them.
+struct ImageLayout {
+  Index stack = 1;
+  Index height = 0;
+  Index width = 0;
+  Index channels = 1;
+  bool channels_first = false;
+
+  static std::optional<ImageLayout> of(std::span<const Index> shape) {
+    if (shape.size() == 2) return ImageLayout{.height = shape[0], .width = shape[1]};
+    if (shape.size() != 3 && shape.size() != 4) return std::nullopt;
+    const auto picture = shape.last(3);
+    const bool first =
+        picture[0] != picture[1] && (picture[1] == picture[2] || picture[0] < picture[2]);
+    return ImageLayout{.stack = shape.size() == 4 ? shape[0] : 1,
+                       .height = picture[first ? 1 : 0],
+                       .width = picture[first ? 2 : 1],
+                       .channels = picture[first ? 0 : 2],
+                       .channels_first = first};
+  }
+
+  Index pixels() const { return height * width; }
+  Index planes() const { return stack * channels; }
+  Index size() const { return planes() * pixels(); }
+
+  /// Where a plane's first pixel lies, and how far apart its pixels are.
+  Index plane_start(Index plane) const {
+    return channels_first ? plane * pixels()
+                          : plane / channels * channels * pixels() + plane % channels;
+  }
+  Index pixel_stride() const { return channels_first ? 1 : channels; }
+
+  /// Copies into the order [height][width][planes].
+  template <class T>
+  void interleave(const T* from, T* to) const {
+    const Index n = pixels();
+    const Index depth = planes();
+    const Index stride = pixel_stride();
+    if (stride == depth) {
+      std::copy_n(from, size(), to);
+    } else if (stride == 1 && depth == 4) {  // the usual frame stack, in a form that vectorises
+      for (Index i = 0; i < n; ++i) {
+        for (Index plane = 0; plane < 4; ++plane) to[4 * i + plane] = from[plane * n + i];
+      }
+    } else {
+      for (Index plane = 0; plane < depth; ++plane) {
+        const T* source = from + plane_start(plane);
+        for (Index i = 0; i < n; ++i) to[i * depth + plane] = source[i * stride];
+      }
+    }
+  }
+};
+
+}  // namespace canter

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "canter/core/space.hpp"
+#include "canter/nn/network.hpp"
+#include "canter/replay/samples.hpp"
+
+namespace canter {
+
+/// The networks of one group of agents.
+struct GroupNetworks {
+  Space action;
+  Samples::Form form;
+  std::vector<std::unique_ptr<Network>> networks{};
+
+  /// The one whose spec has this role, or null.
+  Network* find(std::string_view role) const {
+    for (const auto& network : networks) {
+      if (network->spec().role == role) return network.get();
+    }
+    return nullptr;
+  }
+
+  /// As Network::piece_rows, for passes through them all.
+  Index piece_rows() const {
+    Index rows = networks[0]->piece_rows();
+    for (const auto& network : networks) {
+      if (!network->spec().inputs.empty()) rows = std::min(rows, network->piece_rows());
+    }
+    return rows;
+  }
+
+  GroupNetworks clone() const {
+    GroupNetworks copy{.action = action, .form = form};
+    for (const auto& network : networks) copy.networks.push_back(network->clone());
+    return copy;
+  }
+};
+
+/// One thread's passes of Samples through one network.
+class Pass {
+ public:
+  /// The network's memory begins at `memory_column` of the samples'.
+  Pass(Network& network, int thread, Index memory_column = 0)
+      : network_(&network),
+        tape_(network.tape(thread)),
+        views_(network.spec().inputs.size()),
+        memory_column_(memory_column) {}
+
+  Network& network() const { return *network_; }
+  Tape& tape() const { return *tape_; }
+
+  /// Each row from its own memory.
+  void infer(const Samples& samples, Slice slice) {
+    network_->infer(inputs(samples, slice), *tape_);
+  }
+
+  /// As the sequences that `starts` marks.
+  void forward(const Samples& samples) {
+    Inputs all = inputs(samples, {.first = 0, .rows = samples.size()});
+    all.starts = samples.starts.values<std::uint8_t>();
+    network_->forward(all, *tape_);
+  }
+
+  void backward() { network_->backward(*tape_); }
+
+  /// Writes this network's part of the memory that followed a row of the last `infer`.
+  void remember(Index row, std::span<float> memory) const {
+    std::ranges::copy(tape_->memory().row(row), memory.begin() + memory_column_);
+  }
+
+ private:
+  Inputs inputs(const Samples& samples, Slice slice) {
+    for (std::size_t i = 0; i < views_.size(); ++i) {
+      views_[i] = samples.inputs[i].view(slice.first, slice.rows);
+    }
+    Inputs all(views_);
+    all.memory_stride = samples.memory.width();
+    if (all.memory_stride > 0) all.memory = &samples.memory.row<float>(slice.first)[memory_column_];
+    return all;
+  }
+
+  Network* network_;
+  std::unique_ptr<Tape> tape_;
+  std::vector<TensorView> views_;
+  Index memory_column_;
+};
+
+}  // namespace canter

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "canter/core/options.hpp"
+#include "canter/nn/network_spec.hpp"
+
+namespace canter {
+
+/// An optional list that a braced list can set, as in `.hidden = {64, 64}`. `{}` is no layers.
+template <class Layer>
+struct Layers : std::optional<std::vector<Layer>> {
+  using Base = std::optional<std::vector<Layer>>;
+  Layers(std::nullopt_t /*unset*/) {}
+  Layers(std::vector<Layer> layers) : Base(std::move(layers)) {}
+  Layers(std::initializer_list<Layer> layers) : Base(std::vector<Layer>(layers)) {}
+};
+using Widths = Layers<int>;
+using Convolutions = Layers<Convolution>;
+
+namespace conv {
+
+/// Mnih et al. 2015, for images of at least 36 by 36. A hidden layer of 512 follows it there.
+inline std::vector<Convolution> nature() {
+  return {{.channels = 32, .kernel = 8, .stride = 4},
+          {.channels = 64, .kernel = 4, .stride = 2},
+          {.channels = 64, .kernel = 3}};
+}
+
+/// Young and Tian 2019, for small grids. A hidden layer of 128 follows it there.
+inline std::vector<Convolution> minatar() { return {{.channels = 16, .kernel = 3}}; }
+
+/// Layers that each halve the image.
+inline std::vector<Convolution> halving(std::initializer_list<int> channels) {
+  std::vector<Convolution> layers;
+  for (const int count : channels) {
+    layers.push_back({.channels = count, .kernel = 4, .stride = 2, .padding = 1});
+  }
+  return layers;
+}
+
+}  // namespace conv
+
+template <>
+struct OptionCodec<std::vector<Convolution>> {
+  static std::string type() { return R"(Literal["nature", "minatar"] | Sequence[Sequence[int]])"; }
+  static Json write(const std::vector<Convolution>& value);
+  static std::vector<Convolution> read(const Json& json, const Range& range);
+};
+
+template <class Layer>
+struct OptionCodec<Layers<Layer>> : OptionCodec<std::optional<std::vector<Layer>>> {
+  static Layers<Layer> read(const Json& json, const Range& range) {
+    if (json.is_null()) return std::nullopt;
+    return OptionCodec<std::vector<Layer>>::read(json, range);
+  }
+};
+
+}  // namespace canter

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "canter/env/policy.hpp"
+#include "canter/nn/dense.hpp"
+#include "canter/policy/features.hpp"
+#include "canter/policy/group_networks.hpp"
+#include "canter/policy/network_options.hpp"
+
+namespace canter {
+
+/// What the built-in policies have in common: networks for each group of agents, and the
+/// normalisers that they were trained on.
+class NeuralPolicy : public Policy {
+ public:
+  NeuralPolicy& operator=(const NeuralPolicy&) = delete;
+
+  const EnvSpec& spec() const { return spec_; }
+  Features& features() { return features_; }
+
+  /// Each agent's group.
+  std::span<const int> groups() const { return groups_; }
+  int n_groups() const { return static_cast<int>(networks_.size()); }
+  const GroupNetworks& networks(int group) const { return networks_[group]; }
+
+  /// The discounted return that it expects for a row that must act, in the environment's units. It
+  /// reads the memory that `act` would, and leaves it as it is.
+  virtual float value(const Batch& batch, int row, RowMemory* memory = nullptr) = 0;
+
+  /// Throws unless the policy was made for environments like this batch's.
+  void check_batch(const Batch& batch) {
+    if (batch.fingerprint() == fingerprint_) return;
+    spec_.check_fits(batch.spec());
+    fingerprint_ = batch.fingerprint();
+  }
+
+  /// Gives each new group a copy of the networks that most of its agents used or, with a generator,
+  /// untrained ones. It ends every pass and optimiser that was made from the old networks.
+  void regroup(std::span<const int> labels, Rng* untrained = nullptr);
+
+  /// What selective sharing last grouped the agents by, a row each. Until then it has no rows.
+  const Tensor& embeddings() const { return embeddings_; }
+  void set_embeddings(Tensor embeddings) { embeddings_ = std::move(embeddings); }
+
+  void set_threads(int threads);
+
+  /// Copies, named as in "actor.hidden.0.weight", after "<group>." if there are several groups.
+  NamedTensors parameters() const;
+
+  void persist(const Archive& archive) override;
+
+ protected:
+  /// `options` have their defaults. The derived class then calls `build`.
+  NeuralPolicy(const EnvSpec& spec, const NetworkOptions& options, NetworkFactory factory,
+               bool with_context);
+  /// The derived class then calls `make_passes`.
+  NeuralPolicy(const NeuralPolicy& other);
+
+  void build(Rng& rng);
+  virtual GroupNetworks make_networks(int agent, Rng& rng) const = 0;
+  /// Called whenever the networks have been replaced.
+  virtual void make_passes() = 0;
+
+  const Samples::Form& form(int agent) const { return features_.form(agent); }
+  /// What the options say of a network that reads this agent's observation. It has no heads yet.
+  NetworkSpec torso(std::string role, int agent) const;
+  std::unique_ptr<Network> make_network(const NetworkSpec& spec, Rng& rng) const;
+  Json description(std::string_view type, const Json& options) const;
+
+  RowMemory& memory_or_own(RowMemory* given) { return given != nullptr ? *given : memory_; }
+
+  /// Encodes each group's share of `rows`, and calls `visit(group, samples, its rows)`.
+  template <class Visit>
+  void for_each_group(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                      Visit visit) {
+    check_batch(batch);
+    for (Workspace& work : workspaces_) work.rows.clear();
+    for (const int row : rows) workspaces_[groups_[batch.layout()[row].agent]].rows.push_back(row);
+    for (int group = 0; group < n_groups(); ++group) {
+      auto& [samples, its_rows] = workspaces_[group];
+      if (its_rows.empty()) continue;
+      samples.resize(std::ssize(its_rows));
+      for (int slot = 0; const int row : its_rows) {
+        if (const Index size = samples.memory.width(); size > 0) {
+          std::ranges::copy(memory.recall(batch, row, size),
+                            samples.memory.row<float>(slot).begin());
+        }
+        features_.encode(batch, row, Moment::current, samples, slot++);
+      }
+      visit(group, samples, std::span<const int>(its_rows));
+    }
+  }
+
+ private:
+  struct Workspace {
+    Samples samples;
+    std::vector<int> rows{};
+  };
+
+  void make_workspaces();
+
+  EnvSpec spec_;
+  std::uint32_t fingerprint_;  // of the last spec that was found to fit
+  NetworkOptions network_options_;
+  NetworkFactory factory_;
+  Features features_;
+  std::vector<int> groups_;
+  std::vector<GroupNetworks> networks_;
+  std::vector<Workspace> workspaces_;
+  Tensor embeddings_;
+  RowMemory memory_;
+};
+
+}  // namespace canter

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "canter/replay/collector.hpp"
+#include "canter/replay/trajectory.hpp"
+#include "canter/run/evaluate.hpp"
+
+namespace canter {
+
+/// Writes down what happens in a batch's rows, as a trajectory for each agent and episode.
+class Recorder {
+ public:
+  explicit Recorder(const EnvSpec& spec)
+      : collector_(spec.rows()), open_(spec.rows()), ended_(spec.n_envs) {}
+
+  /// Before a step.
+  void on_act(const Batch& batch, const Actions& actions) {
+    for (int row = 0; row < batch.rows(); ++row) {
+      if (!batch.must_act(row)) continue;
+      if (batch.is_first(row) || !open_[row])
+        open_[row].emplace(batch.spec(), batch.layout()[row].agent);
+      open_[row]->see(batch.observation(row));
+      open_[row]->act(actions[row], 0);
+      collector_.open(row, 0);
+    }
+  }
+
+  /// After it.
+  void on_step(const Batch& batch) {
+    collector_.collect(batch, [&](const Transition& closed) {
+      Trajectory& trajectory = *open_[closed.row];
+      trajectory.rewards.back() = closed.reward;
+      if (closed.ending == Ending::acts_again) return;
+      trajectory.terminated = closed.ending == Ending::terminated;
+      if (!trajectory.terminated) trajectory.see(batch.observation(closed.row, Moment::final));
+      ended_[batch.layout()[closed.row].env].push_back(
+          *std::exchange(open_[closed.row], std::nullopt));
+    });
+  }
+
+  /// An environment's trajectories that have ended since the last call.
+  std::vector<Trajectory> take(int env) { return std::exchange(ended_[env], {}); }
+
+ private:
+  Collector collector_;
+  std::vector<std::optional<Trajectory>> open_;
+  std::vector<std::vector<Trajectory>> ended_;
+};
+
+/// Plays as `evaluate` does, and returns a trajectory for each agent that acted in each episode.
+inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs,
+                                      const EvaluateOptions& options = {},
+                                      const std::function<void()>& heartbeat = {}) {
+  struct : Spectator {
+    void on_act(const Batch& batch, const Actions& actions) override {
+      recorder->on_act(batch, actions);
+    }
+    void on_step(const Batch& batch) override { recorder->on_step(batch); }
+    void on_episode(const Episode& episode, bool counts) override {
+      std::vector<Trajectory> ended = recorder->take(episode.env);
+      if (counts) std::ranges::move(ended, std::back_inserter(kept));
+    }
+    std::optional<Recorder> recorder;
+    std::vector<Trajectory> kept;
+  } scribe;
+  scribe.recorder.emplace(envs.spec());
+  evaluate(policy, envs, options, heartbeat, &scribe);
+  return std::move(scribe.kept);
+}
+
+/// The first environment's pictures through one episode, as uint8 [frames, height, width, 3]. A
+/// longer episode than `max_frames` is played out, but not drawn.
+inline Tensor film(Policy& policy, VecEnv& envs, EvaluateOptions options = {},
+                   const std::function<void()>& heartbeat = {}, Index max_frames = 2000) {
+  struct Camera final : Spectator {
+    Camera(VecEnv& at, Index most) : envs(&at), max_frames(most) {}
+    void on_act(const Batch& /*batch*/, const Actions& /*actions*/) override {
+      if (frames.rows() >= max_frames) return;
+      const Tensor picture = envs->render(0);
+      Shape shape = picture.shape();
+      if (picture.dtype() != DType::uint8 || shape.size() != 3 || shape[2] != 3) {
+        fail(
+            "the environment draws no RGB pictures. A Gymnasium one needs "
+            "render_mode=\"rgb_array\"");
+      }
+      shape.insert(shape.begin(), 0);
+      if (frames.rows() == 0) frames = Tensor(DType::uint8, shape);
+      if (picture.size() != frames.width()) fail("the environment's pictures change in size");
+      frames.resize(frames.rows() + 1);
+      std::ranges::copy(picture.values<std::uint8_t>(),
+                        frames.row<std::uint8_t>(frames.rows() - 1).begin());
+    }
+    VecEnv* envs;
+    Index max_frames;
+    Tensor frames;
+  } camera(envs, max_frames);
+  options.episodes = 1;
+  evaluate(policy, envs, options, heartbeat, &camera);
+  return std::move(camera.frames);
+}
+
+}  // namespace canter

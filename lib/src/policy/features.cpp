@@ -1,0 +1,56 @@
+#include "canter/policy/features.hpp"
+
+namespace canter {
+
+Features::Features(const EnvSpec& spec, const NetworkOptions& options, bool with_context)
+    : agents_(spec.agents.size()), has_context_(with_context) {
+  const Layout layout(spec);
+  for (const std::vector<int>& agents : layout.blocks()) {
+    for (Index place = 0; const int agent : agents) {
+      agents_[agent] = {.block = blocks_.size(), .place = place++};
+    }
+    const AgentSpec& first = spec.agents[agents[0]];
+    Block& block =
+        blocks_.emplace_back(Block{.encoder = Encoder(first.observation, encoding(options))});
+    block.form = {.inputs = block.encoder.inputs(),
+                  .mask = spec.masked ? first.action.choices() : 0,
+                  .action = first.action.size()};
+    if (agents.size() == 1 || !options.sharing || options.sharing->mode != Sharing::full_with_id)
+      continue;
+
+    auto& inputs = block.form.inputs;
+    if (inputs[0].image || inputs[0].frames > 0) {
+      block.id_input = inputs.size();
+      inputs.push_back({.name = "id", .is_extra = true});
+    }
+    inputs[block.id_input].size += block.ids = std::ssize(agents);
+  }
+  if (with_context) add_context(spec, options.normalize_observations);
+}
+
+void Features::add_context(const EnvSpec& spec, bool normalize) {
+  const auto is_plain = [](const Block& block) {
+    return std::ranges::none_of(block.encoder.inputs(), [](const NetworkSpec::Input& input) {
+      return input.image || input.frames > 0;
+    });
+  };
+  Index width = 0;
+  if (spec.state) {
+    width = state_encoder_.emplace(*spec.state, Encoding{.normalize = normalize}).width();
+  } else if (spec.turn_based) {
+    fail(
+        "central_critic has nothing to read: the environment has no global state, and players "
+        "who wait for their turn have no observation");
+  } else if (spec.n_agents() == 1) {
+    fail("central_critic has nothing to read: the environment has no global state and one agent");
+  } else if (!std::ranges::all_of(blocks_, is_plain)) {
+    fail("central_critic needs a global state where agents see images or frames");
+  } else {
+    for (int agent = 0; agent < spec.n_agents(); ++agent) width += encoder(agent).width();
+  }
+  for (Block& block : blocks_) {
+    block.form.inputs.push_back({.name = "context", .size = width, .is_extra = true});
+  }
+}
+
+}  // namespace canter

@@ -1,0 +1,131 @@
+#include "canter/policy/neural_policy.hpp"
+
+namespace canter {
+
+NeuralPolicy::NeuralPolicy(const EnvSpec& spec, const NetworkOptions& options,
+                           NetworkFactory factory, bool with_context)
+    : spec_(spec),
+      fingerprint_(spec.fingerprint()),
+      network_options_(options),
+      factory_(std::move(factory)),
+      features_(spec, options, with_context),
+      groups_(options.sharing->initial_groups(spec)) {}
+
+NeuralPolicy::NeuralPolicy(const NeuralPolicy& other)
+    : Policy(other),
+      spec_(other.spec_),
+      fingerprint_(other.fingerprint_),
+      network_options_(other.network_options_),
+      factory_(other.factory_),
+      features_(other.features_),
+      groups_(other.groups_),
+      embeddings_(other.embeddings_) {
+  for (const GroupNetworks& networks : other.networks_) networks_.push_back(networks.clone());
+  make_workspaces();
+}
+
+void NeuralPolicy::build(Rng& rng) {
+  for (int agent = 0; agent < spec_.n_agents(); ++agent) {
+    if (groups_[agent] == n_groups()) networks_.push_back(make_networks(agent, rng));
+  }
+  make_workspaces();
+  make_passes();
+}
+
+NetworkSpec NeuralPolicy::torso(std::string role, int agent) const {
+  const NetworkOptions& options = network_options_;
+  NetworkSpec spec{.role = std::move(role),
+                   .inputs = features_.form(agent).inputs,
+                   .hidden = *options.hidden,
+                   .activation = *options.activation};
+  if (features_.has_context()) spec.inputs.pop_back();
+  if (!spec.is_dense()) spec.conv = *options.conv;
+  if (options.memory) {
+    spec.memory = {
+        .cell = *options.memory, .size = options.memory_size, .carried = options.carries_memory()};
+  }
+  return spec;
+}
+
+std::unique_ptr<Network> NeuralPolicy::make_network(const NetworkSpec& spec, Rng& rng) const {
+  spec.check();
+  auto network = factory_ ? factory_(spec, rng) : nullptr;
+  if (!network) fail("the network factory made no {}", spec.role);
+  return network;
+}
+
+void NeuralPolicy::make_workspaces() {
+  workspaces_.clear();
+  for (const GroupNetworks& networks : networks_) {
+    Samples::Form form = networks.form;
+    form.mask = networks.action.choices();  // it obeys masks even if it trained without
+    workspaces_.push_back({.samples = Samples(form)});
+  }
+}
+
+void NeuralPolicy::regroup(std::span<const int> labels, Rng* untrained) {
+  std::vector<int> groups = groups_from_labels(spec_, labels);
+  if (groups == groups_) return;
+  std::vector<GroupNetworks> networks;
+  for (int agent = 0; agent < spec_.n_agents(); ++agent) {
+    if (groups[agent] < std::ssize(networks)) continue;
+    std::vector<int> votes(n_groups());
+    for (int other = agent; other < spec_.n_agents(); ++other) {
+      if (groups[other] == groups[agent]) ++votes[groups_[other]];
+    }
+    const auto& most_used = networks_[std::ranges::max_element(votes) - votes.begin()];
+    networks.push_back(untrained != nullptr ? make_networks(agent, *untrained) : most_used.clone());
+  }
+  groups_ = std::move(groups);
+  networks_ = std::move(networks);
+  make_workspaces();
+  make_passes();
+}
+
+void NeuralPolicy::set_threads(int threads) {
+  for (const GroupNetworks& group : networks_) {
+    for (const auto& network : group.networks) network->set_threads(threads);
+  }
+}
+
+NamedTensors NeuralPolicy::parameters() const {
+  NamedTensors all;
+  for (int group = 0; group < n_groups(); ++group) {
+    const std::string prefix = n_groups() > 1 ? fmt::format("{}.", group) : "";
+    for (const auto& network : networks_[group].networks) {
+      for (auto& [name, tensor] : network->parameters()) {
+        all[fmt::format("{}{}.{}", prefix, network->spec().role, name)] = std::move(tensor);
+      }
+    }
+  }
+  return all;
+}
+
+Json NeuralPolicy::description(std::string_view type, const Json& options) const {
+  Json networks = Json::array();
+  for (const GroupNetworks& group : networks_) {
+    Json& specs = networks.emplace_back();
+    for (const auto& network : group.networks)
+      specs[network->spec().role] = network->spec().to_json();
+  }
+  return {{"type", type}, {"env", spec_.to_json()}, {"options", options}, {"networks", networks}};
+}
+
+void NeuralPolicy::persist(const Archive& archive) {
+  std::vector<int> groups = groups_;
+  archive("groups", groups);
+  regroup(groups);
+  if (network_options_.sharing->mode == Sharing::selective) {
+    if (archive.is_loading())
+      embeddings_ = Tensor(DType::float32, archive.read("embeddings").shape());
+    archive("embeddings", embeddings_);
+  }
+  archive("normalizers", features_);
+  for (int group = 0; group < n_groups(); ++group) {
+    for (const auto& network : networks_[group].networks) {
+      archive["networks"][group](network->spec().role, *network);
+    }
+  }
+}
+
+}  // namespace canter

@@ -1,0 +1,109 @@
+#include "canter/replay/trajectory.hpp"
+
+namespace canter {
+namespace {
+
+const AgentSpec& agent_in(const EnvSpec& spec, int agent) {
+  if (agent >= 0 && agent < spec.n_agents()) return spec.agents[agent];
+  fail("there are {} agents, so none has the number {}", spec.n_agents(), agent);
+}
+
+DType action_type(const Space& space) {
+  return space.is_discrete() ? DType::int32 : DType::float32;
+}
+
+void check_form(const Trajectory& trajectory, const AgentSpec& agent, std::size_t episode) {
+  const Index steps = trajectory.steps();
+  const Observations& seen = trajectory.observations;
+  if (steps == 0) fail("episode {} has no steps", episode);
+  if (seen.space.describe() != agent.observation.describe()) {
+    fail("episode {} observes {} from step 0, but '{}' observes {}", episode, seen.space.describe(),
+         agent.name, agent.observation.describe());
+  }
+  if (trajectory.actions.dtype() != action_type(agent.action) ||
+      trajectory.actions.width() != agent.action.size() ||
+      (seen.masks.width() != 0 && seen.masks.width() != agent.action.choices())) {
+    fail("episode {} has actions or masks from step 0 that are not those of {}", episode,
+         agent.action.describe());
+  }
+  if (seen.rows() != steps + 1 && (seen.rows() != steps || !trajectory.terminated)) {
+    fail("episode {} has {} actions, so it needs {} observations{}, not {}", episode, steps,
+         steps + 1, trajectory.terminated ? "" : " (one fewer if it terminated)", seen.rows());
+  }
+  for (const auto& [what, count] :
+       {std::pair("rewards", std::ssize(trajectory.rewards)),
+        std::pair("log_probs",
+                  trajectory.log_probs.empty() ? steps : std::ssize(trajectory.log_probs))}) {
+    if (count != steps) fail("episode {} has {} actions, but {} {}", episode, steps, count, what);
+  }
+}
+
+}  // namespace
+
+Trajectory::Trajectory(const EnvSpec& spec, int of_agent)
+    : agent(of_agent),
+      observations(agent_in(spec, agent).observation, 0,
+                   spec.masked ? spec.agents[agent].action.choices() : 0),
+      actions(action_type(spec.agents[agent].action), {0, spec.agents[agent].action.size()}) {}
+
+ObservationWriter Trajectory::see() {
+  observations.resize(observations.rows() + 1);
+  const ObservationWriter out(observations, observations.rows() - 1);
+  std::ranges::fill(out.mask(), 1);
+  return out;
+}
+
+void Trajectory::act(Action action, float reward) {
+  const Index step = steps();
+  const auto append = [&]<class T>(std::span<const T> numbers) {
+    if (std::ssize(numbers) != actions.width()) {
+      fail("an action has {} numbers, but {} were given", actions.width(), numbers.size());
+    }
+    actions.resize(step + 1);
+    std::ranges::copy(numbers, actions.row<T>(step).begin());
+  };
+  if (actions.dtype() == DType::int32) {
+    append(action.choices());
+  } else {
+    append(std::span<const float>(action.values().data(), action.values().size()));
+  }
+  rewards.push_back(reward);
+}
+
+void Trajectory::persist(const Archive& archive) {
+  if (archive.is_loading()) observations.resize(archive["observations"].read("0").rows());
+  archive("observations", observations);
+  archive.resizable("actions", actions);
+  archive.resizable("rewards", rewards);
+  archive.resizable("log_probs", log_probs);
+  archive("terminated", terminated);
+}
+
+void check_trajectories(std::span<const Trajectory> trajectories, const EnvSpec& spec) {
+  if (trajectories.empty()) fail("there are no episodes to learn from");
+  for (std::size_t episode = 0; episode < trajectories.size(); ++episode) {
+    const Trajectory& trajectory = trajectories[episode];
+    const AgentSpec& agent = agent_in(spec, trajectory.agent);
+    check_form(trajectory, agent, episode);
+    if (spec.masked && agent.action.is_discrete() && trajectory.observations.masks.width() == 0) {
+      fail("episode {} has no masks from step 0, but the environment has", episode);
+    }
+    for (Index step = 0; step < trajectory.steps() + (trajectory.terminated ? 0 : 1); ++step) {
+      const auto where = [&] { return fmt::format("episode {}, step {}", episode, step); };
+      if (!trajectory.observations.is_usable(step)) {
+        trajectory.observations.fail_unusable(step, "the observation", where());
+      }
+      if (step == trajectory.steps()) break;
+      check_action(agent.action, trajectory.action(step), trajectory.observation(step).mask(),
+                   where);
+      if (const float reward = trajectory.rewards[step]; !is_finite(reward)) {
+        fail<NumericError>("the reward is {} ({})", describe_nonfinite(reward), where());
+      }
+      if (!trajectory.log_probs.empty() && !is_finite(trajectory.log_probs[step])) {
+        fail<NumericError>("the log-probability is not finite ({})", where());
+      }
+    }
+  }
+}
+
+}  // namespace canter

@@ -1,0 +1,50 @@
+#include "canter/run/text_log.hpp"
+
+#include <fmt/ranges.h>
+
+#include <fstream>
+
+namespace canter {
+namespace {
+
+std::string listed(const NamedNumbers& numbers) {
+  std::string text;
+  for (const auto& [name, value] : numbers) text += fmt::format(", {} {:.5g}", name, value);
+  return text;
+}
+
+}  // namespace
+
+TextLog::TextLog(LogLevel level)
+    : TextLog(level, Write([](const std::string& line) { fmt::print(stderr, "{}\n", line); })) {}
+
+TextLog::TextLog(LogLevel level, const std::filesystem::path& path) : level_(level) {
+  const auto file = std::make_shared<std::ofstream>(path, std::ios::app);
+  const auto check = [file, path] {
+    if (!file->flush())
+      fail<FileError>("cannot write the log '{}': {}", path.string(), std::strerror(errno));
+  };
+  check();
+  write_ = [file, check](const std::string& line) {
+    *file << line << '\n';
+    check();
+  };
+}
+
+void TextLog::on_episode(Run& run, const Episode& episode) {
+  write_(fmt::format("step {}: episode, return {:.5g}, length {}{}", run.steps(), episode.total(),
+                     episode.length, listed(episode.info)));
+}
+
+void TextLog::on_update(Run& run) {
+  if (level_ < LogLevel::updates) return;
+  write_(fmt::format("step {}: update {}{}", run.steps(), run.learner.updates(),
+                     listed(run.learner.metrics())));
+  if (level_ < LogLevel::histograms) return;
+  for (const auto& [name, histogram] : run.learner.histograms()) {
+    write_(fmt::format("step {}: {} from {} to {}: {}", run.steps(), name, histogram.low,
+                       histogram.high, fmt::join(histogram.counts, " ")));
+  }
+}
+
+}  // namespace canter
