@@ -12,7 +12,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 Options = list[tuple[str, str, Any, str]]
 
-TYPES_HEAD = '''"""The learners' keywords. Written by docs/generate.py."""
+TYPES_HEAD = '''"""The keywords of the learners and the wrappers. Written by docs/generate.py."""
 
 from collections.abc import Sequence
 from typing import Literal, TypedDict
@@ -22,13 +22,16 @@ from canter._schedule import Schedule
 TABLE_MARK = "<!-- Everything below is written by docs/generate.py. -->\n"
 
 
-def learners() -> dict[str, Options]:
-    """Reads the extension alone, since the package imports one of the files written here."""
+def extension() -> Any:
+    """The extension alone, since the package imports one of the files written here."""
     package = importlib.util.find_spec("canter")
     assert package is not None and package.submodule_search_locations is not None
     sys.path.extend(package.submodule_search_locations)
-    core = sys.modules.get("canter._core") or importlib.import_module("_core")
-    return {name: getattr(core, name).describe_options() for name in ("PPO", "A2C")}
+    return sys.modules.get("canter._core") or importlib.import_module("_core")
+
+
+def learners() -> dict[str, Options]:
+    return {name: getattr(extension(), name).describe_options() for name in ("PPO", "A2C")}
 
 
 def types(options: dict[str, Options]) -> str:
@@ -69,11 +72,13 @@ def table(options: dict[str, Options]) -> str:
 def generated() -> dict[Path, str]:
     """What each file should hold."""
     options = learners()
+    wrappers = {"Wrap": extension().describe_wrappers()}
+    tables = f"{table(options)}\n## Wrappers\n{table({'Default': wrappers['Wrap']})}"
     page = ROOT / "docs/options.md"
     introduction = page.read_text().partition(TABLE_MARK)[0]
     return {
-        ROOT / "bindings/canter/_options.py": types(options),
-        page: introduction + TABLE_MARK + table(options),
+        ROOT / "bindings/canter/_options.py": types(options | wrappers),
+        page: introduction + TABLE_MARK + tables,
     }
 
 

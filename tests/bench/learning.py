@@ -15,14 +15,17 @@ from functools import partial
 
 import numpy as np
 
+import board_games
 import canter
+import pixels
+import recall
 
 
 @dataclass
 class Result:
     title: str
-    run: Callable[[int], float]  # from a seed to the score
-    target: float
+    run: Callable[[int], float | list[float]]  # from a seed to the score, or to several
+    target: float | list[float] | None
     seeds: int = 5
     summary: Callable[[list[float]], float] = statistics.median
 
@@ -101,6 +104,17 @@ def particle_result(task, steps, target):
     return Result(title, partial(penalty_saved, task, steps), target, seeds=3)
 
 
+def rung_result(encoding, steps, target, seeds):
+    title = (
+        f"PPO, Rung, {encoding}, {steps:,} steps: games won against random, and against the rule"
+    )
+    return Result(title, partial(board_games.rung, encoding, steps), target, seeds)
+
+
+def shown(scores):
+    return " and ".join(f"{score:.4g}" for score in np.atleast_1d(scores))
+
+
 RESULTS = {
     "cartpole": gymnasium_result(canter.PPO, "CartPole-v1", 100_000, 495),
     "acrobot": gymnasium_result(canter.PPO, "Acrobot-v1", 500_000, -90),
@@ -116,6 +130,42 @@ RESULTS = {
     ),
     "simple-spread": particle_result("simple_spread_v4", 200_000, 0.25),
     "speaker-listener": particle_result("simple_speaker_listener_v4", 200_000, 0.5),
+    "tic-tac-toe": Result(
+        "PPO, tic-tac-toe: games not lost to random, first and second",
+        board_games.tic_tac_toe,
+        [0.99, 0.99],
+        3,
+    ),
+    "connect-four": Result(
+        "PPO, Connect Four: games won against random, and against wins-and-blocks",
+        board_games.four_in_a_row,
+        [0.95, 0.5],
+        3,
+    ),
+    "rung": rung_result("compact", 6_000_000, [0.82, 0.5], 3),
+    "rung-full": rung_result("full", 6_000_000, None, 1),
+    "rung-long": rung_result("compact", 60_000_000, [0.88, 0.5], 1),
+    "kart": Result("A2C, kart, 100,000 steps: laps finished", pixels.kart, 0.9, 3),
+    "breakout": Result(
+        "PPO, MinAtar Breakout, 1,500,000 steps", partial(pixels.breakout, "PPO", 1_500_000), 10, 3
+    ),
+    "a2c-breakout": Result(
+        "A2C, MinAtar Breakout, 1,000,000 steps",
+        partial(pixels.breakout, "A2C", 1_000_000),
+        None,
+        3,
+    ),
+    "car-racing": Result("PPO, CarRacing-v3, 240,000 frames", pixels.car_racing, 300, 1),
+    "recall-steps": Result(
+        "PPO, recall, a carried LSTM", partial(recall.recall, "lstm", "steps"), 0.95, 3
+    ),
+    "recall-frames": Result(
+        "PPO, recall, an LSTM over frames", partial(recall.recall, "lstm", "frames"), 0.95, 3
+    ),
+    "recall-none": Result("PPO, recall, no memory", partial(recall.recall, None, "steps"), None, 3),
+    "blind-cartpole": Result(
+        "Recurrent PPO, CartPole-v1 with no velocities", recall.blind_cartpole, 450, 3
+    ),
 }
 
 
@@ -131,13 +181,14 @@ def main():
         chosen = {name: RESULTS[name] for name in arguments.names or RESULTS}
         pending = [pool.map_async(result.run, range(result.seeds), 1) for result in chosen.values()]
         for (name, result), runs in zip(chosen.items(), pending, strict=True):
-            score = result.summary(runs.get())
-            each = ", ".join(f"{value:.4g}" for value in runs.get())
+            score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(runs.get()))]
+            each = ", ".join(map(shown, runs.get()))
+            target = "" if result.target is None else shown(result.target)
             print(
-                f"| `{name}` | {result.title} | {score:.4g} | {result.target:g} | {each} |",
+                f"| `{name}` | {result.title} | {shown(score)} | {target} | {each} |",
                 flush=True,
             )
-            if score < result.target:
+            if result.target is not None and np.less(score, result.target).any():
                 missed.append(f"below its target: {name}")
     return "\n".join(missed) or None
 

@@ -113,6 +113,45 @@ def canter_rung(engine, seed):
     return {"seconds": time.perf_counter() - began}
 
 
+PONG_STEPS = 4096
+
+
+def pong():
+    """The same preprocessing for both sides, which is Gymnasium's."""
+    import ale_py
+    import gymnasium
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    env = gymnasium.wrappers.AtariPreprocessing(gymnasium.make("ALE/Pong-v5", frameskip=1))
+    return gymnasium.wrappers.FrameStackObservation(env, 4)
+
+
+def sb3_pong(seed):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    settings = {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "clip_range": 0.1}
+    model = PPO(
+        "CnnPolicy",
+        DummyVecEnv([pong] * 8),
+        2.5e-4,
+        ent_coef=0.01,
+        seed=seed,
+        device="cpu",
+        **settings,
+    )
+    began = time.perf_counter()
+    model.learn(PONG_STEPS)
+    return {"seconds": time.perf_counter() - began}
+
+
+def canter_pong(seed):
+    agent = canter.PPO(pong, n_envs=8, preset="nature", seed=seed)
+    began = time.perf_counter()
+    agent.learn(PONG_STEPS, progress=False)
+    return {"seconds": time.perf_counter() - began}
+
+
 @dataclass
 class Workload:
     title: str
@@ -155,6 +194,11 @@ def workloads(arguments):
             "PPO, Rung, 256-256, batch 1,024, 4 epochs, 32,768 decisions",
             partial(canter_rung, "dense"),
             {"its libtorch engine": partial(canter_rung, "libtorch")},
+        ),
+        "pong": Workload(
+            "PPO, Pong, the Nature network, 4,096 steps",
+            canter_pong,
+            {"Stable-Baselines3": sb3_pong},
         ),
         "grouping": Workload("SePS's default grouping step, spread 5-5-5", canter_grouping, {}),
     }

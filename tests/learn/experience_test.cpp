@@ -51,7 +51,7 @@ TEST_CASE("a return bootstraps from a truncation's final observation, and from t
   const bool terminates = GENERATE(true, false);
   Gatherer gatherer(vectorize<Counter>(1, {}, 2, terminates));
   for (int i = 0; i < 3; ++i) gatherer.step();
-  const Vector seen = gatherer.experience.rollout(0).samples.features.vector();
+  const Vector seen = gatherer.experience.rollout(0).samples.inputs[0].vector();
   CHECK(std::ranges::equal(seen, terminates ? vector({0, 1, 0}) : vector({0, 1, 2, 0})));
   CHECK(gatherer.returns(0.5F, 8) ==
         (terminates ? std::vector{1.5F, 1.0F, 5.0F} : std::vector{3.5F, 5.0F, 5.0F}));

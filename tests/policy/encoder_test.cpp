@@ -20,7 +20,7 @@ TEST_CASE("each kind of field is encoded as it should be, in any key order") {
   out["f"].set({0.25});
   CHECK(table.arrays[2].dtype() == DType::uint8);
 
-  Encoder encoder(table.space, true);
+  Encoder encoder(table.space, {.normalize = true});
   encoder.track({table, 0});
   encoder.refresh();
   Vector features(encoder.width());

@@ -5,9 +5,11 @@ import re
 import runpy
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import canter
 
@@ -92,3 +94,54 @@ def test_the_foraging_example_learns(tmp_path):
 def test_the_python_learner_learns(tmp_path):
     output = run(sys.executable, ROOT / "examples/python/own_learner.py", cwd=tmp_path)
     assert "Reached the goal in 100%" in output
+
+
+def test_the_rung_example_rates_its_versions_and_asks_again_after_a_wrong_entry(build, tmp_path):
+    program = build / "examples/rung"
+    output = run(program, "--steps", "600000", "--games", "1000", cwd=tmp_path)
+    rates = [float(rate) for rate in re.findall(r"wins ([\d.]+)%", output)]
+    assert len(rates) == 4
+    assert rates[-1] > 58
+
+    ranks = [*map(str, range(2, 11)), *"jqka"]
+    everything = ["", "pass", *"cdhs", *(f" {rank}{suit}\r" for rank in ranks for suit in "cdhs")]
+    play = partial(subprocess.run, cwd=tmp_path, capture_output=True, text=True)
+    hand = play([program, "--load", "v4", "--play"], input="\n".join(everything * 15))
+    assert "That is not one of them" in hand.stdout
+    assert re.search("Your team (wins|loses)", hand.stdout)
+    assert "input ended" in play([program, "--load", "v4", "--play"], input="x").stderr
+    assert "v1, v2, v3, v4" in play([program, "--load", "v9"]).stderr
+
+
+def test_the_connect_four_example_improves_on_random_play(tmp_path):
+    flags = ["--steps", "40000", "--games", "50"]
+    output = run(sys.executable, ROOT / "examples/python/connect_four.py", *flags, cwd=tmp_path)
+    elo = {name: int(rating) for name, rating in re.findall(r"(\w+): Elo (\S+)", output)}
+    assert elo["v4"] > elo["random"]
+
+
+def test_the_kart_example_keeps_films_and_goes_on(build, tmp_path):
+    flags = ["--steps", "1600", "--episodes", "2", "--video-interval", "10", "--log-file", "log"]
+    assert "of 2 laps" in run(build / "examples/kart", *flags, cwd=tmp_path)
+    assert Image.open(next(tmp_path.glob("kart/*.gif"))).n_frames > 10
+    assert "episode, return" in (tmp_path / "log").read_text()
+    again = ["--steps", "32", "--episodes", "1", "--start-from", "kart/best.safetensors", "--watch"]
+    assert "▀" in run(build / "examples/kart", *again, cwd=tmp_path)
+
+
+def test_the_cpp_learner_learns(build, tmp_path):
+    assert int(run(build / "examples/own_learner", cwd=tmp_path).split()[-1]) > 150
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "result"),
+    [
+        ("car_racing.py", "--steps 256 --cars 2 --episodes 1 --max-steps 20", "scores"),
+        ("atari.py", "--game Breakout --steps 1024 --episodes 1", "Scores: "),
+    ],
+)
+def test_the_python_pixel_examples_run(script, flags, result, tmp_path):
+    assert result in run(
+        sys.executable, ROOT / "examples/python" / script, *flags.split(), cwd=tmp_path
+    )
+    assert canter.load(next(tmp_path.rglob("*.safetensors"))).options["conv"]

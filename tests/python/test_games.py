@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pettingzoo.classic.connect_four import connect_four
 from pettingzoo.classic.tictactoe import tictactoe
+from tiny import same_weights
 
 import canter
 
@@ -76,3 +77,42 @@ def test_a_tournament_of_rung(tmp_path):
     assert max(result.elo, key=result.elo.get) == "rule"
     assert np.mean(list(result.elo.values())) == pytest.approx(0, abs=1e-6)
     assert result.records["rule"]["random"].wins == result.records["random"]["rule"].losses > 270
+
+
+def test_one_agent_gathers_and_another_learns():
+    env = canter.make("rung", encoding="compact")
+    learner = canter.PPO(env, hidden=[8], n_epochs=1, batch_size=10_000)
+    worker = canter.PPO(env, hidden=[8], seed=1).learn(2048, progress=False)
+    assert same_weights(learner.copy_from(worker), worker)
+
+    games = canter.record(worker, env, 5)
+    assert len(games) == 20
+    losses = learner.update_from(games)
+    assert losses["approx_kl"] < 1e-6 < losses["entropy"]
+    assert not same_weights(learner, worker)
+    with pytest.raises(ValueError, match="hidden"):
+        learner.copy_from(canter.PPO(env))
+
+
+def test_a_batch_can_be_a_list_of_observations_as_the_game_gave_them():
+    game = tictactoe.env()
+    game.reset()
+    seen = game.last()[0]
+    agent = canter.PPO(tictactoe.env)
+
+    def update(action, reward=1.0):
+        return agent.update_from(
+            [canter.Trajectory([seen], [action], [reward], True, agent="player_1")]
+        )
+
+    assert update(4)["value_loss"] > 0
+    seen["action_mask"][4] = 0
+    for arguments, message in [((4,), "forbids"), ((1.5,), "step 0"), ((1, float("nan")), "NaN")]:
+        with pytest.raises(ValueError, match=message):
+            update(*arguments)
+
+
+def test_the_rung_preset_updates_after_128_games():
+    agent = canter.PPO("rung", preset="rung", hidden=[4], returns="monte_carlo")
+    agent.learn(20_000, progress=False, callback=lambda run: run.stop())
+    assert 128 <= agent.history[-1]["episodes"] < 136

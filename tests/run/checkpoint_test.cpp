@@ -118,8 +118,9 @@ TEST_CASE("a file that does not fit is refused, and changes nothing") {
     CHECK(saved_run(ppo, &envs).tensors == before.tensors);
   };
   const auto poles = [](int n) { return vectorize<tasks::CartPole>(n); };
-  refuses(PPO(envs.spec(), {.critic_hidden = {{64, 32}}}), poles(2), "is float32 [32]");
-  refuses(PPO(envs.spec(), {.hidden = {64, 64, 64}}), poles(2), "no parameter 'hidden.2");
+  refuses(PPO(envs.spec(), {.critic_hidden = {{64, 32}}}), poles(2),
+          "critic_hidden [64,32], not null");
+  refuses(PPO(envs.spec(), {.hidden = {64, 64, 64}}), poles(2), "hidden [64,64,64], not [64,64]");
   refuses(PPO(envs.spec(), {.activation = Activation::relu}), poles(2), "activation \"relu\"");
   refuses(PPO(poles(3).spec()), poles(3), "3 environments, not 2");
   refuses(A2C(envs.spec()), poles(2), "a run of A2C");

@@ -131,9 +131,11 @@ TEST_CASE("100,000 random games of Rung keep the rules, and hide the hidden card
     };
     if (!std::ranges::all_of(stopped.history(), replays)) continue;
     ++swaps;
-    RungObservation::write(stopped, seat, seen);
-    RungObservation::write(swapped, seat, seen_after_swap);
-    if (seen != seen_after_swap) FAIL(number << ": a hidden card shows");
+    for (const auto write : {RungObservation::write, tasks::RungCompactObservation::write}) {
+      write(stopped, seat, seen);
+      write(swapped, seat, seen_after_swap);
+      if (seen != seen_after_swap) FAIL(number << ": a hidden card shows");
+    }
   }
   CHECK(swaps > 15'000);
 }
@@ -194,7 +196,13 @@ TEST_CASE("Rung's rule players win at least 75% of 10,000 games against random o
   auto envs = vectorize<tasks::Rung>(4);
   tasks::RungRulePlayer rule;
   RandomPolicy random;
-  CHECK(match(rule, random, envs, {.episodes = 10'000}).win_rate() >= 0.75);
+  const Match result = match(rule, random, envs, {.episodes = 10'000});
+  CHECK(result.win_rate() >= 0.75);
+
+  auto compact =
+      vectorize<tasks::Rung>(4, {}, tasks::RungOptions{.encoding = tasks::RungEncoding::compact});
+  CHECK(match(rule, random, compact, {.episodes = 10'000}).wins == result.wins);  // the same games
+  CHECK_NOTHROW(check_env(compact[0]));
 }
 
 }  // namespace canter::test

@@ -62,7 +62,8 @@ void compare_pass(Network& network, Tape& tape, const Reference& reference, Rng&
       std::array{0.0F, 2.6F, 4.0F}.at(rng.below(3));  // dense, near the switch, sparse
   std::vector<torch::Tensor> inputs;
   std::vector<TensorView> views;
-  for (const auto& [name, size] : network.spec().inputs) {
+  for (const auto& input : network.spec().inputs) {
+    const Index size = input.size;
     const Matrix values = 2 * random_matrix(rows, size, rng);
     inputs.push_back(leaf((values.abs() < threshold).select(0, values)));
     views.push_back(TensorView::of(inputs.back().const_data_ptr<float>(), rows, size));

@@ -1,0 +1,97 @@
+// Trains a Rung team by self-play, rates it as it goes, and then lets you play a hand beside it.
+
+#include <canter/canter.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include "rung_terminal.hpp"
+
+namespace {
+
+using canter::tasks::Rung;
+
+constexpr Rung::Options rules{.reward = canter::tasks::RungReward::shaped,
+                              .encoding = canter::tasks::RungEncoding::compact};
+
+canter::PPOOptions settings(std::int64_t steps, std::int64_t seed, int threads) {
+  return {.learning_rate = canter::Schedule::linear(2e-3, 0, steps),
+          .n_steps = 256,
+          .batch_size = 4096,
+          .n_epochs = 2,
+          .gamma = 1,
+          .gae_lambda = 0.6F,
+          .ent_coef = canter::Schedule::linear(0.02, 0.002, steps),
+          .hidden = {128, 128},
+          .activation = canter::Activation::relu,
+          .seed = seed,
+          .threads = threads};
+}
+
+/// Plays the policy against random players, the rule player and its own last version.
+class Ladder {
+ public:
+  explicit Ladder(int games) : games_(games) {}
+
+  void rate(canter::Policy& policy, std::int64_t steps) {
+    std::vector<canter::Policy*> players{&policy, &random_, &rule_};
+    if (previous_) players.push_back(previous_.get());
+    const auto [records, elo] = canter::tournament(players, tables_, {.episodes = games_});
+    const auto rate = [](const canter::Record& record) {
+      const auto [low, high] = record.win_rate_interval();
+      return fmt::format("{:.1f}% ({:.1f} to {:.1f})", 100 * record.win_rate(), 100 * low,
+                         100 * high);
+    };
+    fmt::print(
+        "{:>9} steps: wins {} against random and {} against the rule; Elo {:+.0f} (the rule "
+        "{:+.0f}, random 0)\n",
+        steps, rate(records[0][1]), rate(records[0][2]), elo[0] - elo[1], elo[2] - elo[1]);
+    std::fflush(stdout);
+    previous_ = policy.clone();
+  }
+
+ private:
+  int games_;
+  canter::EnvPool tables_ = canter::vectorize<Rung>(64, {}, rules);
+  canter::RandomPolicy random_;
+  canter::tasks::RungRulePlayer rule_;
+  std::unique_ptr<canter::Policy> previous_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  std::int64_t steps = 6'000'000;
+  std::int64_t seed = 0;
+  int threads = 1;
+  int games = 10'000;
+  bool play = false;
+  std::string folder = "rung";
+  std::string label;
+  CLI::App app("Trains a Rung team by self-play.");
+  app.option_defaults()->always_capture_default();
+  app.add_option("--steps", steps, "Decisions to train on")->check(CLI::PositiveNumber);
+  app.add_option("--seed", seed, "Seeds the run, and the hand that you play");
+  app.add_option("--threads", threads, "Threads to train with");
+  app.add_option("--games", games, "Games in each match")->check(CLI::PositiveNumber);
+  app.add_option("--snapshots", folder, "The folder of saved versions, v1 to v4");
+  app.add_option("--load", label, "Takes this version, and does not train");
+  app.add_flag("--play", play, "Deals you a hand at the end");
+  CLI11_PARSE(app, argc, argv);
+
+  const canter::Snapshots versions(folder);
+  Ladder ladder(games);
+  if (label.empty()) {
+    auto envs = canter::vectorize<Rung>(256, {.seed = seed, .threads = threads}, rules);
+    canter::PPO ppo(envs.spec(), settings(steps, seed, threads));
+    for (int version = 1; version <= 4; ++version) {
+      canter::train(ppo, envs, {.steps = steps / 4});
+      versions.save(label = fmt::format("v{}", version), ppo);
+      ladder.rate(ppo.policy(), envs.steps());
+    }
+  }
+  const auto policy = versions.load(label);
+  if (play) play_in_terminal(*policy, rules, seed);
+} catch (const canter::Error& error) {
+  fmt::print(stderr, "error: {}\n", error.what());
+  return 1;
+}
