@@ -7,16 +7,18 @@
 
 from canter import _core
 from canter._agent import Agent
-from canter._algorithms import A2C, PPO, load
+from canter._algorithms import A2C, DQN, PPO, DQfD, load
 from canter._callbacks import Callback, Every, Run
 from canter._core import Batch, simd_targets
+from canter._demonstrations import Demonstrations, Trace
 from canter._engine import NetworkSpec
 from canter._env import Env, VecEnv, check_env, make, wrap
 from canter._errors import FileError, NumericError
 from canter._evaluation import Episode, Evaluation, evaluate
 from canter._games import Match, Record, Tournament, match, tournament
 from canter._learner import Learner, Policy, RandomPolicy, RungRulePlayer
-from canter._monitors import KeepBest, TextLog, Videos
+from canter._monitors import Checkpoints, KeepBest, TextLog, Videos
+from canter._replay import Added, ReplayBuffer
 from canter._schedule import Schedule
 from canter._snapshots import Snapshots
 from canter._trajectories import Trajectory, record
@@ -25,10 +27,15 @@ __version__: str = _core.version
 
 __all__ = [
     "A2C",
+    "DQN",
     "PPO",
+    "Added",
     "Agent",
     "Batch",
     "Callback",
+    "Checkpoints",
+    "DQfD",
+    "Demonstrations",
     "Env",
     "Episode",
     "Evaluation",
@@ -42,12 +49,14 @@ __all__ = [
     "Policy",
     "RandomPolicy",
     "Record",
+    "ReplayBuffer",
     "Run",
     "RungRulePlayer",
     "Schedule",
     "Snapshots",
     "TextLog",
     "Tournament",
+    "Trace",
     "Trajectory",
     "VecEnv",
     "Videos",

@@ -25,7 +25,7 @@ from canter._learner import (
 )
 from canter._plots import plot_groups
 from canter._probe import Probe
-from canter._spaces import Json
+from canter._spaces import Json, agent_number
 from canter._trajectories import Trajectory, to_native
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ Path = str | os.PathLike[str]
 
 
 class Agent:
-    """Owns a learner and its environments. `PPO` and `A2C` return one.
+    """Owns a learner and its environments. `PPO`, `A2C`, `DQN` and `DQfD` return one.
 
     Args:
         learner: A learner of your own.
@@ -53,6 +53,7 @@ class Agent:
         self._envs = None if env is None else as_vec_env(env, n_envs, seed, self.options)
         self._native = native_learner(learner, self._envs._spec if self._envs else {})
         self._saved_steps = 0
+        self._notes: Json = {"module": getattr(learner, "_module", None)}
         self._seed = seed or 0
         policy = learner.policy
         self._lock = policy._lock if isinstance(policy, NativePolicy) else threading.RLock()
@@ -169,7 +170,7 @@ class Agent:
             self._probe.forget()
 
     def value(self, observation: Any, agent: int | str | None = None, state: Any = None) -> float:
-        """The discounted return that the critic expects, in the environment's units.
+        """The discounted return that it expects, in the environment's units: for DQN, the best Q.
 
         A central critic needs `state`: the global state or, if there is none, every agent's
         observation, as a list or by name.
@@ -197,18 +198,8 @@ class Agent:
 
         With an `opponent` it plays a `match`, and returns that.
         """
-        with self._lock:
-            if env is None or (self._envs and (env is self._envs or env is self._envs._source.env)):
-                env = self.envs._twin(episodes)
-            options: Json = {"deterministic": deterministic, "seed": seed, "patience": patience}
-            play = (
-                partial(evaluate, self.policy)
-                if opponent is None
-                else partial(match, self.policy, opponent)
-            )
-            return _engine.with_threads(
-                self._engine, self._threads, lambda: play(env, episodes, **options)
-            )
+        options: Json = {"deterministic": deterministic, "seed": seed, "patience": patience}
+        return self._evaluate(self.policy, episodes, env, opponent, **options)
 
     def film(
         self, *, deterministic: bool = True, seed: int = 0, env: Any = None, max_frames: int = 2000
@@ -224,7 +215,8 @@ class Agent:
     def update_from(self, trajectories: Iterable[Trajectory]) -> dict[str, float]:
         """One update from experience that was gathered elsewhere. It returns the losses.
 
-        Where a trajectory has no `log_probs`, the present policy is taken to have played it.
+        Where a trajectory has no `log_probs`, the present policy is taken to have played it. The
+        normalisers and the schedules move as if this agent had played it all.
         """
         with self._lock:
             spec = self._built_in("update_from").describe()["env"]
@@ -243,6 +235,18 @@ class Agent:
             self._native.copy_from(native_policy(policy))
         return self
 
+    def load_layers(self, path: Path, layers: str | Iterable[str]) -> "Agent":
+        """Takes some layers of a saved policy, such as "conv", as `copy_from` takes them all.
+
+        A layer is named as in `parameters()`, after the role. The file may be another algorithm's.
+        """
+        os.stat(path)  # so that a missing one is a FileNotFoundError
+        with self._lock:
+            if self._is_learning:
+                raise RuntimeError("an agent cannot take other weights while it learns")
+            self._native.load_layers(path, [layers] if isinstance(layers, str) else list(layers))
+        return self
+
     def snapshot(self) -> Policy:
         """A copy of the policy that later training does not change."""
         with self._lock:
@@ -255,7 +259,7 @@ class Agent:
         nothing learned from that seat; or "learner", as every seat is at first.
         """
         with self._lock:
-            number = self._probe.number(seat)
+            number = agent_number(seat, self.envs.agents)
             if player == "frozen":
                 self._native.freeze(number)
             else:
@@ -319,8 +323,23 @@ class Agent:
         description = policy.describe()
         spec = description["env"]
         spaces = spaces_of(spec) if self._envs is None else self._envs._spaces
-        are_alike = description["options"]["sharing"] == "full" and max(policy.groups) == 0
+        options = description["options"]
+        has_memories = options["memory"] is not None and options["memory_over"] == "steps"
+        are_alike = options["sharing"] == "full" and max(policy.groups) == 0 and not has_memories
         return Probe(spec, spaces, self._seed, are_alike)
+
+    def _evaluate(
+        self, policy: Policy, episodes: int = 20, env: Any = None, opponent: Any = None, **rest: Any
+    ) -> Evaluation:
+        with self._lock:
+            if env is None or (self._envs and env in (self._envs, self._envs._source.env)):
+                env = self.envs._twin(episodes)
+            play = (
+                partial(evaluate, policy) if opponent is None else partial(match, policy, opponent)
+            )
+            return _engine.with_threads(
+                self._engine, self._threads, lambda: play(env, episodes, **rest)
+            )
 
     def _built_in(self, wanted: str) -> _core.NeuralPolicy:
         policy = self._native.policy
@@ -329,7 +348,7 @@ class Agent:
         return policy
 
     def _write(self, file: _core.SavedFile, path: Path) -> None:
-        notes: Json = {"engine": self._engine, "module": getattr(self.learner, "_module", None)}
+        notes: Json = {"engine": self._engine, **self._notes}
         if self._envs is not None and isinstance(self._envs._source.env, str):
             source = self._envs._source
             # With any other argument, such as a function, only the user can make it again.

@@ -8,14 +8,21 @@ from typing_extensions import Unpack
 
 from canter import _core
 from canter._agent import Agent, Path, read_file
+from canter._demonstrations import Demonstrations
 from canter._engine import Engine, Networks
 from canter._env import VecEnv, as_vec_env, is_task_name, make
 from canter._errors import FileError
 from canter._learner import NativeLearner
-from canter._options import A2COptions, PPOOptions
+from canter._options import A2COptions, DQNOptions, PPOOptions
+from canter._replay import BufferBridge, ReplayBuffer
 from canter._spaces import Json
 
-LEARNERS: "dict[str, type[_core.BuiltInLearner]]" = {"A2C": _core.A2C, "PPO": _core.PPO}
+LEARNERS: "dict[str, type[_core.BuiltInLearner]]" = {
+    "A2C": _core.A2C,
+    "PPO": _core.PPO,
+    "DQN": _core.DQN,
+    "DQfD": _core.DQfD,
+}
 
 
 _KEYWORDS = ["n_envs", "preset", "engine", "device", "network", "encoder"]
@@ -28,6 +35,8 @@ _RUN = {
     "sharing_capacity",
     "sharing_target",
     "pool_size",
+    "buffer_size",
+    "prioritized",
 }
 
 
@@ -61,6 +70,65 @@ def A2C(
     return _agent("A2C", env, n_envs, preset, Networks(engine, device, network, encoder), options)
 
 
+def DQN(
+    env: Any,
+    *,
+    demonstrations: Demonstrations | None = None,
+    buffer: ReplayBuffer | None = None,
+    n_envs: int | None = None,
+    preset: str | None = None,
+    engine: Engine | None = None,
+    device: str = "cpu",
+    network: Any = None,
+    encoder: Any = None,
+    **options: Unpack[DQNOptions],
+) -> Agent:
+    """Deep Q-learning."""
+    agent = _agent("DQN", env, n_envs, preset, Networks(engine, device, network, encoder), options)
+    return _with_demonstrations(_with_buffer(agent, buffer), demonstrations)
+
+
+def DQfD(
+    env: Any,
+    *,
+    demonstrations: Demonstrations | None = None,
+    buffer: ReplayBuffer | None = None,
+    n_envs: int | None = None,
+    preset: str | None = None,
+    engine: Engine | None = None,
+    device: str = "cpu",
+    network: Any = None,
+    encoder: Any = None,
+    **options: Unpack[DQNOptions],
+) -> Agent:
+    """Deep Q-learning from demonstrations. The first `learn` pretrains on them."""
+    agent = _agent("DQfD", env, n_envs, preset, Networks(engine, device, network, encoder), options)
+    return _with_demonstrations(_with_buffer(agent, buffer), demonstrations)
+
+
+def _q_learner(agent: Agent, wanted: str) -> _core.DQN:
+    if not isinstance(agent._native, _core.DQN):
+        raise ValueError(f"only DQN and DQfD take {wanted}")
+    return agent._native
+
+
+def _with_buffer(agent: Agent, buffer: ReplayBuffer | None) -> Agent:
+    if buffer is not None:
+        _q_learner(agent, "a buffer").set_buffer(BufferBridge(buffer))
+        agent._notes["buffer"] = True
+    return agent
+
+
+def _with_demonstrations(agent: Agent, demonstrations: Demonstrations | None) -> Agent:
+    if isinstance(demonstrations, Demonstrations):
+        _q_learner(agent, "demonstrations").add_demonstrations(demonstrations._native)
+    elif demonstrations is not None:
+        raise TypeError(
+            f"demonstrations must be a canter.Demonstrations, not {type(demonstrations)}"
+        )
+    return agent
+
+
 def _preset(learner: str, name: str | None) -> Json:
     presets = LEARNERS[learner].presets()
     if name is not None and name not in presets:
@@ -78,6 +146,8 @@ def _agent(
 ) -> Agent:
     known = [option[0] for option in LEARNERS[name].describe_options()]
     for option in given.keys() - known:
+        if option in ("wrappers", "processes", "max_steps", "encoding", "render_mode"):
+            raise ValueError(f"'{option}' is for the environment: give it to canter.make")
         _core.fail_unknown("option", option, [*known, *_KEYWORDS])
     suited = {key: value for key, value in networks.defaults(given).items() if key in known}
     # Before the environments, which can be slow to make.
@@ -99,6 +169,8 @@ def load(
     device: str = "cpu",
     network: Any = None,
     encoder: Any = None,
+    demonstrations: Demonstrations | None = None,
+    buffer: ReplayBuffer | None = None,
     **options: Any,
 ) -> Agent:
     """Opens a policy or a checkpoint, whether Python or C++ saved it.
@@ -113,10 +185,14 @@ def load(
         device: Where it is to run, wherever it was trained.
         network: For an agent with a module of your own, a module like it, to take the weights.
         encoder: The same.
+        demonstrations: For a new run of DQfD from a policy. A checkpoint has its own.
+        buffer: Your own ReplayBuffer, which a checkpoint of a run with one needs again.
         options: Changes to how it trains, such as `learning_rate` or `threads`; or `n_envs`.
     """
     file = read_file(path)
     description = file.description
+    if description.get("kind") == "demonstrations":
+        raise FileError(f"'{path}' holds demonstrations: open it with Demonstrations.load")
     name = description["learner"].get("name")
     if name not in LEARNERS:
         raise FileError(
@@ -124,6 +200,8 @@ def load(
             "with that learner, and call its restore(path)"
         )
     notes = description.get("python", {})
+    if description["kind"] == "checkpoint" and notes.get("buffer") and buffer is None:
+        raise ValueError("the run has a buffer of your own: pass one, as in load(path, buffer=...)")
     spec = description["policy"]["env"]
     n_envs = options.pop("n_envs", None)
     saved = file.learner(name)
@@ -143,11 +221,14 @@ def load(
 
     if env is None:
         env = _remake(notes, n_envs or spec["n_envs"])
+    elif isinstance(env, str) and (wrappers := notes.get("env_options", {}).get("wrappers")):
+        env = make(env, n_envs or spec["n_envs"], wrappers=wrappers)
     elif n_envs is None and _takes_n_envs(env, description["kind"]):
         n_envs = spec["n_envs"]
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen)
     learner = _learner(name, envs._spec if envs else spec, chosen, networks)
-    return Agent(learner, envs, seed=chosen["seed"])._resume(file)
+    agent = _with_buffer(Agent(learner, envs, seed=chosen["seed"]), buffer)
+    return _with_demonstrations(agent._resume(file), demonstrations)
 
 
 def _networks_for(notes: Json, given: Networks) -> Networks:
@@ -193,6 +274,11 @@ def _document(function: Any) -> None:
         "network: A torch module of your own, for the whole network. See docs/networks.md.",
         "encoder: One that only turns an observation into features.",
         *(
+            ["demonstrations: Kept for good.", "buffer: Your own rule for sampling."]
+            if "buffer" in function.__annotations__
+            else []
+        ),
+        *(
             f"{name}: {text} Default: {default!r}."
             for name, _, default, text in LEARNERS[function.__name__].describe_options()
         ),
@@ -202,3 +288,5 @@ def _document(function: Any) -> None:
 
 _document(PPO)
 _document(A2C)
+_document(DQN)
+_document(DQfD)

@@ -55,6 +55,10 @@ class Networks:
         """The options that suit the user's modules."""
         if self.module is None:
             return {}
+        unused = ["conv", "critic_conv"]
+        unused += ["hidden", "critic_hidden", "activation"] * (self.module == "network")
+        for option in filter(options.get, unused):
+            raise ValueError(f"option '{option}' has no effect beside your own {self.module}")
         critics_own = ("central_critic", "critic_hidden", "critic_learning_rate")
         is_split = isinstance(getattr(self, self.module), Mapping)
         return {"hidden": [], "shared_torso": not (is_split or any(map(options.get, critics_own)))}

@@ -207,15 +207,34 @@ def make(
     return envs
 
 
-def wrap(env: Any, **wrappers: Unpack[WrapOptions]) -> gymnasium.Env[Any, Any]:
+def wrap(
+    env: Any, options: Json | None = None, **wrappers: Unpack[WrapOptions]
+) -> gymnasium.Env[Any, Any]:
     """A Gymnasium environment, an id or a bundled task's name, inside Canter's wrappers.
 
-    The result is a Gymnasium environment. To train, `make(env, wrappers=...)` is faster.
+    `options` are the environment's own, as for `make`. The result is a Gymnasium environment. To
+    train, `make(env, wrappers=...)` is faster.
     """
     if isinstance(env, str) and is_task_name(env):
-        return Wrapped(_core.Solo.bundled(env, {}, wrappers), None)
-    inner = gymnasium.make(env) if isinstance(env, str) else env
-    return Wrapped(_core.Solo.adapted(_adapter_type(inner)(inner, False), wrappers), inner)
+        return Wrapped(_core.Solo.bundled(env, options or {}, wrappers), None)
+    inner = make_one(env, **options or {})
+    return Wrapped(_core.Solo.adapted(adapter_of(inner), wrappers), inner)
+
+
+def make_one(env: Any, **options: Any) -> Any:
+    """A Python environment, from itself, a Gymnasium id or a function."""
+    if isinstance(env, str):
+        return gymnasium.make(env, **options)
+    if callable(env) and adapter_for(env) is None:
+        return env(**options)
+    if options:
+        raise ValueError(f"an environment that is made already takes no {', '.join(options)}")
+    return env
+
+
+def adapter_of(env: Any, global_state: bool = False) -> Adapter:
+    """A Python environment, as the core can step it."""
+    return _adapter_type(env)(env, global_state)
 
 
 def _plain(options: Mapping[str, Any]) -> Json:
@@ -234,11 +253,11 @@ def is_task_name(name: str) -> bool:
 def _in_processes(
     factory: Callable[[], Any], n_envs: int | None, pool: Json, source: Source
 ) -> VecEnv:
-    def make_one() -> gymnasium.Env[Any, Any]:
+    def make_worker() -> gymnasium.Env[Any, Any]:
         env = wrap(factory(), **source.options.get("wrappers", {}))
         return TimeLimit(env, pool["max_steps"]) if pool["max_steps"] else env
 
-    workers = [make_one] * (n_envs or DEFAULT_N_ENVS)
+    workers = [make_worker] * (n_envs or DEFAULT_N_ENVS)
     vector = AsyncVectorEnv(workers, autoreset_mode=AutoresetMode.SAME_STEP)
     return _from_vector(vector, pool, source)
 
@@ -284,7 +303,7 @@ def _from_vector(env: VectorEnv[Any, Any, Any], pool: Json, source: Source) -> V
 
 
 def _from_list(envs: list[Any], pool: Json, source: Source) -> VecEnv:
-    adapters = [_adapter_type(env)(env, source.options["global_state"]) for env in envs]
+    adapters = [adapter_of(env, source.options["global_state"]) for env in envs]
     for adapter in adapters:
         adapter.max_steps = pool["max_steps"]
     batched = VecEnv(
@@ -328,8 +347,4 @@ def check_env(env: Any, steps: int = 1000) -> None:
     It finds observations that do not fit their space, rewards that are not finite, masks with no
     legal action, a seed that does not fix the episodes, and a `save_state` that leaves state out.
     """
-    if isinstance(env, str):
-        env = gymnasium.make(env)
-    elif callable(env) and adapter_for(env) is None:
-        env = env()
-    _core.check_env(_adapter_type(env)(env, True), steps)
+    _core.check_env(adapter_of(make_one(env), global_state=True), steps)

@@ -1,5 +1,7 @@
 """Matches between policies."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean, pstdev
@@ -25,8 +27,8 @@ class Record:
 
     @property
     def win_rate(self) -> float:
-        """Draws count as not won."""
-        return self.wins / self.games
+        """Draws count as not won. It is NaN if there were no games."""
+        return self.wins / self.games if self.games else math.nan
 
     @property
     def win_rate_interval(self) -> tuple[float, float]:
@@ -65,12 +67,20 @@ def match(player: Any, opponent: Any, env: Any, games: int = 100, **options: Any
 
     Each side is a Policy, an Agent or "random". `env` and `options` are as for `evaluate`.
     """
+    if games < 1:
+        raise ValueError(f"a match needs at least 1 game, not {games}")
     policies = as_policy(player), as_policy(opponent)
     with playing(policies, env) as envs:
         natives = native_policy(policies[0]), native_policy(policies[1])
         results = _core.match(*natives, envs._native, {"episodes": games, **options})
     teams = envs._spec["teams"] or range(len(envs.agents))
     played = [[Episode(*fields) for fields in episodes] for _, episodes in results]
+    distinct = {(team, e.length, *e.returns) for team, some in enumerate(played) for e in some}
+    if games >= 20 and len(distinct) == len(played) and options.get("deterministic", True):
+        warnings.warn(
+            "every game went alike, so they count for no more than one: try deterministic=False",
+            stacklevel=2,
+        )
     own = [
         sum(earned for earned, of in zip(episode.returns, teams, strict=True) if of == team)
         for team, episodes in enumerate(played)
@@ -99,6 +109,8 @@ def tournament(
     players: Mapping[str, Any], env: Any, games: int = 100, **options: Any
 ) -> Tournament:
     """A `match` between each pair of the named players, and the ratings that best explain them."""
+    if not isinstance(players, Mapping):
+        raise TypeError("players must be a dict, from each one's name to the player")
     policies = [as_policy(player) for player in players.values()]
     with playing(policies, env) as envs:
         natives = [native_policy(policy) for policy in policies]

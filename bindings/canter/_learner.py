@@ -47,7 +47,7 @@ class Learner(Stateful, ABC):
 class NativePolicy(Policy):
     """A policy that is written in C++."""
 
-    def __init__(self, native: _core.Policy, seed: int = 0) -> None:
+    def __init__(self, native: _core.Policy, seed: int | None = 0) -> None:
         self._native = native
         self._random = np.random.default_rng(seed)
         self._lock = threading.RLock()
@@ -61,7 +61,7 @@ class NativePolicy(Policy):
 class RandomPolicy(NativePolicy):
     """Uniform over the legal actions."""
 
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, seed: int | None = 0) -> None:
         super().__init__(_core.RandomPolicy(), seed)
 
 

@@ -1,24 +1,29 @@
 """Users' torch modules, as the libtorch engine calls them. Importing this imports torch."""
 
 import copy
+import gc
 import inspect
 import json
+import warnings
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 
+from canter import _core
 from canter._engine import NetworkSpec
 from canter._spaces import Json
 
+ROLES = {"actor", "critic", "actor_critic", "q"}
+
 
 class ModuleMaker:
-    """Gives a module for each network. A given one is used itself once, and after that copied."""
+    """Gives a module for each network. One that a network has already is copied."""
 
     def __init__(self, given: Any, device: str) -> None:
         self._given = given
         self._device = device
-        self._used: list[torch.nn.Module] = []
 
     def __call__(self, text: str) -> "ModuleBridge":
         described = json.loads(text)
@@ -30,15 +35,27 @@ class ModuleMaker:
             raise TypeError(f"the {spec.role} must be a torch.nn.Module, not {module!r}")
         if any(map(torch.nn.parameter.is_lazy, module.parameters())):
             raise ValueError("the module has lazy layers: call it once, so that they take a shape")
-        if any(module is used for used in self._used):
+        if self._is_taken(module):
             module = copy.deepcopy(module)
-        elif module is self._given or isinstance(self._given, Mapping):
-            self._used.append(module)
-        return ModuleBridge(module.to(self._device).float(), spec)
+        bridge = ModuleBridge(module.to(self._device).float(), spec, self)
+        ModuleBridge.in_use[id(module)] = bridge
+        return bridge
+
+    def _is_taken(self, module: torch.nn.Module) -> bool:
+        def maker() -> "ModuleMaker | None":
+            return getattr(ModuleBridge.in_use.get(id(module)), "maker", None)
+
+        if maker() not in (None, self):
+            gc.collect()  # its agent may be garbage already
+        if maker() not in (None, self):
+            warnings.warn("another agent has this module, so this one uses a copy", stacklevel=2)
+        return maker() is not None
 
     def _module(self, spec: NetworkSpec) -> Any:
         given = self._given
         if isinstance(given, Mapping):
+            for role in given.keys() - ROLES:
+                _core.fail_unknown("role", str(role), sorted(ROLES))
             if spec.role not in given:
                 raise ValueError(f"there is no module for '{spec.role}' among {list(given)}")
             given = given[spec.role]
@@ -54,11 +71,15 @@ class ModuleMaker:
 class ModuleBridge:
     """One module, with its inputs and outputs as lists of tensors."""
 
-    def __init__(self, module: torch.nn.Module, spec: NetworkSpec) -> None:
+    in_use: "weakref.WeakValueDictionary[int, ModuleBridge]" = weakref.WeakValueDictionary()
+
+    def __init__(self, module: torch.nn.Module, spec: NetworkSpec, maker: ModuleMaker) -> None:
+        self.maker = maker
+        self._buffers = dict(module.named_buffers())
         self._module = module
         self._spec = spec
         self._has_run = False
-        self._training: bool | None = None
+        self._set_mode(training=False)
 
     def state(self) -> Iterator[tuple[list[str], torch.Tensor, bool]]:
         """Each tensor's path, the tensor, and whether it is a parameter."""
@@ -69,12 +90,15 @@ class ModuleBridge:
 
     def forward(self, inputs: list[torch.Tensor], training: bool) -> list[torch.Tensor]:
         """One input goes as it is, and several as a dict."""
-        if self._training != training or self._module.training != training:
-            self._module.train(training)
-            self._training = training
-        # Channels that come last in memory would break the `view` that many modules flatten with.
+        if training or self._training or self._module.training:
+            self._set_mode(training)
+        # Plain copies: a module may change them, and `view` fails where channels come last.
         named = dict(
-            zip(self._spec.inputs, (x.flatten().view(x.shape) for x in inputs), strict=True)
+            zip(
+                self._spec.inputs,
+                (x.clone(memory_format=torch.contiguous_format) for x in inputs),
+                strict=True,
+            )
         )
         try:
             result = self._module(named if len(named) > 1 else next(iter(named.values())))
@@ -85,12 +109,30 @@ class ModuleBridge:
                 f"the {self._spec.role} module cannot take rows of {self._spec.inputs}: {error}"
             ) from error
         self._has_run = True
+        self._keep_buffers()
         if isinstance(result, Mapping) and result.keys() == self._spec.heads.keys():
             result = [result[head] for head in self._spec.heads]
         outputs = list(result) if isinstance(result, tuple | list) else [result]
         if not all(isinstance(output, torch.Tensor) for output in outputs):
-            raise ValueError(f"the {self._spec.role} module must give tensors, not {type(result)}")
+            raise ValueError(
+                f"the {self._spec.role} module must give tensors; for an RNN, see `memory`"
+            )
         return [output.float() for output in outputs]
+
+    def _set_mode(self, training: bool) -> None:
+        """A part that is wholly frozen never leaves evaluation mode."""
+        self._module.train(training)
+        for part in self._module.modules():
+            if {parameter.requires_grad for parameter in part.parameters()} == {False}:
+                part.eval()
+        self._training = training
+
+    def _keep_buffers(self) -> None:
+        """The core saves the tensors that it first saw, so one that was replaced is put back."""
+        for name, first in self._buffers.items():
+            if (now := self._module.get_buffer(name)) is not first:
+                path, _, own = name.rpartition(".")
+                setattr(self._module.get_submodule(path), own, first.copy_(now.detach()))
 
 
 def _spec_of(described: Json) -> NetworkSpec:

@@ -1,46 +1,83 @@
 """Callbacks that keep a record of a run."""
 
+import inspect
 import logging
 import os
 import sys
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TextIO
 
 from tqdm.auto import tqdm
 
 from canter import _core
+from canter._agent import Agent
 from canter._callbacks import Callback, NativeCallback, Run
-from canter._evaluation import Episode
+from canter._evaluation import Episode, playing
+from canter._learner import NativeLearner, NativePolicy
 
 
 class KeepBest(Callback):
     """Evaluates every so many steps and at the end of `learn`, and saves the best policy so far.
 
-    `evaluation` is as for `Agent.evaluate`, such as `episodes=10` or `env=...`.
+    A built-in policy that is in the file already is the one to beat. `evaluation` is as for
+    `Agent.evaluate`, such as `episodes=10`. Where agents take turns, `opponent` is "random" unless
+    it is given.
     """
 
     def __init__(self, path: str | os.PathLike[str], steps: int, **evaluation: Any) -> None:
+        inspect.signature(Agent.evaluate).bind(None, **evaluation)
         self.scores: dict[int, float] = {}
         """Each evaluation's mean return, by the count of steps."""
-        self._path = path
+        self.best: float | None = None
+        """The saved policy's."""
+        self._path = Path(path)
         self._evaluation = evaluation
         self.every = steps
 
-    @property
-    def best(self) -> float | None:
-        """The saved policy's mean return."""
-        return max(self.scores.values(), default=None)
+    def on_start(self, run: Run) -> None:
+        """Scores the policy that is there already."""
+        agent = run.agent
+        if agent.envs._spec["turn_based"] and len(agent.envs.agents) > 1:
+            self._evaluation.setdefault("opponent", "random")
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if self.best is None and self._path.exists() and isinstance(agent.learner, NativeLearner):
+            saved = NativePolicy(_core.load_like(self._path, agent._native))
+            self.best = agent._evaluate(saved, **self._evaluation).mean
 
     def on_interval(self, run: Run) -> None:
         """Evaluates, and saves a policy that is no worse than the best."""
-        score = run.agent.evaluate(**self._evaluation).mean
+        score = self.scores[run.steps] = run.agent.evaluate(**self._evaluation).mean
         if self.best is None or score >= self.best:
             run.agent.save(self._path)
-        self.scores[run.steps] = score
+            self.best = score
 
     def on_end(self, run: Run) -> None:
         """Gives the last policy its chance."""
         if run.steps not in self.scores:
+            self.on_interval(run)
+
+
+class Checkpoints(Callback):
+    """Saves the whole run every so many steps, and at the end of `learn`.
+
+    "{steps}" in the file's name stands for their count. Without it, each replaces the last.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], steps: int) -> None:
+        self._path = Path(path)
+        self._written_at = -1
+        self.every = steps
+
+    def on_interval(self, run: Run) -> None:
+        """Writes one."""
+        run.agent.checkpoint(
+            self._path.with_name(self._path.name.replace("{steps}", str(run.steps)))
+        )
+        self._written_at = run.steps
+
+    def on_end(self, run: Run) -> None:
+        """Writes one, unless it just has."""
+        if self._written_at != run.steps:
             self.on_interval(run)
 
 
@@ -61,6 +98,11 @@ class Videos(Callback):
         self._filming = filming
         self._seen = 0
 
+    def on_start(self, run: Run) -> None:
+        """Refuses an environment that draws nothing, before any time is spent."""
+        with playing([], self._filming.get("env") or run.agent.envs._studio()) as envs:
+            _core.check_draws(envs._native)
+
     def on_episode(self, run: Run, episode: Episode) -> None:
         """Counts the episode, and films one if that is due."""
         from PIL import Image
@@ -79,18 +121,18 @@ class TextLog(NativeCallback):
     """Lines for people to read. Each level has the lines of those before it.
 
     Args:
-        to: A file to append to, or a Logger, which gets each line as `info`. By default, stderr.
         level: Each episode's return, each update's metrics, or its histograms too.
+        to: A path to append to, a stream, or a Logger, which gets `info`. By default, stderr.
     """
 
     def __init__(
         self,
-        to: str | os.PathLike[str] | logging.Logger | None = None,
         level: Literal["episodes", "updates", "histograms"] = "episodes",
+        to: str | os.PathLike[str] | TextIO | logging.Logger | None = None,
     ) -> None:
-        if to is None:
-            self._native = _core.text_log(level, lambda line: tqdm.write(line, file=sys.stderr))
+        if isinstance(to, str | os.PathLike):
+            self._native = _core.text_log_file(level, to)
         elif isinstance(to, logging.Logger):
             self._native = _core.text_log(level, lambda line: to.info("%s", line))
         else:
-            self._native = _core.text_log_file(level, to)
+            self._native = _core.text_log(level, lambda line: tqdm.write(line, to or sys.stderr))

@@ -20,8 +20,10 @@ class Snapshots:
 
     def save(self, label: str, agent: Agent) -> None:
         """Saves the agent's policy, in place of any with this label."""
-        agent.save(self._native.path_to_write(label))
+        if not isinstance(agent, Agent):
+            raise TypeError(f"only an Agent can be saved under a label, not {type(agent).__name__}")
+        agent.save(self._native.path_to_write(str(label)))
 
     def load(self, label: str, env: Any = None, **options: Any) -> Agent:
         """As `canter.load`. A missing label is an error that lists those there are."""
-        return load(self._native.path_to_read(label), env, **options)
+        return load(self._native.path_to_read(str(label)), env, **options)

@@ -12,6 +12,7 @@ from canter import _core
 Json = dict[str, Any]
 Space = spaces.Space[Any]
 MASK_KEY = "action_mask"
+STACK_MARK = "_canter_is_stack"  # Gymnasium's Box cannot say that its first axis is frames
 
 
 def to_json(space: Space, *, is_action: bool = False) -> Json:
@@ -66,6 +67,7 @@ def _box_to_json(box: spaces.Box, is_action: bool) -> Json:
         "dtype": "uint8" if box.dtype in (np.uint8, np.bool_) else "float32",
         "low": bounds(box.low, np.inf),
         "high": bounds(box.high, -np.inf),
+        "stack": getattr(box, STACK_MARK, False),
     }
 
 
@@ -80,7 +82,9 @@ def from_json(json: Json) -> Space:
                 return np.resize(np.array(flat, json["dtype"]), shape)
 
             low, high = bounds(json["low"], -np.inf), bounds(json["high"], np.inf)
-            return spaces.Box(low, high, shape, np.dtype(json["dtype"]).type)
+            box = spaces.Box(low, high, shape, np.dtype(json["dtype"]).type)
+            setattr(box, STACK_MARK, json.get("stack", False))
+            return box
         case "Discrete":
             return spaces.Discrete(json["counts"][0], start=json["starts"][0])
         case "MultiDiscrete":

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from canter import _core, _spaces
 from canter._evaluation import playing
 from canter._games import as_policy
-from canter._learner import native_policy
+from canter._learner import RandomPolicy, native_policy
 from canter._spaces import Json
 
 
@@ -33,13 +33,20 @@ class Trajectory:
 
 
 def record(
-    player: Any, env: Any, episodes: int = 20, *, deterministic: bool = False, seed: int = 0
+    player: Any,
+    env: Any,
+    episodes: int = 20,
+    *,
+    deterministic: bool = False,
+    seed: int | None = None,
 ) -> list[Trajectory]:
     """Plays as `evaluate` does, and returns a trajectory for each agent in each episode.
 
-    `player` is a Policy, an Agent or "random".
+    `player` is a Policy, an Agent or "random". With no `seed`, each call plays other episodes.
     """
-    policy = as_policy(player)
+    policy = RandomPolicy(None) if player == "random" else as_policy(player)
+    if seed is None:
+        seed = int(getattr(policy, "_random", np.random.default_rng()).integers(2**63))
     options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
     with playing([policy], env) as envs:
         natives = _core.record(native_policy(policy), envs._native, options)

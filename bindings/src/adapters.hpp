@@ -29,7 +29,8 @@ class AdaptedEnv final : public MultiAgentEnv {
         step_(adapter_.attr("step")),
         acting_(this->spec().agents.size()) {}
 
-  void seed(std::uint64_t seed) override { seed_ = seed >> 33U; }  // some take only 31 bits
+  /// Some take only 31 bits. A seed that a person chose has no more, and goes through as it is.
+  void seed(std::uint64_t seed) override { seed_ = seed <= UINT32_MAX ? seed : seed >> 33U; }
 
   void reset() override {
     const auto seed = std::exchange(seed_, std::nullopt);

@@ -5,6 +5,7 @@
 #include "canter/env/check_env.hpp"
 #include "canter/env/policy.hpp"
 #include "canter/env/wrappers.hpp"
+#include "canter/run/demonstrate.hpp"
 #include "canter/tasks/acrobot.hpp"
 #include "canter/tasks/cartpole.hpp"
 #include "canter/tasks/kart.hpp"
@@ -83,6 +84,19 @@ void bind_solo(py::module_& module) {
       .def("render", [](const Solo& env) {
         const Tensor picture = env.render();
         return picture.size() == 0 ? py::none() : py::object(to_array(picture));
+      });
+  module.def(
+      "replay_traces",
+      [](py::handle env, const std::vector<std::pair<std::uint64_t, std::vector<int>>>& given) {
+        std::vector<Trace> traces;
+        traces.reserve(given.size());
+        for (const auto& [seed, actions] : given)
+          traces.push_back({.seed = seed, .actions = actions});
+        const py::dict none;
+        return replay_traces(py::isinstance<py::str>(env)
+                                 ? bundled_task(env.cast<std::string>(), none, none)()
+                                 : adapt(env, none),
+                             traces);
       });
   module.def("describe_wrappers", describe_options<WrapOptions>);
 }

@@ -1,4 +1,5 @@
 #include "bind.hpp"
+#include "buffers.hpp"
 #include "canter/learn/a2c.hpp"
 #include "canter/learn/ppo.hpp"
 #include "canter/learn/presets.hpp"
@@ -140,9 +141,9 @@ ConstMatrixView view_of(const Points& points) {
   return {points.data(), points.shape(0), points.shape(1)};
 }
 
-template <class L>
-void bind_learner(py::module_& module) {
-  py::class_<L, Learner>(module, std::string(L::name).c_str())
+template <class L, class Base = Learner>
+auto bind_learner(py::module_& module) {
+  return py::class_<L, Base>(module, std::string(L::name).c_str())
       .def(py::init([](py::handle spec, py::handle options, const Engine& engine) {
         const EnvSpec parsed = EnvSpec::from_json(json_of(spec));
         const auto chosen = from_json<typename L::Options>(json_of(options));
@@ -192,6 +193,7 @@ void bind_learners(py::module_& module) {
       });
 
   const py::class_<ActorCritic, NeuralPolicy> actor_critic(module, "ActorCritic");
+  const py::class_<QPolicy, NeuralPolicy> q_policy(module, "QPolicy");
   py::class_<Probe>(module, "Probe")
       .def(py::init<py::handle, std::uint64_t>())
       .def("forget", &Probe::forget)
@@ -221,6 +223,9 @@ void bind_learners(py::module_& module) {
           },
           py::call_guard<py::gil_scoped_release>())
       .def("copy_from", [](Learner& learner, Policy& other) { copy_policy(other, learner); })
+      .def("load_layers",
+           [](Learner& learner, const std::filesystem::path& path,
+              const std::vector<std::string>& layers) { load_layers(path, learner, layers); })
       .def_property_readonly("histograms",
                              [](const Learner& learner) {
                                py::dict all;
@@ -247,6 +252,12 @@ void bind_learners(py::module_& module) {
       .def(py::init<py::object, py::object>());
   bind_learner<A2C>(module);
   bind_learner<PPO>(module);
+  bind_learner<DQN>(module)
+      .def("add_demonstrations", &DQN::add_demonstrations)
+      .def("set_buffer", [](DQN& learner, const py::object& bridge) {
+        learner.set_buffer(std::make_shared<ForeignBuffer>(bridge));
+      });
+  bind_learner<DQfD, DQN>(module);
 
   module.def("kmeans", [](const Points& points, int k, std::uint64_t seed) {
     Rng rng(seed);

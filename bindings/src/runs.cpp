@@ -141,6 +141,12 @@ void bind_records(py::module_& module) {
         options, [&](const auto&... rest) { return film(policy, envs, rest..., max_frames); }));
   });
 
+  module.def("check_draws", [](VecEnv& envs) {
+    envs.batch();
+    picture_of(envs);
+  });
+  module.def("load_like", load_like);
+
   const py::class_<Callback> callback(module, "Callback");
   const auto level_of = [](py::handle name) {
     return OptionCodec<LogLevel>::read(json_of(name), any_value);

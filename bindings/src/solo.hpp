@@ -11,7 +11,7 @@ class Solo {
   explicit Solo(std::shared_ptr<MultiAgentEnv> env)
       : env_(std::move(env)), batch_(env_->spec()), actions_(env_->spec()) {
     if (env_->spec().n_agents() != 1) {
-      fail("a Gymnasium environment has one agent: for more, give `wrappers` to canter.make");
+      fail("wrap and processes are for one agent; make(env, wrappers=...) takes any number");
     }
   }
 
@@ -20,7 +20,7 @@ class Solo {
 
   /// The observation with a leading axis of 1, the mask likewise or None, and the info.
   py::tuple reset(std::optional<std::uint64_t> seed) {
-    if (seed) env_->seed(std::rotl(*seed, 33));  // so that an AdaptedEnv is given this very seed
+    if (seed) env_->seed(*seed);
     env_->info().clear();
     env_->reset();
     length_ = 0;
@@ -36,7 +36,9 @@ class Solo {
     env_->step(JointAction(actions_, 0), {&outcome, 1});
     outcome.truncated |= ++length_ == spec().max_steps;
     batch_.next_step();
-    return py::make_tuple(observe(), outcome.reward, outcome.terminated, outcome.truncated);
+    const py::tuple seen = observe();
+    if (outcome.ended()) batch_.restart();
+    return py::make_tuple(seen, outcome.reward, outcome.terminated, outcome.truncated);
   }
 
  private:

@@ -1,7 +1,8 @@
 #include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
 
 #include "bind.hpp"
-#include "canter/replay/trajectory.hpp"
+#include "canter/replay/demonstrations.hpp"
 #include "convert.hpp"
 
 namespace canter::python {
@@ -30,20 +31,36 @@ Trajectory from_arrays(py::handle spec, int agent, py::handle fields, Index rows
 
 py::dict to_arrays(const Trajectory& trajectory) {
   const Observations& seen = trajectory.observations;
-  return py::dict(py::arg("agent") = trajectory.agent, py::arg("observations") = read_table(seen),
-                  py::arg("masks") = seen.masks.width() == 0
-                                         ? py::none()
-                                         : to_array(seen.masks).attr("astype")("bool"),
-                  py::arg("actions") = to_array(trajectory.actions),
-                  py::arg("rewards") =
-                      py::array_t<float>(std::ssize(trajectory.rewards), trajectory.rewards.data()),
-                  py::arg("terminated") = trajectory.terminated);
+  return py::dict(
+      py::arg("agent") = trajectory.agent, py::arg("observations") = read_table(seen),
+      py::arg("masks") =
+          seen.masks.width() == 0 ? py::none() : to_array(seen.masks).attr("astype")("bool"),
+      py::arg("actions") = to_array(trajectory.actions),
+      py::arg("rewards") =
+          py::array_t<float>(std::ssize(trajectory.rewards), trajectory.rewards.data()),
+      py::arg("log_probs") = trajectory.log_probs.empty()
+                                 ? py::none()
+                                 : py::object(py::array_t<float>(std::ssize(trajectory.log_probs),
+                                                                 trajectory.log_probs.data())),
+      py::arg("terminated") = trajectory.terminated);
 }
 
 }  // namespace
 
 void bind_trajectories(py::module_& module) {
   py::class_<Trajectory>(module, "Trajectory").def(py::init(&from_arrays)).def("arrays", to_arrays);
+  py::class_<Demonstrations>(module, "Demonstrations")
+      .def(py::init([](py::handle spec, std::vector<Trajectory> episodes) {
+        return Demonstrations(EnvSpec::from_json(json_of(spec)), std::move(episodes));
+      }))
+      .def_static("load", &Demonstrations::load)
+      .def("save", &Demonstrations::save)
+      .def_property_readonly(
+          "spec", [](const Demonstrations& all) { return python_of(all.spec().to_json()); })
+      .def("__len__", [](const Demonstrations& all) { return all.episodes().size(); })
+      .def("episode", [](const Demonstrations& all, std::size_t i) { return all.episodes().at(i); })
+      .def("rewards",
+           [](const Demonstrations& all, std::size_t i) { return all.episodes().at(i).rewards; });
 }
 
 }  // namespace canter::python

@@ -182,6 +182,7 @@ Json Space::to_json() const {
     json["dtype"] = canter::name_of(dtype());
     json["low"] = write_bounds(node_->low);
     json["high"] = write_bounds(node_->high);
+    if (is_stack()) json["stack"] = true;
   } else if (kind() == Kind::discrete || kind() == Kind::multi_discrete) {
     json["counts"] = node_->counts;
     json["starts"] = node_->starts;
@@ -206,9 +207,10 @@ Space Space::from_json(const Json& json) {
   auto shape = json.at("shape").get<Shape>();
   if (kind == Kind::multi_binary) return multi_binary(std::move(shape));
   if (kind == Kind::box) {
-    return of_bounds(read_bounds(json.at("low"), -unbounded),
-                     read_bounds(json.at("high"), unbounded), std::move(shape),
-                     json.at("dtype") == "uint8" ? DType::uint8 : DType::float32);
+    const Space box =
+        of_bounds(read_bounds(json.at("low"), -unbounded), read_bounds(json.at("high"), unbounded),
+                  std::move(shape), json.at("dtype") == "uint8" ? DType::uint8 : DType::float32);
+    return json.value("stack", false) ? box.as_stack() : box;
   }
   return of_choices(kind, json.at("counts").get<std::vector<int>>(),
                     json.at("starts").get<std::vector<int>>(), std::move(shape));

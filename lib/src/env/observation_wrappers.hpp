@@ -163,7 +163,8 @@ class FrameStack final : public Wrapper {
     // The bounds must let in the zeros of an episode's first stacks.
     return Space::of_bounds(repeated([&](Index i) { return std::min(0.0F, field.low(i)); }),
                             repeated([&](Index i) { return std::max(0.0F, field.high(i)); }), shape,
-                            field.dtype());
+                            field.dtype())
+        .as_stack();
   }
 
   static void clear(Observations& stack) {

@@ -77,7 +77,13 @@ class FrameSkip final : public Repeater {
       : Repeater(inner, "frame_skip"),
         count_(options.frame_skip),
         pools_(options.max_pool),
-        acted_(rows.size()) {}
+        acted_(rows.size()) {
+    const auto has_image = [](const Observations& row) {
+      return std::ranges::any_of(row.fields | std::views::values, is_image);
+    };
+    if (pools_ && std::ranges::none_of(rows, has_image))
+      fail("option 'max_pool' needs a uint8 image");
+  }
 
   void reset() override {
     Repeater::reset();
@@ -127,7 +133,9 @@ class NoOpStart final : public Repeater {
     for (int agent = 0; agent < spec().n_agents(); ++agent) {
       const Space& space = spec().agents[agent].action;
       if (space.is_discrete()) {
-        std::ranges::fill(nothing_.at<int>(agent), options.noop_action);
+        std::ranges::fill(nothing_.at<int>(agent), static_cast<int>(options.noop_action));
+        if (options.noop_action != std::trunc(options.noop_action))
+          fail("option 'noop_action' must be a whole number for {}", space.describe());
       } else {
         std::ranges::fill(nothing_.at<float>(agent), options.noop_action);
       }
@@ -160,41 +168,6 @@ class NoOpStart final : public Repeater {
   Count count_;
   Actions nothing_;
   std::vector<Outcome> outcomes_;
-};
-
-class Rewards final : public Wrapper {
- public:
-  Rewards(const Inner& inner, const WrapOptions& options)
-      : Wrapper(inner, inner->spec()),
-        scale_(options.reward_scale),
-        limit_(options.reward_clip.value_or(unbounded)) {}
-
-  void reset() override {
-    Wrapper::reset();
-    raw_return_ = 0;
-  }
-
-  void step(JointAction actions, std::span<Outcome> outcomes) override {
-    Wrapper::step(actions, outcomes);
-    for (Outcome& outcome : outcomes) {
-      if (!is_finite(static_cast<float>(outcome.reward)))
-        continue;  // clipping would hide the fault
-      raw_return_ += outcome.reward;
-      outcome.reward = std::clamp(scale_ * outcome.reward, -limit_, limit_);
-    }
-    info()["raw_return"] = raw_return_;
-  }
-
-  bool persist(const Archive& archive) override {
-    if (!Wrapper::persist(archive)) return false;
-    archive("raw_return", raw_return_);
-    return true;
-  }
-
- private:
-  double scale_;
-  double limit_;
-  double raw_return_ = 0;
 };
 
 }  // namespace canter::wrappers

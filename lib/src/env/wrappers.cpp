@@ -1,6 +1,7 @@
 #include "canter/env/wrappers.hpp"
 
 #include "env/observation_wrappers.hpp"
+#include "env/reward_wrappers.hpp"
 #include "env/step_wrappers.hpp"
 
 namespace canter {
@@ -17,6 +18,20 @@ Count OptionCodec<Count>::read(const Json& json, const Range& range) {
   return {ends[0], ends[1]};
 }
 
+Json OptionCodec<Weights>::write(const Weights& value) {
+  Json json = Json::object();
+  for (const auto& [name, weight] : value) json[name] = detail::write_number(weight);
+  return json;
+}
+
+Weights OptionCodec<Weights>::read(const Json& json, const Range& range) {
+  if (!json.is_object()) detail::fail_type(json, "numbers by name");
+  Weights weights;
+  for (const auto& item : json.items())
+    weights[item.key()] = OptionCodec<float>::read(item.value(), range);
+  return weights;
+}
+
 std::shared_ptr<MultiAgentEnv> wrap(std::shared_ptr<MultiAgentEnv> env,
                                     const WrapOptions& options) {
   using namespace wrappers;
@@ -27,6 +42,8 @@ std::shared_ptr<MultiAgentEnv> wrap(std::shared_ptr<MultiAgentEnv> env,
   if (options.max_pool && options.frame_skip.high < 2)
     fail("option 'max_pool' needs a frame_skip of 2 or more");
 
+  if (!options.info_rewards.empty() || options.reward_cap)
+    env = std::make_shared<Shaping>(env, options);
   if (options.frame_skip.high > 1) env = std::make_shared<FrameSkip>(env, options);
   if (options.grey || !options.resize.empty()) env = std::make_shared<Pictures>(env, options);
   if (options.frame_stack) env = std::make_shared<FrameStack>(env, *options.frame_stack);

@@ -127,6 +127,10 @@ class DenseNetwork final : public Network {
   double squared_gradient_norm() override {
     return kernels_->sum_of_squares(summed_gradients().data(), layout_.size);
   }
+  double squared_parameter_norm() const override {
+    return kernels_->sum_of_squares(weights_.data(), layout_.size);
+  }
+
   void clear_gradients() override { std::ranges::fill(summed_gradients(), 0.0F); }
   std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) override;
 

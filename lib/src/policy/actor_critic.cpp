@@ -70,6 +70,37 @@ void ActorCritic::make_passes() {
   for (int group = 0; group < n_groups(); ++group) passes_.emplace_back(networks(group), 0);
 }
 
+void ActorCritic::review(const Trajectory& trajectory, Samples& samples, int first) {
+  const int group = groups()[trajectory.agent];
+  const int count = samples.size() - first;
+  for (int step = 0; step < count; ++step) {
+    features().encode(trajectory.agent, trajectory.observation(step), samples, first + step);
+    if (step < trajectory.steps())
+      as_sampled(networks(group).action, trajectory.action(step),
+                 samples.actions.row<float>(first + step));
+  }
+  ActorCriticPass& pass = passes_[group];
+  const bool has_memory = samples.memory.width() > 0;
+  const int stride = has_memory ? 1 : 256;
+  for (int step = 0; step < count; step += stride) {
+    const Slice slice{.first = first + step, .rows = std::min(stride, count - step)};
+    pass.review(samples, slice);
+    if (!options_.central_critic) pass.appraise_decided(samples, slice);
+    if (has_memory && step + 1 < count)
+      pass.remember(0, samples.memory.row<float>(slice.first + 1), !options_.central_critic);
+  }
+}
+
+std::vector<float> ActorCritic::log_probs(const Trajectory& trajectory) {
+  Samples::Form masked = networks(groups()[trajectory.agent]).form;
+  masked.mask = trajectory.observations.masks.width();
+  Samples samples(masked);
+  samples.resize(trajectory.steps());
+  review(trajectory, samples, 0);
+  const auto values = samples.log_probs.values<float>();
+  return {values.begin(), values.end()};
+}
+
 float ActorCritic::value(const Batch& batch, int row, RowMemory* memory) {
   check_batch(batch);
   if (options_.central_critic && spec().state.has_value() != batch.spec().state.has_value()) {

@@ -6,7 +6,8 @@ namespace {
 std::optional<ImageLayout> image_in(const Space& field, const Encoding& encoding) {
   if (field.kind() != Space::Kind::box) return std::nullopt;
   const auto shape = std::span(field.shape()).subspan(encoding.frames ? 1 : 0);
-  const auto layout = ImageLayout::of(shape);
+  const auto layout =
+      field.is_stack() && !encoding.frames ? ImageLayout::of_stack(shape) : ImageLayout::of(shape);
   if (!layout) return std::nullopt;
   const auto [side, long_side] = std::minmax(layout->height, layout->width);
   const auto [low, high] = field.outer_bounds();
@@ -32,7 +33,11 @@ Index frames_in(const Space& space) {
   for (const auto& [path, field] : fields) {
     const Shape& shape = field.shape();
     // A lone axis is a stack only of single choices; in a Box it would more likely be a mistake.
-    if (shape.size() >= (field.is_discrete() ? 1 : 2) && shape[0] == fields[0].second.shape()[0])
+    const bool is_one_image = !field.is_stack() && field.dtype() == DType::uint8 &&
+                              image_in(field, {.images = std::nullopt}) &&
+                              (shape.size() == 2 || shape.back() == 3);
+    if (!is_one_image && shape.size() >= (field.is_discrete() ? 1 : 2) &&
+        shape[0] == fields[0].second.shape()[0])
       continue;
     fail(
         "memory over frames needs a stack of frames, as the frame_stack wrapper gives, but the "

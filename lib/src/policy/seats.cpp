@@ -15,15 +15,20 @@ Seats::Seats(const EnvSpec& spec, const PoolOptions& options)
 }
 
 void Seats::assign(int agent, std::shared_ptr<Policy> policy) {
-  if (agent < 0 || agent >= std::ssize(seats_))
-    fail("there are {} seats, so none has the number {}", seats_.size(), agent);
-  seats_[agent] = {.player = policy ? assigned : learning, .policy = std::move(policy)};
-  in_use_ = true;
+  seat(agent, {.player = policy ? assigned : learning, .policy = std::move(policy)});
 }
 
-void Seats::freeze(int agent) {
-  assign(agent, nullptr);
-  seats_[agent].player = frozen;
+void Seats::freeze(int agent) { seat(agent, {.player = frozen}); }
+
+void Seats::seat(int agent, const Seat& player) {
+  if (agent < 0 || agent >= std::ssize(seats_))
+    fail("there are {} seats, so none has the number {}", seats_.size(), agent);
+  seats_[agent] = player;
+  in_use_ = true;
+  // A game that was loaded has lost its assigned players, so there a change holds at once.
+  for (std::size_t row = agent; row < playing_.size(); row += seats_.size()) {
+    if (playing_[row].player == assigned && !playing_[row].policy) playing_[row] = player;
+  }
 }
 
 void Seats::deal(int env, Rng& rng) {

@@ -1,6 +1,7 @@
 #include "canter/run/checkpoint.hpp"
 
 #include "canter/policy/actor_critic.hpp"
+#include "canter/policy/q_policy.hpp"
 
 namespace canter {
 namespace {
@@ -9,6 +10,8 @@ namespace {
 template <class Read>
 auto from_description(const SavedFile& file, Read read) {
   try {
+    if (file.description.at("kind") == "demonstrations")
+      fail<FileError>("the file holds demonstrations, not a policy");
     return read(file.description);
   } catch (const Json::exception& error) {
     fail<FileError>("the file does not describe what is needed: {}", error.what());
@@ -103,12 +106,27 @@ void copy_policy(Policy& from, Learner& to) {
   }
 }
 
+std::unique_ptr<Policy> load_like(const std::filesystem::path& path, Learner& learner) {
+  const SavedFile file = read_safetensors(path);
+  try {
+    from_description(file, [&](const Json& description) {
+      check_matches(description, learner, nullptr, false);
+    });
+  } catch (const InvalidArgument& error) {
+    fail("'{}' holds another kind of policy: {}", path.string(), error.what());
+  }
+  auto policy = learner.policy().clone();
+  policy->persist(Archive::loading(file.tensors)["policy"]);
+  return policy;
+}
+
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
                                     const NetworkFactory& factory) {
   const SavedFile file = read_safetensors(path);
   auto policy = from_description(file, [&](const Json& description) {
     const Json& saved = description.at("policy");
     if (saved.value("type", "") == ActorCritic::type) return rebuild<ActorCritic>(saved, factory);
+    if (saved.value("type", "") == QPolicy::type) return rebuild<QPolicy>(saved, factory);
     fail<FileError>("'{}' holds no built-in policy: make its learner, and resume", path.string());
   });
   policy->persist(Archive::loading(file.tensors)["policy"]);

@@ -88,6 +88,7 @@ class ModuleNetwork final : public Network {
       outputs.push_back(tape.outputs[i]);
       gradients.push_back(borrow(tape.gradient(i)).to(device_));
     }
+    claim_gradients();
     Module::Tensors wanted = trainable_.values;
     for (const torch::Tensor& input : tape.inputs) {
       if (to_inputs && input.requires_grad()) wanted.push_back(input);
@@ -101,11 +102,8 @@ class ModuleNetwork final : public Network {
     }
   }
 
-  double squared_gradient_norm() override {
-    if (trainable_.gradients.empty()) return 0;
-    const ThreadScope scope(trainable_.threads);
-    return torch::stack(at::_foreach_norm(trainable_.gradients)).square().sum().item<double>();
-  }
+  double squared_gradient_norm() override { return squared_norm(trainable_.gradients); }
+  double squared_parameter_norm() const override { return squared_norm(trainable_.values); }
 
   void clear_gradients() override {
     const ThreadScope scope(trainable_.threads);
@@ -158,6 +156,28 @@ class ModuleNetwork final : public Network {
   }
 
  private:
+  /// The module's owner can still reach its parameters, and `zero_grad` takes their gradients away.
+  void claim_gradients() {
+    const auto needs_gradient = [](const auto& entry) { return entry.second.requires_grad(); };
+    if (std::ranges::count_if(state_, needs_gradient) != std::ssize(trainable_.values) ||
+        !std::ranges::all_of(trainable_.values,
+                             [](const torch::Tensor& value) { return value.requires_grad(); })) {
+      fail(
+          "a parameter of the {} module was frozen or unfrozen after its learner was made: make a "
+          "new learner",
+          spec().role);
+    }
+    for (std::size_t i = 0; i < trainable_.values.size(); ++i)
+      trainable_.values[i].mutable_grad() = trainable_.gradients[i];
+  }
+
+  double squared_norm(const Module::Tensors& tensors) const {
+    if (tensors.empty()) return 0;
+    const ThreadScope scope(trainable_.threads);
+    const torch::NoGradGuard no_grad;
+    return torch::stack(at::_foreach_norm(tensors)).square().sum().item<double>();
+  }
+
   Module seeded_module(std::uint64_t seed) const {
     const SeedScope scope(seed);
     const c10::InferenceMode normal_tensors(false);
@@ -274,7 +294,8 @@ torch::Device device_named(const std::string& name) {
     return device;
   } catch (const c10::Error& error) {
     const std::string_view reason = error.what_without_backtrace();
-    fail("the device '{}' cannot be used: {}", name, reason.substr(0, reason.find_first_of(".\n")));
+    fail("the device '{}' cannot be used: {}", name,
+         reason.substr(0, std::min(reason.find(". "), reason.find('\n'))));
   }
 }
 

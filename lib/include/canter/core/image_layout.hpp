@@ -30,6 +30,14 @@ struct ImageLayout {
                        .channels_first = first};
   }
 
+  /// For an array whose first axis is known to be a stack.
+  static std::optional<ImageLayout> of_stack(std::span<const Index> shape) {
+    if (shape.size() == 3)
+      return ImageLayout{
+          .height = shape[1], .width = shape[2], .channels = shape[0], .channels_first = true};
+    return shape.size() == 4 ? of(shape) : std::nullopt;
+  }
+
   Index pixels() const { return height * width; }
   Index planes() const { return stack * channels; }
   Index size() const { return planes() * pixels(); }

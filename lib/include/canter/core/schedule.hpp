@@ -33,6 +33,8 @@ struct Schedule {
     return {start, end, steps, Curve::exponential};
   }
 
+  float lowest() const { return static_cast<float>(std::min(start, end)); }
+
   float operator()(std::int64_t step) const {
     double done = std::min(1.0, static_cast<double>(step) / static_cast<double>(steps));
     if (curve == Curve::exponential) return static_cast<float>(start * std::pow(end / start, done));

@@ -40,6 +40,10 @@ class Space {
   static Space dict(std::vector<Entry> entries);
   static Space tuple(const std::vector<Space>& spaces);
 
+  /// This array, marked as frames along its first axis, so that its layout need not be guessed.
+  Space as_stack() const;
+  bool is_stack() const;
+
   static Space from_json(const Json& json);
   Json to_json() const;
   /// Such as "Box([3], float32)". Bounds are left out.
@@ -93,11 +97,18 @@ struct Space::Node {
   Index choices = 0;
   std::vector<Entry> entries{};
   int depth = 0;
+  bool is_stack = false;
 
   bool operator==(const Node&) const = default;
 };
 
 inline Space::Space(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+inline Space Space::as_stack() const {
+  Node node = *node_;
+  node.is_stack = true;
+  return Space(std::move(node));
+}
+inline bool Space::is_stack() const { return node_->is_stack; }
 inline Space::Kind Space::kind() const { return node_->kind; }
 inline bool Space::is_discrete() const { return !node_->counts.empty(); }
 inline DType Space::dtype() const { return node_->dtype; }

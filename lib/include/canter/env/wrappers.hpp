@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "canter/core/options.hpp"
 #include "canter/env/vectorize.hpp"
 #include "canter/env/wrapper.hpp"
@@ -23,8 +25,21 @@ struct OptionCodec<Count> {
   static Count read(const Json& json, const Range& range);
 };
 
+/// Numbers by name.
+using Weights = std::map<std::string, float>;
+
+template <>
+struct OptionCodec<Weights> {
+  static std::string type() { return "Mapping[str, float]"; }
+  static Json write(const Weights& value);
+  static Weights read(const Json& json, const Range& range);
+};
+
 // clang-format off
 #define CANTER_WRAP_OPTIONS(option)                                                                \
+  option(Weights, info_rewards, {}, any_value,                                                     \
+         "Adds to a step's reward this weight times each named info's gain in that step.")         \
+  option(std::optional<float>, reward_cap, std::nullopt, any_value, "The most that sum may be.")   \
   option(Count, frame_skip, 1, between(1, 10'000),                                                 \
          "Repeats each action for this many steps, or for a number from [low, high], and sums "    \
          "their rewards.")                                                                         \
@@ -39,7 +54,8 @@ struct OptionCodec<Count> {
   option(Count, noop_start, 0, between(0, 100'000),                                                \
          "Opens each episode with this many steps of `noop_action`, or a number from "             \
          "[low, high]. They fill the stack, and earn nothing.")                                    \
-  option(int, noop_action, 0, any_value, "The choice that does nothing; for a Box, each number.")  \
+  option(float, noop_action, 0, between(-1e7, 1e7),                                                \
+         "The choice that does nothing; for a Box, each number.")                                  \
   option(float, reward_scale, 1, any_value, "Multiplies rewards.")                                 \
   option(std::optional<float>, reward_clip, std::nullopt, positive,                                \
          "Then clips them to plus or minus this.")

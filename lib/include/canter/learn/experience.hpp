@@ -38,17 +38,13 @@ class Experience {
     }
   }
 
+  bool is_open(int row) { return collector_.slots()[row] != Collector::closed; }
   Rollout& rollout(int group) { return groups_[group].rollout; }
 
   /// Samples an action for each of `rows`, and opens its transition.
   void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions) {
     Features& features = policy_->features();
     features.check(batch, rows);
-    for (const int row : rows) {
-      if (collector_.slots()[row] == Collector::closed || batch.is_first(row)) continue;
-      fail("act was called twice, with no observe of the step between ({})", batch.where(row));
-    }
-    last_serial_ = batch.serial();
     features.track(batch, rows);
 
     for (Group& group : groups_) group.rows.clear();
@@ -86,9 +82,6 @@ class Experience {
   /// Closes the transitions that this step ends, and shows each to `closed(Transition)`.
   template <class Closed>
   void observe(const Batch& batch, Closed closed) {
-    if (batch.serial() == last_serial_)
-      fail("observe was given a batch that it or act has seen: step first");
-    last_serial_ = batch.serial();
     collector_.collect(batch, [&](const Transition& transition) {
       const auto& [row, slot, reward, ending] = transition;
       Rollout& rollout = rollout_of(row);
@@ -191,30 +184,14 @@ class Experience {
   }
 
   void adopt(const Trajectory& trajectory) {
-    const int number = policy_->groups()[trajectory.agent];
-    Rollout& target = rollout(number);
+    Rollout& target = rollout(policy_->groups()[trajectory.agent]);
     Samples& samples = target.samples;
-    const auto steps = static_cast<int>(trajectory.steps());
-    const int count = steps + (trajectory.terminated ? 0 : 1);
-    const int first = target.append(count);
-    for (int step = 0, slot = first; step < count; ++step, ++slot) {
-      policy_->features().encode(trajectory.agent, trajectory.observation(step), samples, slot);
-      if (step == steps) break;
-      as_sampled(policy_->networks(number).action, trajectory.action(step),
-                 samples.actions.row<float>(slot));
-      target.set_reward(slot, trajectory.rewards[step]);
-      target.set_next(slot, step + 1 < count ? slot + 1 : link::terminal);
-    }
-
-    ActorCriticPass& pass = groups_[number].passes[0];
-    const bool has_memory = samples.memory.width() > 0;
-    const int stride = has_memory ? 1 : 256;
-    for (int step = 0; step < count; step += stride) {
-      const Slice slice{.first = first + step, .rows = std::min(stride, count - step)};
-      pass.review(samples, slice);
-      pass.appraise_decided(samples, slice);
-      if (has_memory && step + 1 < count)
-        pass.remember(0, samples.memory.row<float>(slice.first + 1));
+    const int first = target.append(trajectory.steps() + (trajectory.terminated ? 0 : 1));
+    policy_->review(trajectory, samples, first);
+    for (int slot = first; const float reward : trajectory.rewards) {
+      target.set_reward(slot, reward);
+      target.set_next(slot, slot + 1 < target.size() ? slot + 1 : link::terminal);
+      ++slot;
     }
     std::ranges::copy(trajectory.log_probs, samples.log_probs.values<float>().begin() + first);
   }
@@ -249,7 +226,6 @@ class Experience {
   std::vector<Group> groups_;
   RowMemory memory_;
   Pieces pieces_;
-  std::int64_t last_serial_ = -1;  // of the last batch that was seen
 };
 
 }  // namespace canter

@@ -31,6 +31,9 @@ class Learner {
   virtual const Actions& act(const Batch& batch) = 0;
   /// Takes in the step that followed `act`, and updates when an update is due.
   virtual void observe(const Batch& batch) = 0;
+  /// Does any training that is due and needs no step, such as pretraining. `act` does it too.
+  virtual void catch_up() {}
+
   /// What has been learned, for evaluation and saving.
   virtual Policy& policy() = 0;
 

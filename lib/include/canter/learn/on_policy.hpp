@@ -9,9 +9,8 @@
 #include <vector>
 
 #include "canter/learn/experience.hpp"
-#include "canter/learn/learner.hpp"
+#include "canter/learn/neural_learner.hpp"
 #include "canter/learn/reward_normalizer.hpp"
-#include "canter/learn/seps.hpp"
 #include "canter/learn/trainer.hpp"
 #include "canter/policy/actor_critic.hpp"
 
@@ -45,53 +44,27 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   option(bool, normalize_rewards, true, any_value,                                                 \
          "Divides rewards by a running estimate of the size of a return.")                         \
   CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
-  CANTER_SEPS_OPTIONS(option)                                                                      \
-  CANTER_POOL_OPTIONS(option)                                                                      \
-  option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the shuffling.")  \
-  option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
-         "The threads to compute with. The same seed, threads and CPU give the same weights.")
+  CANTER_LEARNER_OPTIONS(option)
 // clang-format on
 
 /// What A2C and PPO share: gather a rollout, estimate its advantages, and call `update`.
-template <class OptionsType>
-class OnPolicy : public Learner {
+template <class Options>
+class OnPolicy : public NeuralLearner<Options, ActorCritic> {
+  using Base = NeuralLearner<Options, ActorCritic>;
+
  public:
-  using Options = OptionsType;
-
-  /// With the defaults that depend on the environment filled in.
-  const Options& options() const { return options_; }
-  ActorCritic& policy() final { return *policy_; }
-  Seats& seats() final { return seats_; }
-  std::shared_ptr<ThreadPool> threads() const final { return pool_; }
-  /// The environment steps observed so far, which is what schedules follow.
-  std::int64_t steps() const { return steps_; }
-
-  const Actions& act(const Batch& batch) final {
-    check(batch);
-    catch_up();
-    const auto rows = seats_.play(batch, *policy_, steps_, rng_, actions_);
-    experience_.act(batch, rows, rng_, actions_);
-    if (is_gathering()) seps_->record_actions(batch, rows, actions_);
-    return actions_;
-  }
-
-  void observe(const Batch& batch) final {
-    check(batch);
-    experience_.observe(batch, [&](const Transition& closed) { rewards_.track(closed); });
-    if (is_gathering()) seps_->record_step(batch, rng_);
-    steps_ += batch.steps();
-    if (!advance_to_update(batch)) return;
-    begin_update(batch);
-    catch_up();
-  }
+  using Base::options;
+  using Base::policy;
+  using Base::steps;
 
   /// The rollout under way is left as it is. If it is interrupted, the steps taken so far stand.
   const NamedNumbers& update_from(std::span<const Trajectory> trajectories) final {
-    if (options_.central_critic) fail("a central critic needs more than trajectories hold");
-    check_trajectories(trajectories, policy_->spec());
-    catch_up();
-    Experience other(*policy_, *pool_, 0);
+    if (options().central_critic) fail("a central critic needs more than trajectories hold");
+    check_trajectories(trajectories, policy().spec());
+    this->catch_up();
+    Experience other(policy(), this->pool(), 0);
     other.adopt(trajectories);
+    for (const Trajectory& trajectory : trajectories) rewards_.track(trajectory.rewards);
     std::swap(experience_, other);
     try {
       estimate_advantages();
@@ -99,39 +72,23 @@ class OnPolicy : public Learner {
       record(update_.losses);
     } catch (...) {
       std::swap(experience_, other);
-      trainer_.clear_gradients();
+      clear_gradients();
       throw;
     }
     std::swap(experience_, other);
-    return metrics();
-  }
-
-  Json describe() const final {
-    return {{"name", name_}, {"options", to_json(options_)}, {"derived", derived_}};
+    this->count_as_seen(trajectories);
+    return this->metrics();
   }
 
  protected:
   /// `own_defaults` fills in the learner's own, once the common ones are there.
   OnPolicy(std::string_view name, const EnvSpec& spec, const Options& given,
            Options (*own_defaults)(Options, const EnvSpec&), const NetworkFactory& factory)
-      : name_(name),
-        options_(own_defaults(with_common_defaults(checked(given), spec), spec)),
-        derived_(filled_in(to_json(given), to_json(options_))),
-        rng_(given.seed),
-        pool_(std::make_shared<ThreadPool>(given.threads)),
-        policy_(std::make_unique<ActorCritic>(spec, narrow<ActorCriticOptions>(options_), rng_,
-                                              factory)),
+      : Base(name, spec, given, own_defaults(with_common_defaults(checked(given), spec), spec),
+             factory),
         experience_(make_experience()),
         trainer_(make_trainer()),
-        rewards_(spec.rows(), given.gamma),
-        seats_(spec, narrow<PoolOptions>(given)),
-        actions_(spec) {
-    if (options_.sharing->mode == Sharing::selective) {
-      seps_.emplace(spec, narrow<SepsOptions>(given));
-    } else if (given.sharing_k) {
-      fail("option 'sharing_k' is for selective sharing, which is not chosen");
-    }
-  }
+        rewards_(spec.rows(), given.gamma) {}
 
   /// How far an update has got.
   struct Update {
@@ -150,29 +107,27 @@ class OnPolicy : public Learner {
   }
 
   void shuffle() {
-    for_each_rollout([&](Rollout& rollout) { rollout.shuffle(rng_); });
+    for_each_rollout([&](Rollout& rollout) { rollout.shuffle(this->rng()); });
   }
 
   /// See Trainer::backpropagate.
   template <class Loss>
   Losses backpropagate(Index part, Index parts, const Loss& loss) {
-    return trainer_.backpropagate(experience_, part, parts, options_.ent_coef.value_or(0)(steps_),
-                                  loss);
+    return trainer_.backpropagate(experience_, part, parts, (*options().ent_coef)(steps()), loss);
   }
 
   void descend() {
-    const Schedule critic_rate = options_.critic_learning_rate.value_or(options_.learning_rate);
-    gradient_norm_ = trainer_.descend(options_.learning_rate(steps_), critic_rate(steps_),
-                                      options_.max_grad_norm);
+    const Schedule critic_rate = options().critic_learning_rate.value_or(options().learning_rate);
+    gradient_norm_ = trainer_.optimizers().descend(options().learning_rate(steps()),
+                                                   critic_rate(steps()), options().max_grad_norm);
   }
-  void clear_gradients() { trainer_.clear_gradients(); }
+
+  void clear_gradients() { trainer_.optimizers().clear_gradients(); }
 
   /// Adds the learner's own metrics to the common ones.
   virtual void report(const Losses& /*losses*/, NamedNumbers& /*metrics*/) const {}
 
  private:
-  enum class Stage : std::uint8_t { acting, updating, grouping };
-
   static Options with_common_defaults(Options options, const EnvSpec& spec) {
     if (options.critic_learning_rate && options.shared_torso.value_or(false)) {
       fail("option 'critic_learning_rate' needs a critic of its own, so shared_torso must be off");
@@ -187,85 +142,89 @@ class OnPolicy : public Learner {
   }
 
   Experience make_experience() {
-    return {*policy_, *pool_, options_.n_episodes ? 0 : *options_.n_steps};
+    return {policy(), this->pool(), options().n_episodes ? 0 : *options().n_steps};
   }
   Trainer make_trainer() {
-    return {*policy_, *pool_, {.kind = options_.optimizer, .eps = options_.optimizer_eps}};
+    return {policy(), this->pool(), {.kind = options().optimizer, .eps = options().optimizer_eps}};
   }
 
   template <class Visit>
   void for_each_rollout(Visit visit) {
-    for (int group = 0; group < policy_->n_groups(); ++group) visit(experience_.rollout(group));
+    for (int group = 0; group < policy().n_groups(); ++group) visit(experience_.rollout(group));
   }
 
-  void check(const Batch& batch) const {
-    policy_->check_batch(batch);
-    policy_->spec().check_trains_on(batch.spec());
+  void play(const Batch& batch, std::span<const int> rows, Actions& actions) final {
+    experience_.act(batch, rows, this->rng(), actions);
+  }
+  bool is_open(int row) final { return experience_.is_open(row); }
+  void store(const Batch& batch) final {
+    experience_.observe(batch, [&](const Transition& closed) { rewards_.track(closed); });
+  }
+
+  void plan(const Batch& batch) final {
+    if (!advance_to_update(batch)) return;
+    experience_.cut(batch, options().n_episodes.has_value());
+    progress_ = 0;
+    if (samples() == 0 || this->is_frozen()) return end_update();
+    estimate_advantages();
+    update_ = {};
+    is_updating_ = true;
+  }
+
+  void work() final {
+    if (!is_updating_) return;
+    try {
+      update(update_);
+    } catch (const NumericError&) {  // the same data would only fail again
+      clear_gradients();
+      end_update();
+      throw;
+    } catch (...) {
+      clear_gradients();
+      throw;
+    }
+    record(update_.losses);
+    end_update();
   }
 
   /// Counts this step, and says whether an update is due.
   bool advance_to_update(const Batch& batch) {
     int ended = 0;
-    if (options_.n_episodes || options_.update_at_episode_end) {
+    if (options().n_episodes || options().update_at_episode_end) {
       for (int env = 0; env < batch.spec().n_envs; ++env) ended += batch.episode_ended(env) ? 1 : 0;
     }
-    progress_ += options_.n_episodes ? ended : 1;
-    return progress_ >= options_.n_episodes.value_or(*options_.n_steps) ||
-           (options_.update_at_episode_end && ended > 0);
-  }
-
-  void begin_update(const Batch& batch) {
-    experience_.cut(batch, options_.n_episodes.has_value());
-    progress_ = 0;
-    if (samples() == 0 || (options_.sharing_freeze && is_gathering())) return end_update();
-    estimate_advantages();
-    update_ = {};
-    stage_ = Stage::updating;
+    progress_ += options().n_episodes ? ended : 1;
+    return progress_ >= options().n_episodes.value_or(*options().n_steps) ||
+           (options().update_at_episode_end && ended > 0);
   }
 
   void end_update() {
     experience_.carry_over();
-    stage_ = seps_ && seps_->is_due(steps_) ? Stage::grouping : Stage::acting;
-  }
-
-  /// Does what is due. If the heartbeat throws, a later call carries on from the same minibatch.
-  void catch_up() {
-    try {
-      if (stage_ == Stage::updating) {
-        update(update_);
-        record(update_.losses);
-        end_update();
-      }
-      if (stage_ == Stage::grouping) regroup();
-    } catch (const NumericError&) {  // the same data would only fail again
-      trainer_.clear_gradients();
-      if (stage_ == Stage::updating) experience_.carry_over();
-      stage_ = Stage::acting;
-      throw;
-    }
+    is_updating_ = false;
+    this->allow_regrouping();
   }
 
   void estimate_advantages() {
-    policy_->set_reward_scale(options_.normalize_rewards ? rewards_.scale() : RewardScale{});
-    const float unit = policy_->reward_scale().unit();
-    const float lambda = options_.returns == Returns::monte_carlo ? 1 : options_.gae_lambda;
+    policy().set_reward_scale(options().normalize_rewards ? rewards_.scale() : RewardScale{});
+    const float unit = policy().reward_scale().unit();
+    const float lambda = options().returns == Returns::monte_carlo ? 1 : options().gae_lambda;
 
     for_each_rollout([&](Rollout& rollout) {
-      rollout.estimate(options_.gamma, lambda, unit);
-      if (rollout.samples.memory.width() > 0) rollout.order_sequences(options_.sequence_length);
-      if (options_.normalize_advantage)
+      rollout.estimate(options().gamma, lambda, unit);
+      if (rollout.samples.memory.width() > 0) rollout.order_sequences(options().sequence_length);
+      if (options().normalize_advantage)
         standardize(rollout.samples.advantages.vector(), rollout.ready());
     });
   }
 
   void record(const Losses& losses) {
-    NamedNumbers& metrics = record_update();
+    NamedNumbers& metrics = this->record_update();
     metrics["policy_loss"] = losses.policy / losses.samples;
     metrics["value_loss"] = losses.value / losses.samples;
     metrics["entropy"] = losses.entropy / losses.samples;
     metrics["gradient_norm"] = gradient_norm_;
-    metrics["learning_rate"] = options_.learning_rate(steps_);
-    metrics["advantage"] = mean_advantage() * policy_->reward_scale().unit();
+    metrics["learning_rate"] = options().learning_rate(steps());
+    metrics["advantage"] = mean_advantage() * policy().reward_scale().unit();
     report(losses, metrics);
     record_actions();
   }
@@ -284,13 +243,13 @@ class OnPolicy : public Learner {
   /// Of the rollout's discrete actions: how often each was taken, and how likely those taken were.
   void record_actions() {
     int choices = 0;
-    for (int group = 0; group < policy_->n_groups(); ++group) {
-      const Space& space = policy_->networks(group).action;
+    for (int group = 0; group < policy().n_groups(); ++group) {
+      const Space& space = policy().networks(group).action;
       if (space.kind() != Space::Kind::discrete || space.choices() > 1024) return;
       choices = std::max(choices, space.counts()[0]);
     }
-    Histogram& taken = histogram("actions");
-    Histogram& likelihood = histogram("action_probability");
+    Histogram& taken = this->histogram("actions");
+    Histogram& likelihood = this->histogram("action_probability");
     taken.high = choices;
     taken.counts.assign(choices, 0);
     likelihood.counts.assign(10, 0);
@@ -304,69 +263,35 @@ class OnPolicy : public Learner {
     });
   }
 
-  bool is_gathering() const { return seps_ && seps_->is_gathering(steps_); }
-
-  void regroup() {
-    Rng rng = rng_;  // a copy, so that an interrupted grouping can start again alike
-    Grouping found = seps_->group(steps_, rng, [this] { heartbeat(); });
-    rng_ = rng;
-    stage_ = Stage::acting;
-    policy_->set_embeddings(std::move(found.embeddings));
-    if (std::ranges::equal(groups_from_labels(policy_->spec(), found.labels), policy_->groups()))
-      return;
-    policy_->regroup(found.labels, options_.sharing_restart ? &rng_ : nullptr);
-    follow_policy();
-  }
-
-  /// Starts rollouts and optimisers for the networks that the policy has now.
-  void follow_policy() {
+  void follow_policy() final {
     experience_ = make_experience();
     trainer_ = make_trainer();
     progress_ = 0;
+    is_updating_ = false;
   }
 
   void on_policy_replaced() final {
-    follow_policy();
-    stage_ = Stage::acting;
-    rewards_.restart(policy_->reward_scale());
-  }
-
-  void on_new_run() final {
-    steps_ = 0;
-    seats_.restart();
-    if (seps_) seps_->restart(policy_->embeddings().rows() > 0);
+    Base::on_policy_replaced();
+    rewards_.restart(policy().reward_scale());
   }
 
   void persist_training(const Archive& archive) final {
-    archive("rng", rng_);
-    archive("steps", steps_);
+    Base::persist_training(archive);
     archive("progress", progress_);
-    archive("stage", stage_);
+    archive("is_updating", is_updating_);
     archive("minibatches", update_.minibatches);
     archive("losses", update_.losses);
     archive("gradient_norm", gradient_norm_);
     archive("experience", experience_);
-    archive("optimizers", trainer_);
+    archive("optimizers", trainer_.optimizers());
     archive("rewards", rewards_);
-    seats_.persist(archive["seats"], *policy_);
-    if (seps_) archive("seps", *seps_);
   }
 
-  std::string_view name_;
-  Options options_;
-  std::vector<std::string> derived_;  // the options that were chosen to suit the environments
-  Rng rng_;
-  std::shared_ptr<ThreadPool> pool_;
-  std::unique_ptr<ActorCritic> policy_;
   Experience experience_;
   Trainer trainer_;
   RewardNormalizer rewards_;
-  std::optional<SelectiveSharing> seps_;
-  Seats seats_;
-  Actions actions_;
-  std::int64_t steps_ = 0;
   std::int64_t progress_ = 0;  // toward the next update, in steps or in episodes
-  Stage stage_ = Stage::acting;
+  bool is_updating_ = false;
   Update update_;
   double gradient_norm_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "canter/learn/a2c.hpp"
+#include "canter/learn/dqn.hpp"
 
 /// Published settings, as options to start from.
 namespace canter::presets {
@@ -90,6 +91,43 @@ inline PPOOptions rung() {
           .normalize_observations = false};
 }
 
+/// DQfD on pixels, with half of each batch from the demonstrations.
+inline DQNOptions dqfd_fixed_share() {
+  return {.learning_rate = 1e-4,
+          .buffer_size = 20'000,
+          .learning_starts = 0,
+          .batch_size = 32,
+          .gamma = 0.95F,
+          .n_steps = 10,
+          .train_freq = 3,
+          .target_update_interval = 10'000,
+          .epsilon = Schedule::exponential(0.1, 0.01, 2'302'584),  // by 0.999999 a step
+          .huber_delta = 1,
+          .max_grad_norm = std::nullopt,
+          .weight_decay = 5e-5F,
+          .n_step_coef = 1,
+          .pretrain_updates = 200'000,
+          .demo_share = 0.5F,
+          .hidden = {512},
+          .conv = conv::nature()};
+}
+
+/// DQfD as in Hester et al. 2018: prioritised and dueling.
+inline DQNOptions dqfd_paper() {
+  DQNOptions options = dqfd_fixed_share();
+  options.buffer_size = 1'000'000;
+  options.gamma = 0.99F;
+  options.train_freq = 4;
+  options.epsilon = 0.01;
+  options.weight_decay = 1e-5F;
+  options.pretrain_updates = 750'000;
+  options.demo_share = std::nullopt;
+  options.prioritized = true;
+  options.priority_beta = Schedule::linear(0.6, 1, 50'000'000);
+  options.dueling = true;
+  return options;
+}
+
 /// Each preset of a learner, by name.
 template <class Options>
 auto named() {
@@ -97,6 +135,9 @@ auto named() {
   if constexpr (std::is_same_v<Options, A2COptions>) {
     return std::array{Entry("multi_agent_a2c", multi_agent_a2c()), Entry("seps", seps()),
                       Entry("kart_small", kart_small()), Entry("kart_big", kart_big())};
+  } else if constexpr (std::is_same_v<Options, DQNOptions>) {
+    return std::array{Entry("dqfd_fixed_share", dqfd_fixed_share()),
+                      Entry("dqfd_paper", dqfd_paper())};
   } else {
     return std::array{Entry("nature", nature()), Entry("rung", rung())};
   }

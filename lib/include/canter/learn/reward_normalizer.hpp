@@ -21,6 +21,15 @@ class RewardNormalizer {
     if (transition.ending != Ending::acts_again) sum = 0;
   }
 
+  /// One agent's rewards from an episode's start.
+  void track(std::span<const float> rewards) {
+    for (double sum = 0; const float reward : rewards) {
+      sum = gamma_ * sum + reward;
+      scale_.sum_of_squares += sum * sum;
+      ++scale_.count;
+    }
+  }
+
   const RewardScale& scale() const { return scale_; }
 
   /// Goes on from the scale that a loaded critic was trained in.

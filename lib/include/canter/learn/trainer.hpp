@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "canter/learn/experience.hpp"
+#include "canter/learn/optimizers.hpp"
 #include "canter/learn/pieces.hpp"
 #include "canter/policy/actor_critic.hpp"
 
@@ -54,22 +55,15 @@ class Trainer {
  public:
   /// The policy and the pool must outlive this.
   Trainer(ActorCritic& policy, ThreadPool& pool, const OptimizerSpec& optimizer)
-      : policy_(&policy), pool_(&pool), sums_(pool.size()) {
+      : policy_(&policy), pool_(&pool), optimizers_(policy, optimizer), sums_(pool.size()) {
     policy.set_threads(pool.size());
     for (int group = 0; group < policy.n_groups(); ++group) {
       const GroupNetworks& networks = policy.networks(group);
-      for (const auto& network : networks.networks) {
-        members_.push_back({.group = group,
-                            .role = network->spec().role,
-                            .network = network.get(),
-                            .optimizer = network->optimizer(optimizer)});
-      }
       for (int thread = 0; thread < pool.size(); ++thread) {
         workspaces_.push_back(
             {.samples = Samples(networks.form), .pass = ActorCriticPass(networks, thread)});
       }
     }
-    has_gradient_.resize(policy.n_groups());
   }
 
   /// Accumulates the gradient of one of `parts` equal parts of every group's ready entries.
@@ -84,7 +78,7 @@ class Trainer {
       const Index first = size * part / parts;
       const Index rows = size * (part + 1) / parts - first;
       pieces_.add(group, policy_->networks(group), {.first = first, .rows = rows}, pool_->size());
-      if (rows > 0) has_gradient_[group] = true;
+      if (rows > 0) optimizers_.note_gradient(group);
     }
     const float weight = static_cast<float>(policy_->spec().agents_per_step()) /
                          static_cast<float>(std::max<Index>(1, pieces_.rows()));
@@ -119,58 +113,21 @@ class Trainer {
     return total;
   }
 
-  /// One step of every network that has a gradient, clipped to one norm over them all. Returns the
-  /// norm before clipping.
-  double descend(float actor_rate, float critic_rate, std::optional<float> max_norm) {
-    double squares = 0;
-    for (const Member& member : members_) {
-      if (has_gradient_[member.group]) squares += member.network->squared_gradient_norm();
-    }
-    require_finite(squares, "gradient");
-    const double norm = std::sqrt(squares);
-    const float scale = max_norm ? clipping_scale(norm, *max_norm) : 1;
-    for (const Member& member : members_) {
-      if (!has_gradient_[member.group]) continue;
-      member.optimizer->step(member.role == "critic" ? critic_rate : actor_rate, scale);
-    }
-    has_gradient_.assign(has_gradient_.size(), false);
-    return norm;
-  }
-
-  void clear_gradients() {
-    for (const Member& member : members_) member.network->clear_gradients();
-    has_gradient_.assign(has_gradient_.size(), false);
-  }
-
-  void persist(const Archive& archive) {
-    for (const Member& member : members_) archive[member.group](member.role, *member.optimizer);
-  }
+  Optimizers& optimizers() { return optimizers_; }
 
  private:
-  struct Member {
-    int group;
-    std::string_view role;
-    Network* network;
-    std::unique_ptr<Optimizer> optimizer;
-  };
   struct alignas(64) Workspace {
     Samples samples;
     ActorCriticPass pass;
     Scratch scratch{};
   };
 
-  static void require_finite(double value, std::string_view what) {
-    if (is_finite(static_cast<float>(value))) return;
-    fail<NumericError>("the {} is {}, so no step was taken on it", what,
-                       describe_nonfinite(static_cast<float>(value)));
-  }
-
   ActorCritic* policy_;
   ThreadPool* pool_;
-  std::vector<Member> members_;
+  Optimizers optimizers_;
   std::vector<Workspace> workspaces_;  // by group, then by thread
   std::vector<Losses> sums_;           // by thread
-  std::vector<bool> has_gradient_;     // by group
+
   Pieces pieces_;
 };
 

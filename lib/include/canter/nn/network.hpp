@@ -87,6 +87,12 @@ class Network {
   virtual void backward(Tape& tape, bool to_inputs = false) = 0;
 
   virtual double squared_gradient_norm() = 0;
+  virtual double squared_parameter_norm() const {
+    double sum = 0;
+    for (const auto& [name, values] : parameters())
+      sum += values.dtype() == DType::float32 ? values.vector().square().sum() : 0;
+    return sum;
+  }
   virtual void clear_gradients() = 0;
   virtual std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) = 0;
 

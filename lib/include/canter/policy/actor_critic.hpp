@@ -7,6 +7,7 @@
 #include "canter/policy/actor_critic_pass.hpp"
 #include "canter/policy/neural_policy.hpp"
 #include "canter/policy/reward_scale.hpp"
+#include "canter/replay/trajectory.hpp"
 
 namespace canter {
 
@@ -46,6 +47,14 @@ class ActorCritic final : public NeuralPolicy {
   }
 
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
+
+  /// Fills the samples from `first` to their end with a trajectory's steps, and with what this
+  /// policy
+  /// makes of them: memory, log-probabilities and, unless the critic is central, values.
+  void review(const Trajectory& trajectory, Samples& samples, int first);
+
+  /// Of a trajectory's actions.
+  std::vector<float> log_probs(const Trajectory& trajectory);
 
   std::unique_ptr<Policy> clone() const override { return std::make_unique<ActorCritic>(*this); }
   Json describe() const override { return description(type, to_json(options_)); }

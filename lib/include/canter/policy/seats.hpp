@@ -63,6 +63,7 @@ class Seats {
 
   std::span<const int> play_others(const Batch& batch, Policy& learner, std::int64_t steps,
                                    Rng& rng, Actions& actions);
+  void seat(int agent, const Seat& player);
   void deal(int env, Rng& rng);
   void forget_unused_snapshots();
   Policy& policy_of(const Batch& batch, int row, Policy& learner);

@@ -44,6 +44,15 @@ inline Resumed resume(const std::filesystem::path& path, Learner& learner) {
 /// counts, schedules and pool stand, and its optimisers and rollout start afresh.
 void copy_policy(Policy& from, Learner& to);
 
+/// Copies some layers of a saved policy into a built-in learner's, as `copy_policy` does the whole.
+/// A layer is chosen by the start of its name, such as "conv" or "hidden.0". The file may be
+/// another algorithm's, with other actions. Returns how many tensors were copied.
+int load_layers(const std::filesystem::path& path, Learner& learner,
+                std::span<const std::string> layers);
+
+/// A clone of the learner's policy, with the state of the one in a file.
+std::unique_ptr<Policy> load_like(const std::filesystem::path& path, Learner& learner);
+
 /// The built-in policy in a policy file or a checkpoint, to play or to evaluate.
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
                                     const NetworkFactory& factory = dense_factory());

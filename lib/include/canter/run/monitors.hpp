@@ -4,24 +4,38 @@
 #include <optional>
 
 #include "canter/run/callback.hpp"
+#include "canter/run/checkpoint.hpp"
 #include "canter/run/evaluate.hpp"
+#include "canter/run/match.hpp"
 #include "canter/run/record.hpp"
 
-// Callbacks that play the policy now and then. Give them environments other than training's.
+// Callbacks that act at an interval. Those that play need environments other than training's.
 namespace canter {
 
 /// Evaluates at an interval of steps and when a call of `train` ends, and keeps the best policy.
+/// A built-in one that is in the file already is the one to beat. Where agents take turns, returns
+/// may always sum to 0, so the score is the share of the points against an opponent.
 class KeepBest final : public Callback {
  public:
   KeepBest(std::filesystem::path path, VecEnv& envs, std::int64_t interval,
            const EvaluateOptions& options = {})
       : path_(std::move(path)), envs_(&envs), options_(checked(options)), timer_(interval) {}
 
-  /// The best and the latest mean return, once there has been an evaluation.
+  /// By default, one that plays at random.
+  void set_opponent(std::shared_ptr<Policy> opponent) { opponent_ = std::move(opponent); }
+
+  /// The best and the latest score, once there has been an evaluation.
   std::optional<double> best() const { return best_; }
   std::optional<double> latest() const { return latest_; }
 
-  void on_start(Run& run) override { timer_.start(run.steps()); }
+  void on_start(Run& run) override {
+    if (envs_ == &run.envs) fail("KeepBest needs environments other than training's");
+    timer_.start(run.steps());
+    if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path());
+    if (!best_ && std::filesystem::exists(path_) &&
+        dynamic_cast<NeuralPolicy*>(&run.learner.policy()) != nullptr)
+      best_ = score(*load_like(path_, run.learner));
+  }
   void on_step(Run& run) override {
     if (timer_.rings(run.steps())) judge(run);
   }
@@ -30,10 +44,16 @@ class KeepBest final : public Callback {
   }
 
  private:
+  double score(Policy& policy) {
+    if (!opponent_ && envs_->spec().turn_based && envs_->spec().n_teams() > 1)
+      opponent_ = std::make_shared<RandomPolicy>();
+    if (!opponent_) return evaluate(policy, *envs_, options_).mean;
+    return match(policy, *opponent_, *envs_, options_).points() / options_.episodes;
+  }
+
   void judge(Run& run) {
-    if (envs_ == &run.envs) fail("KeepBest needs environments other than training's");
     judged_at_ = run.steps();
-    latest_ = evaluate(run.learner.policy(), *envs_, options_).mean;
+    latest_ = score(run.learner.policy());
     if (best_ && *latest_ < *best_) return;
     run.learner.save(path_);
     best_ = latest_;
@@ -42,10 +62,41 @@ class KeepBest final : public Callback {
   std::filesystem::path path_;
   VecEnv* envs_;
   EvaluateOptions options_;
+  std::shared_ptr<Policy> opponent_;
   Interval timer_;
   std::int64_t judged_at_ = -1;
   std::optional<double> best_;
   std::optional<double> latest_;
+};
+
+/// Writes a checkpoint at an interval of steps and when a call of `train` ends. "{steps}" in the
+/// file's name stands for their count; without it, each takes the place of the last.
+class Checkpoints final : public Callback {
+ public:
+  Checkpoints(std::filesystem::path path, std::int64_t interval)
+      : path_(std::move(path)), timer_(interval) {}
+
+  void on_start(Run& run) override { timer_.start(run.steps()); }
+  void on_step(Run& run) override {
+    if (timer_.rings(run.steps())) write(run);
+  }
+  void on_end(Run& run) override {
+    if (written_at_ != run.steps()) write(run);
+  }
+
+ private:
+  void write(Run& run) {
+    constexpr std::string_view mark = "{steps}";
+    std::string name = path_.filename().string();
+    if (const auto at = name.find(mark); at != std::string::npos)
+      name.replace(at, mark.size(), std::to_string(run.steps()));
+    checkpoint(path_.parent_path() / name, run.learner, run.envs);
+    written_at_ = run.steps();
+  }
+
+  std::filesystem::path path_;
+  Interval timer_;
+  std::int64_t written_at_ = -1;
 };
 
 /// Films an episode after every so many of training's, and hands `film`'s frames to a function.
@@ -58,6 +109,8 @@ class Videos final : public Callback {
 
   void on_start(Run& run) override {
     if (envs_ == &run.envs) fail("Videos needs environments other than training's");
+    envs_->batch();
+    picture_of(*envs_);  // so that one that draws none fails now
     timer_.start(run.envs.episodes().count());
   }
   void on_step(Run& run) override {

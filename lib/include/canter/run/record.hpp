@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "canter/policy/actor_critic.hpp"
 #include "canter/replay/collector.hpp"
 #include "canter/replay/trajectory.hpp"
 #include "canter/run/evaluate.hpp"
@@ -41,6 +42,22 @@ class Recorder {
     });
   }
 
+  /// Truncates every trajectory that is under way, at the last observation that it has had.
+  void stop(const Batch& batch) {
+    for (int row = 0; row < batch.rows(); ++row) {
+      std::optional<Trajectory> trajectory = std::exchange(open_[row], std::nullopt);
+      if (!trajectory) continue;
+      if (std::exchange(collector_.slots()[row], Collector::closed) == Collector::closed) {
+        trajectory->see(batch.observation(row));
+      } else {  // what its last action led to is not known
+        trajectory->actions.resize(trajectory->steps() - 1);
+        trajectory->rewards.pop_back();
+      }
+      if (trajectory->steps() > 0)
+        ended_[batch.layout()[row].env].push_back(*std::move(trajectory));
+    }
+  }
+
   /// An environment's trajectories that have ended since the last call.
   std::vector<Trajectory> take(int env) { return std::exchange(ended_[env], {}); }
 
@@ -50,9 +67,9 @@ class Recorder {
   std::vector<std::vector<Trajectory>> ended_;
 };
 
-/// Plays as `evaluate` does, and returns a trajectory for each agent that acted in each episode.
-inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs,
-                                      const EvaluateOptions& options = {},
+/// Plays as `evaluate` does, but other episodes, and returns a trajectory for each agent that acted
+/// in each episode.
+inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, EvaluateOptions options = {},
                                       const std::function<void()>& heartbeat = {}) {
   struct : Spectator {
     void on_act(const Batch& batch, const Actions& actions) override {
@@ -67,8 +84,22 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs,
     std::vector<Trajectory> kept;
   } scribe;
   scribe.recorder.emplace(envs.spec());
+  options.seed = static_cast<std::int64_t>(Rng(checked(options).seed, 1)() >> 1U);
   evaluate(policy, envs, options, heartbeat, &scribe);
+  if (auto* actor = dynamic_cast<ActorCritic*>(&policy)) {
+    for (Trajectory& trajectory : scribe.kept) trajectory.log_probs = actor->log_probs(trajectory);
+  }
   return std::move(scribe.kept);
+}
+
+/// The first environment's, which must be running.
+inline Tensor picture_of(const VecEnv& envs) {
+  Tensor picture = envs.render(0);
+  if (picture.dtype() == DType::uint8 && picture.shape().size() == 3 && picture.shape()[2] == 3)
+    return picture;
+  fail(
+      "the environment draws no RGB pictures. The kart does; a Python one needs "
+      "render_mode=\"rgb_array\", and one in C++ its own `render`");
 }
 
 /// The first environment's pictures through one episode, as uint8 [frames, height, width, 3]. A
@@ -79,13 +110,8 @@ inline Tensor film(Policy& policy, VecEnv& envs, EvaluateOptions options = {},
     Camera(VecEnv& at, Index most) : envs(&at), max_frames(most) {}
     void on_act(const Batch& /*batch*/, const Actions& /*actions*/) override {
       if (frames.rows() >= max_frames) return;
-      const Tensor picture = envs->render(0);
+      const Tensor picture = picture_of(*envs);
       Shape shape = picture.shape();
-      if (picture.dtype() != DType::uint8 || shape.size() != 3 || shape[2] != 3) {
-        fail(
-            "the environment draws no RGB pictures. A Gymnasium one needs "
-            "render_mode=\"rgb_array\"");
-      }
       shape.insert(shape.begin(), 0);
       if (frames.rows() == 0) frames = Tensor(DType::uint8, shape);
       if (picture.size() != frames.width()) fail("the environment's pictures change in size");

@@ -26,6 +26,7 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
   Run run(learner, envs, envs.steps() + checked(options).steps - envs.take_surplus());
   envs.share_threads(learner.threads());
   for (Callback* callback : callbacks) callback->on_start(run);
+  learner.catch_up();
   while (run.steps() < run.last_step && !run.stopped()) {
     const std::int64_t updates = learner.updates();
     try {

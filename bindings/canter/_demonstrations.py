@@ -1,0 +1,186 @@
+"""Episodes for DQfD to learn from."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import ArrayLike
+
+from canter import _core, _spaces
+from canter._adapters.base import make_spec
+from canter._core import Batch
+from canter._env import VecEnv, adapter_of, is_task_name, make, make_one
+from canter._evaluation import playing
+from canter._games import as_policy
+from canter._learner import Policy, native_policy
+from canter._trajectories import Trajectory, from_native, to_native
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An episode as the seed of its `reset` and its Discrete actions, as they fell due."""
+
+    seed: int
+    actions: Sequence[int]
+
+
+class Demonstrations:
+    """Episodes to learn from. Those that are wrong are refused, with the episode and the step.
+
+    Args:
+        env: Where they were played: anything that `make` takes or gives.
+        episodes: From arrays, as `Trajectory` describes.
+    """
+
+    def __init__(self, env: Any, episodes: Iterable[Trajectory]) -> None:
+        with playing([], env) as envs:
+            self._native = _core.Demonstrations(envs._spec, to_native(episodes, envs._spec))
+
+    @classmethod
+    def record(
+        cls, env: Any, expert: Any, episodes: int = 20, *, deterministic: bool = True, seed: int = 0
+    ) -> "Demonstrations":
+        """Watches a Policy, an Agent, or a function from an observation to an action.
+
+        A function that needs two arguments gets the mask too. Unless `env` is a batch already, it
+        plays one episode at a time, so it may have a memory, or ask a person.
+        """
+        is_own = not isinstance(env, VecEnv | gymnasium.vector.VectorEnv)
+        envs = env if isinstance(env, VecEnv) else make(env, 1 if is_own else None)
+        policy = _Function(expert, envs) if callable(expert) else as_policy(expert)
+        options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
+        with playing([policy], envs):
+            natives = _core.record(native_policy(policy), envs._native, options)
+        if is_own and envs._source.is_fresh:
+            envs.close()
+        return cls._of(_core.Demonstrations(envs._spec, natives))
+
+    @classmethod
+    def from_traces(cls, env: Any, traces: Iterable[Trace]) -> "Demonstrations":
+        """Plays each trace again, in one environment. One that merely stops is truncated."""
+        pairs = []
+        for number, trace in enumerate(traces):
+            if not isinstance(trace, Trace) or not 0 <= trace.seed < 2**32:
+                raise ValueError(
+                    f"episode {number} must be a Trace(seed, actions), seeded below 2**32"
+                )
+            pairs.append((trace.seed, list(trace.actions)))
+        is_bundled = isinstance(env, str) and is_task_name(env)
+        return cls._of(_core.replay_traces(env if is_bundled else adapter_of(make_one(env)), pairs))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        env: Any,
+        observations: ArrayLike,
+        actions: ArrayLike,
+        rewards: ArrayLike,
+        next_observations: ArrayLike,
+        terminated: ArrayLike,
+        truncated: ArrayLike | None = None,
+    ) -> "Demonstrations":
+        """From a row for each step, episode after episode. The last one may merely stop."""
+        flags = np.zeros(np.shape(terminated), bool) if truncated is None else truncated
+        columns = [
+            np.asarray(x)
+            for x in (observations, actions, rewards, next_observations, terminated, flags)
+        ]
+        if len(lengths := {len(np.atleast_1d(column)) for column in columns}) != 1:
+            raise ValueError(
+                f"the arrays need a row for each step, but have {sorted(lengths)} rows"
+            )
+        seen, taken, earned, after, ended, cut = columns
+        stops = sorted({*(np.flatnonzero(np.logical_or(ended, cut)) + 1), len(seen)} - {0})
+        episodes: list[Trajectory] = []
+        for start, stop in zip([0, *stops], stops, strict=False):
+            inner = seen[start + 1 : stop] != after[start : stop - 1]
+            if (gaps := np.argwhere(inner)).size:
+                raise ValueError(
+                    f"episode {len(episodes)}, step {gaps[0][0]}: the next observation is not the "
+                    "next row's, so a `terminated` or a `truncated` is missing"
+                )
+            path = np.concatenate([seen[start:stop], after[stop - 1 : stop]])
+            episodes.append(
+                Trajectory(path, taken[start:stop], earned[start:stop], ended[stop - 1])
+            )
+        return cls(env, episodes)
+
+    @classmethod
+    def from_minari(cls, dataset: Any, episodes: int | None = None) -> "Demonstrations":
+        """The first episodes of a local Minari dataset, or all. It is given by id, or as it is."""
+        if isinstance(dataset, str):
+            import minari
+
+            dataset = minari.load_dataset(dataset)
+        spec = make_spec({"agent": (dataset.observation_space, dataset.action_space)})
+        trajectories = [
+            Trajectory(
+                episode.observations,
+                episode.actions,
+                episode.rewards,
+                episode.terminations[-1],
+                masks=_spaces.mask_in(episode.infos),
+            )
+            for episode in islice(dataset.iterate_episodes(), episodes)
+        ]
+        natives = to_native(trajectories, spec)
+        spec["masked"] = bool(natives) and natives[0].arrays()["masks"] is not None
+        return cls._of(_core.Demonstrations(spec, natives))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Demonstrations":
+        """Opens what `save` wrote, in Python or in C++."""
+        os.stat(path)  # so that a missing one is a FileNotFoundError
+        return cls._of(_core.Demonstrations.load(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Saves them as safetensors. A crash never leaves half a file."""
+        self._native.save(path)
+
+    @property
+    def returns(self) -> list[float]:
+        """Each episode's, undiscounted."""
+        return [sum(self._native.rewards(i)) for i in range(len(self))]
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, episode: int) -> Trajectory:
+        return from_native(self._native.episode(range(len(self))[episode]), self._native.spec)
+
+    def __iter__(self) -> Iterator[Trajectory]:
+        return (self[i] for i in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Demonstrations: {len(self)} episodes, mean return {np.mean(self.returns):.5g}>"
+
+    @classmethod
+    def _of(cls, native: _core.Demonstrations) -> "Demonstrations":
+        demonstrations = cls.__new__(cls)
+        demonstrations._native = native
+        return demonstrations
+
+
+class _Function(Policy):
+    def __init__(self, function: Callable[..., Any], envs: VecEnv) -> None:
+        self._function = function
+        self._spaces = [_spaces.without_mask(seen) for seen, _ in envs._spaces.values()]
+        try:
+            inspect.signature(function).bind(None)
+            self._wants_mask = False
+        except TypeError:
+            self._wants_mask = True
+
+    def act(self, batch: Batch, rows: np.ndarray, deterministic: bool) -> list[Any]:
+        observations, masks = batch.observations(rows), batch.masks(rows)
+        actions = []
+        for i, row in enumerate(rows):
+            seen = _spaces.row_of(observations, i, self._spaces[row % len(self._spaces)])
+            mask = None if masks is None else masks[i]
+            actions.append(self._function(seen, mask) if self._wants_mask else self._function(seen))
+        return actions

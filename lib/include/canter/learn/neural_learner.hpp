@@ -1,0 +1,195 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "canter/learn/learner.hpp"
+#include "canter/learn/seps.hpp"
+#include "canter/policy/seats.hpp"
+#include "canter/policy/sharing.hpp"
+
+namespace canter {
+
+// The options that every built-in learner ends with.
+// clang-format off
+#define CANTER_LEARNER_OPTIONS(option)                                                             \
+  CANTER_SEPS_OPTIONS(option)                                                                      \
+  CANTER_POOL_OPTIONS(option)                                                                      \
+  option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the sampling.")   \
+  option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
+         "The threads to compute with. The same seed, threads and CPU give the same weights.")
+// clang-format on
+
+/// What the built-in learners have in common: a NeuralPolicy, seats for other players, and
+/// selective sharing. A learner sees only the rows that are its own to play.
+template <class OptionsType, class PolicyType>
+class NeuralLearner : public Learner {
+ public:
+  using Options = OptionsType;
+
+  /// With the defaults that depend on the environment filled in.
+  const Options& options() const { return options_; }
+  PolicyType& policy() final { return *policy_; }
+  Seats& seats() final { return seats_; }
+  std::shared_ptr<ThreadPool> threads() const final { return pool_; }
+
+  /// The environment steps observed so far, which is what schedules follow.
+  std::int64_t steps() const { return steps_; }
+
+  const Actions& act(const Batch& batch) final {
+    check(batch);
+    catch_up();
+    const auto rows = seats_.play(batch, *policy_, steps_, rng_, actions_);
+    for (const int row : rows) {
+      if (!is_open(row) || batch.is_first(row)) continue;
+      fail("act was called twice, with no observe of the step between ({})", batch.where(row));
+    }
+    play(batch, rows, actions_);
+    last_serial_ = batch.serial();
+    if (is_gathering()) seps_->record_actions(batch, rows, actions_);
+    return actions_;
+  }
+
+  void observe(const Batch& batch) final {
+    check(batch);
+    if (std::exchange(last_serial_, batch.serial()) == batch.serial()) {
+      fail("observe was given a batch that it or act has seen: step first");
+    }
+    store(batch);
+    if (is_gathering()) seps_->record_step(batch, rng_);
+    steps_ += batch.steps();
+    plan(batch);
+    catch_up();
+  }
+
+  /// If the heartbeat throws, a later call carries on from the same minibatch.
+  void catch_up() final {
+    work();
+    if (must_regroup_) regroup();
+  }
+
+  Json describe() const final {
+    return {{"name", name_}, {"options", to_json(options_)}, {"derived", derived_}};
+  }
+
+ protected:
+  /// `options` are the `given` ones with the defaults filled in.
+  NeuralLearner(std::string_view name, const EnvSpec& spec, const Options& given,
+                const Options& options, const NetworkFactory& factory)
+      : name_(name),
+        options_(options),
+        derived_(filled_in(to_json(given), to_json(options))),
+        rng_(options.seed),
+        pool_(std::make_shared<ThreadPool>(options.threads)),
+        policy_(std::make_unique<PolicyType>(spec, narrow<typename PolicyType::Options>(options),
+                                             rng_, factory)),
+        seats_(spec, narrow<PoolOptions>(options)),
+        actions_(spec) {
+    if (options.sharing->mode == Sharing::selective) {
+      seps_.emplace(spec, narrow<SepsOptions>(options));
+    } else if (options.sharing_k) {
+      fail("option 'sharing_k' is for selective sharing, which is not chosen");
+    }
+  }
+
+  /// Sets the actions of `rows`, and opens their transitions.
+  virtual void play(const Batch& batch, std::span<const int> rows, Actions& actions) = 0;
+  virtual bool is_open(int row) = 0;
+  /// Takes in the transitions that a step closes.
+  virtual void store(const Batch& batch) = 0;
+  /// Decides what training is due after that step.
+  virtual void plan(const Batch& batch) = 0;
+  /// Does that training, from wherever an exception left it.
+  virtual void work() = 0;
+  /// Starts optimisers and workspaces for the networks that the policy has now.
+  virtual void follow_policy() = 0;
+
+  Rng& rng() { return rng_; }
+  ThreadPool& pool() { return *pool_; }
+
+  /// Moves the observation normalisers toward these.
+  void track(std::span<const Trajectory> trajectories) {
+    for (const Trajectory& episode : trajectories) {
+      for (Index step = 0; step < episode.steps(); ++step)
+        policy_->features().track(episode.agent, episode.observation(step));
+      policy_->features().refresh();
+    }
+  }
+
+  /// After an update from outside: moves the normalisers and the schedules as playing it would.
+  void count_as_seen(std::span<const Trajectory> trajectories) {
+    track(trajectories);
+    Index decisions = 0;
+    for (const Trajectory& episode : trajectories) decisions += episode.steps();
+    steps_ += ceil_div(decisions, policy_->spec().agents_per_step());
+  }
+
+  /// Whether training waits for selective sharing.
+  bool is_frozen() const { return options_.sharing_freeze && is_gathering(); }
+  /// Call it where the networks may be replaced.
+  void allow_regrouping() { must_regroup_ = seps_ && seps_->is_due(steps_); }
+
+  void on_policy_replaced() override {
+    follow_policy();
+    must_regroup_ = false;
+  }
+
+  void on_new_run() override {
+    steps_ = 0;
+    last_serial_ = -1;
+    seats_.restart();
+    if (seps_) seps_->restart(policy_->embeddings().rows() > 0);
+  }
+
+  void persist_training(const Archive& archive) override {
+    archive("rng", rng_);
+    archive("steps", steps_);
+    archive("must_regroup", must_regroup_);
+    archive.check(steps_ >= 0 && (!must_regroup_ || seps_), "steps");
+    seats_.persist(archive["seats"], *policy_);
+    if (seps_) archive("seps", *seps_);
+  }
+
+ private:
+  void check(const Batch& batch) const {
+    policy_->check_batch(batch);
+    policy_->spec().check_trains_on(batch.spec());
+  }
+
+  bool is_gathering() const { return seps_ && seps_->is_gathering(steps_); }
+
+  void regroup() {
+    Rng rng = rng_;  // a copy, so that an interrupted grouping can start again alike
+    Grouping found;
+    try {
+      found = seps_->group(steps_, rng, [this] { heartbeat(); });
+    } catch (const NumericError&) {  // the same data would only fail again
+      must_regroup_ = false;
+      throw;
+    }
+    rng_ = rng;
+    must_regroup_ = false;
+    policy_->set_embeddings(std::move(found.embeddings));
+    if (std::ranges::equal(groups_from_labels(policy_->spec(), found.labels), policy_->groups()))
+      return;
+    policy_->regroup(found.labels, options_.sharing_restart ? &rng_ : nullptr);
+    follow_policy();
+  }
+
+  std::string_view name_;
+  Options options_;
+  std::vector<std::string> derived_;  // the options that were chosen to suit the environments
+  Rng rng_;
+  std::shared_ptr<ThreadPool> pool_;
+  std::unique_ptr<PolicyType> policy_;
+  std::optional<SelectiveSharing> seps_;
+  Seats seats_;
+  Actions actions_;
+  std::int64_t steps_ = 0;
+  std::int64_t last_serial_ = -1;  // of the last batch that was seen
+  bool must_regroup_ = false;
+};
+
+}  // namespace canter

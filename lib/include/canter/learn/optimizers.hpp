@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "canter/policy/neural_policy.hpp"
+
+namespace canter {
+
+inline void require_finite(double value, std::string_view what) {
+  if (is_finite(static_cast<float>(value))) return;
+  fail<NumericError>("the {} is {}, so no step was taken on it", what,
+                     describe_nonfinite(static_cast<float>(value)));
+}
+
+/// An optimiser for each of a policy's networks, which must outlive this.
+class Optimizers {
+ public:
+  Optimizers(const NeuralPolicy& policy, const OptimizerSpec& spec)
+      : has_gradient_(policy.n_groups()) {
+    for (int group = 0; group < policy.n_groups(); ++group) {
+      for (const auto& network : policy.networks(group).networks) {
+        members_.push_back(
+            {.group = group, .network = network.get(), .optimizer = network->optimizer(spec)});
+      }
+    }
+  }
+
+  /// A group that had no sample takes no step, not even by its momentum.
+  void note_gradient(int group) { has_gradient_[group] = true; }
+
+  /// One step, clipped to one norm over all the networks. Returns the norm before clipping.
+  double descend(float rate, float critic_rate, std::optional<float> max_norm) {
+    double squares = 0;
+    for (const Member& member : members_) {
+      if (has_gradient_[member.group]) squares += member.network->squared_gradient_norm();
+    }
+    require_finite(squares, "gradient");
+    const double norm = std::sqrt(squares);
+    const float scale = max_norm ? clipping_scale(norm, *max_norm) : 1;
+    for (const auto& [group, network, optimizer] : members_) {
+      if (has_gradient_[group])
+        optimizer->step(network->spec().role == "critic" ? critic_rate : rate, scale);
+    }
+    has_gradient_.assign(has_gradient_.size(), false);
+    return norm;
+  }
+
+  void clear_gradients() {
+    for (const Member& member : members_) member.network->clear_gradients();
+    has_gradient_.assign(has_gradient_.size(), false);
+  }
+
+  void persist(const Archive& archive) {
+    for (const auto& [group, network, optimizer] : members_)
+      archive[group](network->spec().role, *optimizer);
+  }
+
+ private:
+  struct Member {
+    int group;
+    Network* network;
+    std::unique_ptr<Optimizer> optimizer;
+  };
+
+  std::vector<Member> members_;
+  std::vector<bool> has_gradient_;  // by group
+};
+
+}  // namespace canter

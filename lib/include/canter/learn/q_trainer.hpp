@@ -1,0 +1,70 @@
+#pragma once
+
+#include <vector>
+
+#include "canter/learn/dqn_options.hpp"
+#include "canter/learn/optimizers.hpp"
+#include "canter/learn/pieces.hpp"
+#include "canter/replay/transition_store.hpp"
+
+namespace canter {
+
+/// Takes gradient steps on a Q policy, from stored transitions, against target networks of its own:
+///   L = L_TD + n_step_coef * L_n-step + margin_coef * L_margin + weight_decay * |w|^2 / 2.
+class QTrainer {
+ public:
+  struct Minibatch {
+    std::vector<int> slots;
+    std::vector<float> weights;
+    std::vector<float> errors;  ///< the size of each one's TD error, once it has been trained on
+  };
+
+  /// Means over the minibatch, before their coefficients. The margin's is over its demonstrations.
+  struct Report {
+    double td = 0;
+    double n_step = 0;
+    double margin = 0;
+    double q = 0;  ///< of the actions that were taken
+    double demonstrations = 0;
+  };
+
+  /// `options` have their defaults. The policy and the pool must outlive this.
+  QTrainer(QPolicy& policy, ThreadPool& pool, const DQNOptions& options);
+
+  Report backpropagate(const TransitionStore& store, Minibatch& minibatch, float margin_coef);
+  Optimizers& optimizers() { return optimizers_; }
+
+  /// Moves the target networks this share of the way to the policy's.
+  void update_targets(float share);
+
+  void persist(const Archive& archive);
+
+ private:
+  struct alignas(64) Workspace {
+    Observations raw;  // one row
+    Samples now;
+    Samples later;
+    QPass online;
+    QPass target;
+    std::vector<TransitionStore::Window> windows{};
+    std::vector<float> targets{};
+    std::vector<float> n_step_targets{};
+  };
+
+  /// Fills `targets` with the n-step target of each of the minibatch's `rows`.
+  void look_ahead(const TransitionStore& store, const Minibatch& minibatch,
+                  std::span<const int> rows, int n, Workspace& work,
+                  std::vector<float>& targets) const;
+
+  QPolicy* policy_;
+  ThreadPool* pool_;
+  DQNOptions options_;
+  Optimizers optimizers_;
+  std::vector<GroupNetworks> targets_;
+  std::vector<Workspace> workspaces_;     // by group, then by thread
+  std::vector<std::vector<int>> shares_;  // each group's rows of the minibatch
+  std::vector<Report> sums_;              // by thread
+  Pieces pieces_;
+};
+
+}  // namespace canter

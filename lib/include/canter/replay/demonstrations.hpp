@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "canter/replay/trajectory.hpp"
+
+namespace canter {
+
+/// Episodes to learn from, with the spaces that they were played in. They are always valid.
+class Demonstrations {
+ public:
+  /// Refuses none at all, or a wrong observation, action or reward, with its episode and step.
+  Demonstrations(EnvSpec spec, std::vector<Trajectory> episodes);
+
+  static Demonstrations load(const std::filesystem::path& path);
+  void save(const std::filesystem::path& path) const;
+
+  const EnvSpec& spec() const { return spec_; }
+  const std::vector<Trajectory>& episodes() const { return episodes_; }
+
+  /// Throws unless a learner made for `spec` can train on them.
+  void check_fits(const EnvSpec& spec) const;
+
+ private:
+  EnvSpec spec_;
+  std::vector<Trajectory> episodes_;
+};
+
+}  // namespace canter

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "canter/core/random.hpp"
+#include "canter/core/schedule.hpp"
+#include "canter/math/sum_tree.hpp"
+
+namespace canter {
+
+/// Chooses which stored transitions to train on. It knows them by their slots in a TransitionStore,
+/// so a new rule needs no storage of its own, and keeps frames shared and n-step returns right.
+class ReplayBuffer {
+ public:
+  struct Added {
+    int slot;
+    int agent;
+    float reward;
+    bool is_demonstration;
+  };
+  struct Draw {
+    Rng& rng;
+    std::int64_t steps;        ///< of the run, for a schedule
+    std::span<int> slots;      ///< to fill
+    std::span<float> weights;  ///< of each one's loss; they start at 1
+  };
+
+  virtual ~ReplayBuffer() = default;
+
+  /// Slots come in order from 0, the demonstrations' first, and those are never used again. Once
+  /// the store is full, a new transition takes the slot of the agent's oldest.
+  virtual void add(const Added& transition) = 0;
+  virtual void sample(const Draw& draw) = 0;
+  /// With the size of each one's TD error.
+  virtual void update_priorities(std::span<const int> /*slots*/,
+                                 std::span<const float> /*errors*/) {}
+
+  /// Forgets every slot. When a file is loaded, the stored transitions are then added again.
+  virtual void clear() = 0;
+  /// What adding them again does not bring back, such as priorities.
+  virtual void persist(const Archive& /*archive*/) {}
+};
+
+/// Every transition alike or, with `demo_share`, that share of each batch from the demonstrations.
+class UniformReplay final : public ReplayBuffer {
+ public:
+  explicit UniformReplay(std::optional<float> demo_share = std::nullopt)
+      : demo_share_(demo_share) {}
+
+  void add(const Added& transition) override {
+    size_ = std::max(size_, transition.slot + 1);
+    if (transition.is_demonstration) demonstrations_ = size_;
+  }
+
+  void sample(const Draw& draw) override {
+    const bool mixes = demo_share_ && demonstrations_ > 0 && size_ > demonstrations_;
+    const auto count = static_cast<float>(draw.slots.size());
+    const Index shown = mixes ? std::lround(*demo_share_ * count) : 0;
+    const int first_other = mixes ? demonstrations_ : 0;
+    for (Index i = 0; int& slot : draw.slots) {
+      slot = i++ < shown ? draw.rng.below(demonstrations_)
+                         : first_other + draw.rng.below(size_ - first_other);
+    }
+  }
+
+  void clear() override { size_ = demonstrations_ = 0; }
+
+ private:
+  std::optional<float> demo_share_;
+  int size_ = 0;
+  int demonstrations_ = 0;
+};
+
+/// Proportional prioritised replay (Schaul et al. 2016), one draw from each equal share of the
+/// mass:
+///   P(i) ~ (|error_i| + epsilon)^alpha,   w_i = P(i)^-beta, over the batch's largest.
+/// A new transition has the highest priority so far.
+class PrioritizedReplay final : public ReplayBuffer {
+ public:
+  struct Options {
+    double alpha = 0.6;
+    Schedule beta = 0.4;
+    double epsilon = 1e-3;
+    double demo_epsilon = 1;  ///< in its place, for a demonstration (Hester et al. 2018)
+  };
+
+  explicit PrioritizedReplay(const Options& options) : options_(options) {}
+
+  const SumTree& priorities() const { return tree_; }
+
+  void add(const Added& transition) override {
+    size_ = std::max(size_, transition.slot + 1);
+    if (transition.is_demonstration) demonstrations_ = size_;
+    tree_.set(transition.slot, highest_);
+  }
+
+  void sample(const Draw& draw) override {
+    const double share = tree_.total() / static_cast<double>(draw.slots.size());
+    double least = HUGE_VAL;
+    for (double i = 0; int& slot : draw.slots) {
+      slot = static_cast<int>(tree_.find(share * (i++ + draw.rng.uniform(0, 1))));
+      least = std::min(least, tree_[slot]);
+    }
+    const float beta = options_.beta(draw.steps);
+    for (std::size_t i = 0; i < draw.slots.size(); ++i) {
+      draw.weights[i] = std::pow(static_cast<float>(least / tree_[draw.slots[i]]), beta);
+    }
+  }
+
+  void update_priorities(std::span<const int> slots, std::span<const float> errors) override {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const double floor = slots[i] < demonstrations_ ? options_.demo_epsilon : options_.epsilon;
+      const double priority = std::pow(std::abs(errors[i]) + floor, options_.alpha);
+      tree_.set(slots[i], priority);
+      highest_ = std::max(highest_, priority);
+    }
+  }
+
+  void clear() override { *this = PrioritizedReplay(options_); }
+
+  void persist(const Archive& archive) override {
+    std::vector<double> priorities(tree_.leaves().begin(), tree_.leaves().begin() + size_);
+    archive("priorities", priorities);
+    archive("highest", highest_);
+    const auto is_usable = [](double priority) { return priority > 0 && priority < 1e100; };
+    archive.check(is_usable(highest_) && std::ranges::all_of(priorities, is_usable), "priorities");
+    for (int slot = 0; archive.is_loading() && slot < size_; ++slot)
+      tree_.set(slot, priorities[slot]);
+  }
+
+ private:
+  Options options_;
+  SumTree tree_;
+  double highest_ = 1;
+  int size_ = 0;
+  int demonstrations_ = 0;
+};
+
+}  // namespace canter

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "canter/env/vectorize.hpp"
+#include "canter/env/wrapper.hpp"
+#include "canter/replay/demonstrations.hpp"
+#include "canter/run/record.hpp"
+
+namespace canter {
+
+/// Demonstrations by any policy: a script, a network, a person.
+inline Demonstrations demonstrate(Policy& expert, VecEnv& envs,
+                                  const EvaluateOptions& options = {}) {
+  return {envs.spec(), record(expert, envs, options)};
+}
+
+/// An episode as the seed of its environment and its Discrete actions, in the order they were due.
+struct Trace {
+  std::uint64_t seed = 0;
+  std::vector<int> actions;
+};
+
+/// Plays each trace again after `env->seed(trace.seed)`. One that merely stops is truncated. One
+/// that outlasts its episode has gone another way than it first did, and is refused.
+inline Demonstrations replay_traces(const std::shared_ptr<MultiAgentEnv>& env,
+                                    std::span<const Trace> traces) {
+  struct Seeded final : Wrapper {
+    explicit Seeded(const Inner& env) : Wrapper(env, env->spec()) {}
+    void seed(std::uint64_t /*the pool's*/) override { inner().seed(chosen); }
+    std::uint64_t chosen = 0;
+  };
+  const auto seeded = std::make_shared<Seeded>(env);
+  EnvPool pool({seeded});
+  Actions actions(pool.spec());
+  std::vector<Trajectory> episodes;
+  std::vector<int> rows;
+  for (std::size_t number = 0; number < traces.size(); ++number) {
+    const std::vector<int>& moves = traces[number].actions;
+    if (moves.empty()) fail("episode {} has no steps", number);
+    seeded->chosen = traces[number].seed;
+    const Batch& batch = pool.reset(0);
+    Recorder recorder(pool.spec());
+    for (std::size_t step = 0; step < moves.size();) {
+      if (batch.episode_ended(0)) {
+        fail("episode {} ended at step {} of {}: is this the seed that it was played with?", number,
+             step, moves.size());
+      }
+      for (const int row : acting_rows(batch, rows)) {
+        const auto where = [&, at = step] {
+          return fmt::format("episode {}, step {}", number, at);
+        };
+        const Space& space = pool.spec().agents[row].action;
+        if (space.kind() != Space::Kind::discrete)
+          fail("a trace needs Discrete actions, not {}", space.describe());
+        if (step == moves.size()) fail("an agent has no action ({})", where());
+        actions.set(row, moves[step++]);
+        check_action(space, actions[row], batch.observation(row).mask(), where);
+      }
+      recorder.on_act(batch, actions);
+      recorder.on_step(pool.step(actions));
+    }
+    recorder.stop(batch);
+    std::ranges::move(recorder.take(0), std::back_inserter(episodes));
+  }
+  return {pool.spec(), std::move(episodes)};
+}
+
+}  // namespace canter

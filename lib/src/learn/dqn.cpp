@@ -1,0 +1,199 @@
+#include "canter/learn/dqn.hpp"
+
+namespace canter {
+namespace {
+
+template <class T>
+void unless_set(std::optional<T>& option, const std::type_identity_t<T>& value) {
+  if (!option) option = value;
+}
+
+DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec) {
+  options = from_json(to_json(with_defaults(narrow<QOptions>(options), spec)), checked(options));
+  if (options.prioritized && options.demo_share) {
+    fail("options 'prioritized' and 'demo_share' are two ways to mix: choose one");
+  }
+  const bool images = options.conv.has_value();
+  unless_set(options.learning_rate, images ? 1e-4 : 1e-3);
+  // With the usual 1, the few steps that end an episode cannot hold the values down, and on
+  // CartPole they grow without limit.
+  unless_set(options.huber_delta, 10);
+  unless_set(options.learning_starts, 1000);
+  unless_set(options.batch_size, images ? 32 : 128);
+  unless_set(options.n_steps, 1);
+  unless_set(options.train_freq, images ? 4 : 2);
+  unless_set(options.target_update_interval, images ? 2000 : 250);
+  unless_set(options.epsilon, Schedule::linear(1, 0.05, 10'000));
+  unless_set(options.weight_decay, 0);
+  unless_set(options.pretrain_updates, 0);
+  return options;
+}
+
+DQNOptions dqfd_defaults(DQNOptions options, const EnvSpec& spec) {
+  if (!with_defaults(narrow<QOptions>(options), spec).conv) unless_set(options.learning_rate, 5e-4);
+  unless_set(options.huber_delta, 1);
+  unless_set(options.learning_starts, 0);
+  unless_set(options.n_steps, 10);
+  unless_set(options.epsilon, 0.01);
+  unless_set(options.weight_decay, 1e-5F);
+  unless_set(options.n_step_coef, 1);
+  unless_set(options.pretrain_updates, 5000);
+  if (!options.prioritized) unless_set(options.demo_share, 0.5F);
+  return options;
+}
+
+std::shared_ptr<ReplayBuffer> buffer_for(const DQNOptions& options) {
+  if (!options.prioritized) return std::make_shared<UniformReplay>(options.demo_share);
+  return std::make_shared<PrioritizedReplay>(
+      PrioritizedReplay::Options{.alpha = options.priority_alpha,
+                                 .beta = options.priority_beta,
+                                 .epsilon = options.priority_epsilon,
+                                 .demo_epsilon = options.demo_priority_epsilon});
+}
+
+}  // namespace
+
+DQN::DQN(std::string_view own_name, const EnvSpec& spec, const DQNOptions& given,
+         const DQNOptions& options, const NetworkFactory& factory)
+    : NeuralLearner(own_name, spec, given, dqn_defaults(options, spec), factory),
+      store_(spec, options.buffer_size),
+      buffer_(buffer_for(options)),
+      trainer_(policy(), pool(), this->options()) {
+  policy().set_epsilon(this->options().epsilon->lowest());
+}
+
+DQfD::DQfD(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory& factory)
+    : DQN(name, spec, options, dqfd_defaults(options, spec), factory) {}
+
+void DQN::add_demonstrations(const Demonstrations& demonstrations) {
+  demonstrations.check_fits(policy().spec());
+  for (const Trajectory& episode : demonstrations.episodes())
+    store_.add_demonstration(episode, *buffer_);
+  track(demonstrations.episodes());
+}
+
+void DQN::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
+  if (!buffer) fail("the replay buffer is missing");
+  store_.fill(*buffer);
+  buffer_ = std::move(buffer);
+}
+
+void DQN::play(const Batch& batch, std::span<const int> rows, Actions& actions) {
+  policy().features().check(batch, rows);
+  policy().features().track(batch, rows);
+  policy().explore({.batch = batch, .rows = rows, .rng = rng()}, (*options().epsilon)(steps()),
+                   actions);
+  store_.act(batch, rows, actions);
+}
+
+void DQN::plan(const Batch& batch) {
+  const auto passed = [&](std::int64_t interval) {
+    return steps() / interval - (steps() - batch.steps()) / interval;
+  };
+  if (const auto times = passed(*options().target_update_interval); times > 0) {
+    trainer_.update_targets(1 - std::pow(1 - options().tau, static_cast<float>(times)));
+  }
+  const Index stored = store_.size() - store_.demonstrations();
+  if (steps() > *options().learning_starts &&
+      stored >= std::min<Index>(batch_size(), options().buffer_size) && !is_frozen()) {
+    owed_ += passed(*options().train_freq) * options().gradient_steps;
+  }
+  allow_regrouping();
+}
+
+void DQN::work() {
+  if (steps() == 0 && store_.demonstrations() > 0) pretrain();
+  for (; owed_ > 0; --owed_) update(store_, *buffer_, options().margin_coef(steps()));
+}
+
+void DQN::pretrain() {
+  while (pretrained_ < *options().pretrain_updates) {
+    update(store_, *buffer_, options().margin_coef(0));
+    if (++pretrained_ % *options().target_update_interval == 0)
+      trainer_.update_targets(options().tau);
+  }
+}
+
+void DQN::update(const TransitionStore& store, ReplayBuffer& buffer, float margin_coef) {
+  heartbeat();
+  auto& [slots, weights, errors] = minibatch_;
+  slots.assign(batch_size(), -1);
+  weights.assign(batch_size(), 1);
+  buffer.sample({.rng = rng(), .steps = steps(), .slots = slots, .weights = weights});
+  for (const int slot : slots) {
+    if (slot < 0 || slot >= store.size())
+      fail("the replay buffer drew slot {}, but there are {}", slot, store.size());
+  }
+  try {
+    const QTrainer::Report report = trainer_.backpropagate(store, minibatch_, margin_coef);
+    const float rate = (*options().learning_rate)(steps());
+    record(report, trainer_.optimizers().descend(rate, rate, options().max_grad_norm));
+  } catch (...) {
+    trainer_.optimizers().clear_gradients();
+    throw;
+  }
+  buffer.update_priorities(slots, errors);
+}
+
+const NamedNumbers& DQN::update_from(std::span<const Trajectory> trajectories) {
+  check_trajectories(trajectories, policy().spec());
+  catch_up();
+  TransitionStore outside(policy().spec(), 1);
+  UniformReplay uniform;
+  for (const Trajectory& trajectory : trajectories) outside.add_demonstration(trajectory, uniform);
+  for (int step = 0; step < options().gradient_steps; ++step) update(outside, uniform, 0);
+  trainer_.update_targets(options().tau);
+  count_as_seen(trajectories);
+  return metrics();
+}
+
+void DQN::record(const QTrainer::Report& report, double gradient_norm) {
+  NamedNumbers& metrics = record_update();
+  metrics["td_loss"] = report.td;
+  if (options().n_step_coef > 0) metrics["n_step_loss"] = report.n_step;
+  if (store_.demonstrations() > 0) {
+    metrics["margin_loss"] = report.margin;
+    metrics["demo_share"] = report.demonstrations;
+  }
+  if (*options().weight_decay > 0) {
+    double squares = 0;
+    for (int group = 0; group < policy().n_groups(); ++group)
+      squares += policy().networks(group).networks[0]->squared_parameter_norm();
+    metrics["l2_loss"] = squares / 2;
+  }
+  metrics["mean_q"] = report.q;
+  metrics["epsilon"] = (*options().epsilon)(steps());
+  metrics["gradient_norm"] = gradient_norm;
+  metrics["learning_rate"] = (*options().learning_rate)(steps());
+}
+
+void DQN::follow_policy() {
+  trainer_ = QTrainer(policy(), pool(), options());
+  policy().set_epsilon(options().epsilon->lowest());
+}
+
+void DQN::on_new_run() {
+  NeuralLearner::on_new_run();
+  pretrained_ = owed_ = 0;
+  store_.forget_experience();
+  store_.fill(*buffer_);
+}
+
+void DQN::persist_training(const Archive& archive) {
+  NeuralLearner::persist_training(archive);
+  archive("pretrained", pretrained_);
+  archive("owed", owed_);
+  archive("trainer", trainer_);
+  if (archive.is_loading()) {
+    TransitionStore loaded(policy().spec(),
+                           options().buffer_size);  // so that a bad file leaves no half of one
+    archive("transitions", loaded);
+    store_ = std::move(loaded);
+    store_.fill(*buffer_);
+  } else {
+    archive("transitions", store_);
+  }
+  archive("buffer", *buffer_);
+}
+
+}  // namespace canter
