@@ -14,7 +14,7 @@ Options = list[tuple[str, str, Any, str]]
 
 TYPES_HEAD = '''"""The keywords of the learners and the wrappers. Written by docs/generate.py."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
 from canter._schedule import Schedule
@@ -31,7 +31,7 @@ def extension() -> Any:
 
 
 def learners() -> dict[str, Options]:
-    return {name: getattr(extension(), name).describe_options() for name in ("PPO", "A2C")}
+    return {name: getattr(extension(), name).describe_options() for name in ("PPO", "A2C", "DQN")}
 
 
 def types(options: dict[str, Options]) -> str:

@@ -10,6 +10,7 @@ canter_example(sharing_modes canter::core CLI11::CLI11)
 canter_example(own_env canter::core)
 canter_example(own_loop canter::core)
 canter_example(rung canter::core CLI11::CLI11)
+canter_example(dqfd_mountain_car canter::core CLI11::CLI11)
 
 if(TARGET canter::torch)
   canter_example(own_learner canter::canter)

@@ -3,6 +3,7 @@
 #include <canter/canter.hpp>
 
 #include <CLI/CLI.hpp>
+#include <random>
 
 #include "rung_terminal.hpp"
 
@@ -32,7 +33,7 @@ class Ladder {
  public:
   explicit Ladder(int games) : games_(games) {}
 
-  void rate(canter::Policy& policy, std::int64_t steps) {
+  void rate(canter::Policy& policy, const std::string& name) {
     std::vector<canter::Policy*> players{&policy, &random_, &rule_};
     if (previous_) players.push_back(previous_.get());
     const auto [records, elo] = canter::tournament(players, tables_, {.episodes = games_});
@@ -42,9 +43,9 @@ class Ladder {
                          100 * high);
     };
     fmt::print(
-        "{:>9} steps: wins {} against random and {} against the rule; Elo {:+.0f} (the rule "
+        "{}: wins {} against random and {} against the rule; Elo {:+.0f} (the rule "
         "{:+.0f}, random 0)\n",
-        steps, rate(records[0][1]), rate(records[0][2]), elo[0] - elo[1], elo[2] - elo[1]);
+        name, rate(records[0][1]), rate(records[0][2]), elo[0] - elo[1], elo[2] - elo[1]);
     std::fflush(stdout);
     previous_ = policy.clone();
   }
@@ -69,8 +70,8 @@ int main(int argc, char** argv) try {
   std::string label;
   CLI::App app("Trains a Rung team by self-play.");
   app.option_defaults()->always_capture_default();
-  app.add_option("--steps", steps, "Decisions to train on")->check(CLI::PositiveNumber);
-  app.add_option("--seed", seed, "Seeds the run, and the hand that you play");
+  app.add_option("--steps", steps, "Decisions to train on")->check(CLI::Range(1e5, 1e15));
+  app.add_option("--seed", seed, "Seeds the training");
   app.add_option("--threads", threads, "Threads to train with");
   app.add_option("--games", games, "Games in each match")->check(CLI::PositiveNumber);
   app.add_option("--snapshots", folder, "The folder of saved versions, v1 to v4");
@@ -86,11 +87,13 @@ int main(int argc, char** argv) try {
     for (int version = 1; version <= 4; ++version) {
       canter::train(ppo, envs, {.steps = steps / 4});
       versions.save(label = fmt::format("v{}", version), ppo);
-      ladder.rate(ppo.policy(), envs.steps());
+      ladder.rate(ppo.policy(), fmt::format("{}, {} steps", label, envs.steps()));
     }
+  } else if (!play) {
+    ladder.rate(*versions.load(label), label);
   }
   const auto policy = versions.load(label);
-  if (play) play_in_terminal(*policy, rules, seed);
+  if (play) play_in_terminal(*policy, rules, std::random_device()());
 } catch (const canter::Error& error) {
   fmt::print(stderr, "error: {}\n", error.what());
   return 1;

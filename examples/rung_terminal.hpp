@@ -25,6 +25,11 @@ class RungTerminal final : public canter::Policy {
     const int action = actions[seat].choice();
     fmt::print("{} {} {}\n", table_->spec().agents[seat].name,
                action < Game::hand_size ? "plays" : "calls", name(game, action));
+    if (game.trick().size() < 3) return;
+    Game after = game;
+    const int collected = after.move(action).tricks;
+    fmt::print("-- {} wins the trick, and {}\n", table_->spec().agents[after.to_move()].name,
+               collected > 0 ? fmt::format("collects {}", collected) : "has the streak");
   }
 
  private:

@@ -34,7 +34,7 @@ def main() -> None:
     for label in ("v1", "v2", "v3", "v4"):
         versions.save(label, agent.learn(arguments.steps // 4))
         players[label] = agent.snapshot()
-        result = agent.evaluate(arguments.games, opponent="random")
+        result = canter.match(agent, "random", connect_four.raw_env, arguments.games)
         print(f"{label} wins {result.win_rate:.1%} against a random player")
 
     # With their likeliest moves, two networks would play one game over and over.

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-import pixels
 from matplotlib import pyplot
 
 import canter
+import pixels
 
 
 def main():

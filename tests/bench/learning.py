@@ -18,6 +18,7 @@ import numpy as np
 import board_games
 import canter
 import pixels
+import q_learning
 import recall
 
 
@@ -166,6 +167,34 @@ RESULTS = {
     "blind-cartpole": Result(
         "Recurrent PPO, CartPole-v1 with no velocities", recall.blind_cartpole, 450, 3
     ),
+    "dqn-cartpole": Result(
+        "DQN, CartPole-v1, the best of 100,000 steps",
+        partial(q_learning.best_of_dqn, "CartPole-v1"),
+        475,
+    ),
+    "dqn-acrobot": Result(
+        "DQN, Acrobot-v1, the best of 100,000 steps",
+        partial(q_learning.best_of_dqn, "Acrobot-v1"),
+        -100,
+    ),
+    "dqfd-mountain-car": Result(
+        "DQfD, MountainCar-v0, 30,000 steps", partial(q_learning.dqfd, "MountainCar-v0"), -130
+    ),
+    "dqfd-lunar-lander": Result(
+        "DQfD, LunarLander-v3, 100,000 steps", partial(q_learning.dqfd, "LunarLander-v3"), 200
+    ),
+    "dqfd-poor": Result(
+        "DQfD, MountainCar-v0, a poor demonstrator: return, and gain over it",
+        q_learning.poor_demonstrator,
+        [-200, 0],
+    ),
+    "dqfd-mario": Result(
+        "DQfD, Mario 1-1: flags, with fixed and random frame skip",
+        partial(q_learning.mario, "DQfD"),
+        [0.5, 0],
+        1,
+    ),
+    "dqn-mario": Result("DQN, Mario 1-1: the same", partial(q_learning.mario, "DQN"), None, 1),
 }
 
 

@@ -4,10 +4,11 @@
 #include <canter/canter.hpp>
 
 #include <chrono>
-#include <fstream>
 #include <numbers>
 #include <span>
 #include <string>
+
+#include "peak_memory.hpp"
 
 int main(int argc, char** argv) {
   const std::span arguments(argv, argc);
@@ -28,10 +29,5 @@ int main(int argc, char** argv) {
 
   const double mean = canter::evaluate(ppo.policy(), envs, {.episodes = 100}).mean;
   fmt::print("seconds {}\nreturn {}\n", elapsed.count(), mean);
-
-  // Not getrusage, whose peak includes that of the process that started this one.
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("VmHWM:")) fmt::print("megabytes {}\n", std::stod(line.substr(6)) / 1000);
-  }
+  print_peak_memory();
 }

@@ -113,6 +113,50 @@ def canter_rung(engine, seed):
     return {"seconds": time.perf_counter() - began}
 
 
+DQN = {
+    "learning_rate": 2.3e-3,
+    "batch_size": 64,
+    "buffer_size": 100_000,
+    "learning_starts": 1000,
+    "target_update_interval": 10,
+    "train_freq": 256,
+    "gradient_steps": 128,
+}
+
+
+def sb3_dqn(seed):
+    import stable_baselines3
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    exploration = {"exploration_fraction": 0.16, "exploration_final_eps": 0.04}
+    network = {"policy_kwargs": {"net_arch": [256, 256]}, "device": "cpu"}
+    model = stable_baselines3.DQN(
+        "MlpPolicy", "CartPole-v1", seed=seed, **exploration, **network, **DQN
+    )
+    began = time.perf_counter()
+    model.learn(50_000)
+    seconds = time.perf_counter() - began
+    return {"seconds": seconds, "return": evaluate_policy(model, model.get_env(), 20)[0]}
+
+
+def canter_dqn(seed):
+    plain = {
+        "hidden": [256, 256],
+        "double_q": False,
+        "huber_delta": 1,
+        "normalize_observations": False,
+    }
+    epsilon = canter.Schedule(1, 0.04, 8000)
+    agent = canter.DQN("CartPole-v1", n_envs=1, seed=seed, epsilon=epsilon, **plain, **DQN)
+    began = time.perf_counter()
+    agent.learn(50_000, progress=False)
+    return {"seconds": time.perf_counter() - began, "return": agent.evaluate(20).mean}
+
+
+def replay(*arguments):
+    return partial(command, [BUILD / "tests/bench_replay", *map(str, arguments)])
+
+
 PONG_STEPS = 4096
 
 
@@ -199,6 +243,20 @@ def workloads(arguments):
             "PPO, Pong, the Nature network, 4,096 steps",
             canter_pong,
             {"Stable-Baselines3": sb3_pong},
+        ),
+        "dqn": Workload(
+            "DQN, Gymnasium's CartPole-v1, 50,000 steps",
+            canter_dqn,
+            {"Stable-Baselines3": sb3_dqn},
+            least_return=90,  # a random policy gets 22, and these settings swing from 90 to 500
+        ),
+        "priorities": Workload(
+            "3,200,000 prioritised draws from 100,000 entries",
+            replay("sampling", 100_000),
+            {"the same from 1,000,000": replay("sampling", 1_000_000)},
+        ),
+        "replay": Workload(
+            "Storing 200,000 transitions of 4 x 84 x 84", replay("memory", 200_000), {}
         ),
         "grouping": Workload("SePS's default grouping step, spread 5-5-5", canter_grouping, {}),
     }

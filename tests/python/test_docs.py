@@ -145,3 +145,28 @@ def test_the_python_pixel_examples_run(script, flags, result, tmp_path):
         sys.executable, ROOT / "examples/python" / script, *flags.split(), cwd=tmp_path
     )
     assert canter.load(next(tmp_path.rglob("*.safetensors"))).options["conv"]
+
+
+def test_the_dqfd_example_reaches_the_goal(build, tmp_path):
+    output = run(build / "examples/dqfd_mountain_car", "--steps", "4000", cwd=tmp_path)
+    returns = {name: int(mean) for name, mean in re.findall(r"(.*?) +(-\d+)", output)}
+    assert returns["DQfD"] > -150 > returns["DQN"]
+
+
+def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(tmp_path):
+    flags = [
+        "--traces",
+        "1",
+        "--pretrain-updates",
+        "10",
+        "--steps",
+        "20",
+        "--episodes",
+        "1",
+        "--shaping",
+    ]
+    output = run(sys.executable, ROOT / "examples/python/mario.py", *flags, cwd=tmp_path)
+    assert "reaches the flag in" in output
+    (way,) = canter.Demonstrations.load(tmp_path / "mario/1-1-1-shaped.safetensors")
+    assert way.terminated
+    assert sum(way.rewards) > 30  # the level is some 3,100 pixels long

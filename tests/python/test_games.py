@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pettingzoo.classic.connect_four import connect_four
 from pettingzoo.classic.tictactoe import tictactoe
-from tiny import same_weights
 
 import canter
+from tiny import same_weights
 
 
 class FirstLegal(canter.Policy):
@@ -116,3 +116,26 @@ def test_the_rung_preset_updates_after_128_games():
     agent = canter.PPO("rung", preset="rung", hidden=[4], returns="monte_carlo")
     agent.learn(20_000, progress=False, callback=lambda run: run.stop())
     assert 128 <= agent.history[-1]["episodes"] < 136
+
+
+def test_a_stale_workers_games_carry_its_probabilities_and_are_new_each_time():
+    worker, learner = canter.PPO("pendulum"), canter.PPO("pendulum", n_epochs=1, log_std_init=1)
+    first, second = (canter.record(worker, "pendulum", 1) for _ in range(2))
+    assert not np.array_equal(first[0].observations[0], second[0].observations[0])
+    losses = learner.update_from(first)
+    assert losses["clip_fraction"] > 0.5
+    assert losses["value_loss"] < 10  # in units of its returns
+
+
+def test_a_loaded_seat_can_go_back_to_the_learner(tmp_path):
+    agent = canter.PPO(canter.make("rung", 1), hidden=[2])
+    agent.assign("west", "random")
+    agent.learn(9, progress=False).checkpoint(tmp_path / "run")
+    loaded = canter.load(tmp_path / "run")
+    loaded.assign("west", "learner")
+    assert loaded.learn(20, progress=False).steps == 29
+
+
+def test_a_match_of_one_game_over_and_over_says_so():
+    with pytest.warns(UserWarning, match="every game went alike"):
+        canter.match(FirstLegal(), FirstLegal(), tictactoe.env, 20)

@@ -189,3 +189,43 @@ def test_a_gpu_trains_and_the_cpu_opens_the_result(keywords, tmp_path):
     assert (
         canter.load(tmp_path / "policy", cues, network=keywords.get("network")).evaluate().mean == 1
     )
+
+
+def test_a_module_stays_trained_whatever_its_owner_does():
+    module = nn.Linear(3, 4)
+    agent = canter.A2C(cues, network=lambda: module)
+    agent.snapshot()
+    module.zero_grad()
+    with pytest.warns(UserWarning, match="uses a copy"):
+        other = canter.A2C(cues, network=module)
+    before = module.weight.clone()
+    agent.learn(40, progress=False)
+    assert not torch.equal(before, module.weight)
+    assert np.array_equal(other.parameters()["actor_critic.weight"], before.detach())
+    module.bias.requires_grad_(False)
+    with pytest.raises(ValueError, match="frozen or unfrozen"):
+        agent.learn(40, progress=False)
+
+
+def test_frozen_parts_stay_frozen_and_replaced_buffers_are_saved():
+    class Counting(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm = nn.BatchNorm1d(3).requires_grad_(False)
+            self.scale = nn.Parameter(torch.ones(3))
+            self.register_buffer("calls", torch.zeros(1))
+
+        def forward(self, x):
+            self.calls = self.calls + 1
+            x *= 2
+            return self.scale * self.norm(x)
+
+    encoder = Counting()
+    saved = canter.A2C(cues, encoder=encoder).learn(40, progress=False).parameters()
+    assert not encoder.norm.running_mean.any()
+    assert saved["actor_critic.encoder.calls"] == encoder.calls.item() > 5
+
+
+def test_each_players_memory_must_be_named():
+    with pytest.raises(ValueError, match="say which agent"):
+        canter.PPO("rung", memory="gru", memory_size=2, hidden=[]).act(np.zeros(1486))

@@ -134,8 +134,8 @@ def test_the_best_policy_videos_logs_and_histograms(tmp_path, caplog):
     callbacks = [
         best,
         canter.Videos(tmp_path / "videos", episodes=4, max_frames=5),
-        canter.TextLog(tmp_path / "log", "histograms"),
-        canter.TextLog(logging.getLogger("run")),
+        canter.TextLog("histograms", tmp_path / "log"),
+        canter.TextLog(to=logging.getLogger("run")),
     ]
     agent = canter.A2C("CartPole-v1", n_envs=2).learn(250, progress=False, callback=callbacks)
 
@@ -149,3 +149,18 @@ def test_the_best_policy_videos_logs_and_histograms(tmp_path, caplog):
     assert (tmp_path / "log").read_text().count("action_probability") == 25
     counts, edges = agent.histograms["action_probability"]
     assert counts[(edges[:-1] >= 0.3) & (edges[1:] <= 0.71)].sum() == 10
+
+
+def test_a_better_file_is_not_overwritten_and_wrappers_are_not_lost(tmp_path):
+    path = tmp_path / "new/best"
+    envs = canter.make("cartpole", wrappers={"reward_scale": 0.5})
+    first = canter.KeepBest(path, 10**6)
+    canter.PPO(envs).learn(8000, progress=False, callback=first)
+    second = canter.KeepBest(path, 10**6)
+    canter.PPO(envs, seed=1).learn(8, progress=False, callback=second)
+    assert second.scores[envs.steps] < second.best == first.best
+    assert canter.load(path, "cartpole").evaluate().mean == first.best
+    with pytest.raises(ValueError, match="another kind of policy"):
+        canter.PPO(envs, hidden=[4]).learn(8, progress=False, callback=canter.KeepBest(path, 8))
+    with pytest.raises(ValueError, match="draws no RGB"):
+        canter.PPO(envs).learn(8, progress=False, callback=canter.Videos(tmp_path))

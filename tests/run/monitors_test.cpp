@@ -15,6 +15,7 @@ TEST_CASE("the best policy is kept when a later one is worse") {
   train(ppo, envs, {.steps = 8}, keeper);
   CHECK(keeper.best() == 1);
   CHECK(keeper.latest() < 1);
+  train(ppo, envs, {.steps = 8}, KeepBest(folder / "best", trials, 500));  // it finds the file
   CHECK(evaluate(*load_policy(folder / "best"), trials).mean == 1);
 }
 

@@ -181,6 +181,23 @@ TEST_CASE("the kart presets have the published layers, and train") {
   }
 }
 
+TEST_CASE("a stack's first axis is its frames, whatever its shape") {
+  const auto input_for = [](const EnvPool& envs) {
+    return Features(envs.spec(), with_defaults(NetworkOptions{}, envs.spec()), false)
+        .form(0)
+        .inputs[0];
+  };
+  CHECK(input_for(vectorize_wrapped<tasks::Kart>(1, {.resize = {16, 20}, .frame_stack = 16}))
+            .image->channels == 16);
+  CHECK_FALSE(input_for(vectorize_wrapped<tasks::Rung>(
+                            1, {.frame_stack = 32}, {},
+                            tasks::RungOptions{.encoding = tasks::RungEncoding::compact}))
+                  .image);
+  CHECK_THROWS_WITH(
+      PPO(tasks::Kart().spec(), {.memory = Cell::gru, .memory_over = MemoryOver::frames}),
+      has("frame_stack"));
+}
+
 TEST_CASE("an image that is too small is refused, with the size that would do") {
   CHECK_THROWS_WITH(PPO(Picture({20, 40, 3}).spec(), {.conv = conv::nature()}, libtorch::factory()),
                     has("is 20 by 40") && has("at least 36 by 36"));

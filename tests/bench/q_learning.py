@@ -1,0 +1,110 @@
+"""DQN and DQfD, for learning.py. Run by itself, it draws docs/images/dqfd.png."""
+
+import multiprocessing
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.box2d.lunar_lander import heuristic
+
+import canter
+
+ROOT = Path(__file__).parents[2]
+
+
+def best_of_dqn(env, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        best = canter.KeepBest(Path(folder, "best"), 5_000, episodes=16, seed=1)
+        canter.DQN(env, seed=seed).learn(100_000, progress=False, callback=best)
+        return canter.load(Path(folder, "best")).evaluate(100).mean
+
+
+def push(observation):
+    return 2 if observation[1] >= 0 else 0
+
+
+def pilot(observation, lander=gymnasium.make("LunarLander-v3")):  # noqa: B008
+    return heuristic(lander, observation)
+
+
+def clumsy(expert, actions, seed, share=0.3):
+    random = np.random.default_rng(seed)
+    return lambda seen: random.integers(actions) if random.random() < share else expert(seen)
+
+
+TASKS = {"MountainCar-v0": (push, 30_000), "LunarLander-v3": (pilot, 100_000)}
+VARIANTS = {
+    "DQfD": {},
+    "no margin loss": {"margin_coef": 0},
+    "no n-step loss": {"n_step_coef": 0},
+    "DQN": None,
+}
+
+
+def agent_for(env, variant, seed, expert=None):
+    if VARIANTS[variant] is None:
+        return canter.DQN(env, seed=seed)
+    shown = canter.Demonstrations.record(env, expert or TASKS[env][0], episodes=20, seed=seed)
+    return canter.DQfD(env, demonstrations=shown, seed=seed, **VARIANTS[variant])
+
+
+def dqfd(env, seed):
+    return agent_for(env, "DQfD", seed).learn(TASKS[env][1], progress=False).evaluate(100).mean
+
+
+def poor_demonstrator(seed):
+    """DQfD's return, and its gain over a demonstrator who acts at random three times in ten."""
+    env, expert = "MountainCar-v0", clumsy(push, 3, seed)
+    own = agent_for(env, "DQfD", seed, expert).learn(30_000, progress=False).evaluate(100).mean
+    return [own, own - np.mean(canter.Demonstrations.record(env, expert, 100, seed=100).returns)]
+
+
+def mario(algorithm, seed):
+    """The share of episodes that reach the flag, with a fixed frame skip and with a random one."""
+    sys.path.append(str(ROOT / "examples/python"))
+    import mario as example
+
+    envs = canter.make(example.make_level, 2, max_steps=1000, wrappers=example.wrappers())
+    if algorithm == "DQfD":
+        shown = example.find_demonstrations("1-1", 40)
+        agent = canter.DQfD(
+            envs, demonstrations=shown, pretrain_updates=20_000, seed=seed, **example.SETTINGS
+        )
+        agent.learn(30_000, progress=False)
+    else:
+        exploring = {"epsilon": canter.Schedule(1, 0.01, 30_000), "n_step_coef": None, "n_steps": 3}
+        agent = canter.DQN(envs, seed=seed, **{**example.SETTINGS, **exploring})
+        agent.learn(90_000, progress=False)
+    return [example.flags(agent, "1-1", skip, 30) for skip in (example.FRAMES, [3, 5])]
+
+
+def curve(env, variant, seed):
+    agent, tenth = agent_for(env, variant, seed), TASKS[env][1] // 10
+    return [agent.learn(steps, progress=False).evaluate(8).mean for steps in [0] + [tenth] * 10]
+
+
+def main():
+    from matplotlib import pyplot
+
+    figure, plots = pyplot.subplots(1, 2, figsize=(10, 3.6))
+    with multiprocessing.Pool() as pool:
+        for axes, (env, (expert, steps)) in zip(plots, TASKS.items(), strict=True):
+            along = np.linspace(0, steps, 11)
+            for variant in VARIANTS:
+                curves = pool.map(partial(curve, env, variant), range(3), 1)
+                axes.plot(along, np.median(curves, axis=0), label=variant)
+                axes.fill_between(along, np.min(curves, axis=0), np.max(curves, axis=0), alpha=0.15)
+            shown = np.mean(canter.Demonstrations.record(env, expert, 100).returns)
+            axes.axhline(shown, color="0.4", linestyle=":", label="demonstrator")
+            axes.set(title=env, xlabel="steps after pretraining", ylabel="evaluation return")
+    plots[1].set_ylim(bottom=-400)
+    plots[1].legend(loc="lower right")
+    figure.tight_layout()
+    figure.savefig(ROOT / "docs/images/dqfd.png", dpi=90)
+
+
+if __name__ == "__main__":
+    main()
