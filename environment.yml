@@ -28,13 +28,19 @@ dependencies:
       - ale-py
       - gym-super-mario-bros
       - gymnasium[box2d,classic-control]>=1.1
+      - ipykernel
       - lbforaging
       - matplotlib
       - minari[hdf5]
       - minatar
       - mpe2>=1.2
       - mypy
+      - nbclient
+      - onnx
+      - onnxruntime
+      - onnxscript
       - opencv-python-headless
+      - pandas
       - pettingzoo
       - pillow
       - pytest
@@ -43,5 +49,6 @@ dependencies:
       - safetensors
       - scikit-learn
       - stable-baselines3
+      - tensorboard
       - tqdm
       - types-tqdm

@@ -7,7 +7,7 @@
 
 from canter import _core
 from canter._agent import Agent
-from canter._algorithms import A2C, DQN, PPO, DQfD, load
+from canter._algorithms import A2C, DQN, PPO, DQfD, load, read_options
 from canter._callbacks import Callback, Every, Run
 from canter._core import Batch, simd_targets
 from canter._demonstrations import Demonstrations, Trace
@@ -17,11 +17,20 @@ from canter._errors import FileError, NumericError
 from canter._evaluation import Episode, Evaluation, evaluate
 from canter._games import Match, Record, Tournament, match, tournament
 from canter._learner import Learner, Policy, RandomPolicy, RungRulePlayer
-from canter._monitors import Checkpoints, KeepBest, TextLog, Videos
+from canter._monitors import (
+    Checkpoints,
+    CsvLog,
+    JsonLinesLog,
+    KeepBest,
+    TensorBoardLog,
+    TextLog,
+    Videos,
+)
 from canter._replay import Added, ReplayBuffer
 from canter._schedule import Schedule
 from canter._snapshots import Snapshots
 from canter._trajectories import Trajectory, record
+from canter._video import Video
 
 __version__: str = _core.version
 
@@ -34,6 +43,7 @@ __all__ = [
     "Batch",
     "Callback",
     "Checkpoints",
+    "CsvLog",
     "DQfD",
     "Demonstrations",
     "Env",
@@ -41,6 +51,7 @@ __all__ = [
     "Evaluation",
     "Every",
     "FileError",
+    "JsonLinesLog",
     "KeepBest",
     "Learner",
     "Match",
@@ -54,17 +65,20 @@ __all__ = [
     "RungRulePlayer",
     "Schedule",
     "Snapshots",
+    "TensorBoardLog",
     "TextLog",
     "Tournament",
     "Trace",
     "Trajectory",
     "VecEnv",
+    "Video",
     "Videos",
     "check_env",
     "evaluate",
     "load",
     "make",
     "match",
+    "read_options",
     "record",
     "simd_targets",
     "tournament",

@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,13 +25,16 @@ from canter._learner import (
     native_learner,
     native_policy,
 )
-from canter._plots import plot_groups
+from canter._plots import plot_groups, plot_history
 from canter._probe import Probe
 from canter._spaces import Json, agent_number
 from canter._trajectories import Trajectory, to_native
+from canter._video import Video
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from canter._torch_policy import TorchPolicy
 
 Path = str | os.PathLike[str]
 
@@ -108,11 +113,42 @@ class Agent:
                 for name, (low, high, counts) in self._native.histograms.items()
             }
 
+    def plot(self, *keys: str, axes: "Axes | None" = None) -> "Axes":
+        """Draws the learning curve, or other keys of `history`. It needs matplotlib."""
+        return plot_history(self.history, keys or ["return"], axes)
+
     def plot_groups(self, axes: "Axes | None" = None) -> "Axes":
         """Draws the embeddings on their two main axes, coloured by group. It needs matplotlib."""
         if self.embeddings is None:
             raise ValueError("there are embeddings only once selective sharing's warm-up is over")
         return plot_groups(self.embeddings, self.groups, axes)
+
+    @property
+    def is_first_rank(self) -> bool:
+        """False on the processes of a distributed run that neither log nor save."""
+        return self._native.is_first_rank
+
+    def distribute(self, group: Any = None) -> "Agent":
+        """Trains together with the other processes of a torch.distributed group from now on.
+
+        Every rank calls it, after any `load`. By default the group is torchrun's.
+        """
+        ranks = _engine.native_ranks(group, getattr(self.learner, "_device", "cpu"))
+        with self._lock:
+            _core.distribute(self._native, self.envs._native, ranks)
+        return self
+
+    @contextmanager
+    def checkpoint_on_interrupt(self, path: Path) -> Iterator[None]:
+        """Within it, Ctrl-C and SIGTERM save the run, and then raise KeyboardInterrupt."""
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.checkpoint(path)
+            raise
+        finally:
+            signal.signal(signal.SIGTERM, previous)
 
     def learn(
         self,
@@ -134,6 +170,7 @@ class Agent:
         with self._lock, self.envs._lock:
             if self._is_learning:
                 raise RuntimeError("learn cannot be called from one of its own callbacks")
+            self._warn_of_missing_demonstrations()
             training = Training(self, steps, watchers, progress)
             self._is_learning = True
             try:
@@ -181,6 +218,11 @@ class Agent:
                 raise ValueError("a central critic needs the state, as in value(..., state=...)")
             return self._probe.value(policy, observation, agent, state)
 
+    def outputs(self, observation: Any, agent: int | str | None = None) -> np.ndarray:
+        """What it chooses by, before any mask: the logits, a Box's means, or the Q-values."""
+        with self._lock:
+            return self._probe.outputs(self._built_in("outputs"), observation, agent)
+
     def evaluate(
         self,
         episodes: int = 20,
@@ -212,6 +254,10 @@ class Agent:
         with playing([self.policy], self.envs._studio() if env is None else env) as envs:
             return _core.film(native_policy(self.policy), envs._native, options, max_frames)
 
+    def play(self, *, fps: float = 30, **filming: Any) -> Video:
+        """One episode, as `film` takes it, to show in a notebook or to save. It needs Pillow."""
+        return Video(self.film(**filming), fps)
+
     def update_from(self, trajectories: Iterable[Trajectory]) -> dict[str, float]:
         """One update from experience that was gathered elsewhere. It returns the losses.
 
@@ -236,9 +282,10 @@ class Agent:
         return self
 
     def load_layers(self, path: Path, layers: str | Iterable[str]) -> "Agent":
-        """Takes some layers of a saved policy, such as "conv", as `copy_from` takes them all.
+        """Takes some layers of a saved policy, such as "conv". The optimisers start afresh.
 
         A layer is named as in `parameters()`, after the role. The file may be another algorithm's.
+        A layer that reads features brings its normaliser.
         """
         os.stat(path)  # so that a missing one is a FileNotFoundError
         with self._lock:
@@ -282,6 +329,30 @@ class Agent:
         with self._lock:
             self._write(_core.SavedFile.of_run(self._native, self.envs._native), path)
 
+    def export_header(
+        self, path: Path, name: str = "policy", agent: int | str | None = None
+    ) -> None:
+        """Writes one C++17 header that plays a dense policy, in the namespace `name`."""
+        with self._lock:
+            _core.export_header(path, self._built_in("a header"), name, self._probe.number(agent))
+
+    def to_torch(self, agent: int | str | None = None) -> "TorchPolicy":
+        """A copy of one agent's policy as a torch.nn.Module that needs no engine, as for ONNX."""
+        from canter._torch_policy import TorchPolicy
+
+        with self._lock:
+            policy, number = self._built_in("a torch module"), self._probe.number(agent)
+            recipe = policy.recipe(number)
+            prefix = (
+                f"{recipe['group']}." * (max(policy.groups) > 0) + f"{recipe['network']['role']}."
+            )
+            own = {
+                k.removeprefix(prefix): x
+                for k, x in policy.parameters().items()
+                if k.startswith(prefix)
+            }
+            return TorchPolicy(policy.describe()["env"]["agents"][number], recipe, own)
+
     def restore(self, path: Path) -> "Agent":
         """Loads a file into this agent, which keeps its own options. If it fails, nothing changes.
 
@@ -301,7 +372,11 @@ class Agent:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Agent: {self._native.describe()['name']}, {self.steps:,} steps>"
+        source = None if self._envs is None else self._envs._source.env
+        where = "" if source is None else f" on {getattr(source, '__name__', source)}"
+        latest = self.history[-1].get("return") if self.history else None
+        score = "" if latest is None else f", return {latest:.4g}"
+        return f"<Agent: {self._native.describe()['name']}{where}, {self.steps:,} steps{score}>"
 
     @property
     def _engine(self) -> str:
@@ -341,6 +416,11 @@ class Agent:
                 self._engine, self._threads, lambda: play(env, episodes, **rest)
             )
 
+    def _warn_of_missing_demonstrations(self) -> None:
+        is_bare = isinstance(self._native, _core.DQN) and self._native.demonstrations == 0
+        if is_bare and self.steps == 0 and self.options["pretrain_updates"] > 0:
+            warnings.warn("there are no demonstrations to pretrain on", stacklevel=3)
+
     def _built_in(self, wanted: str) -> _core.NeuralPolicy:
         policy = self._native.policy
         if not isinstance(policy, _core.NeuralPolicy):
@@ -355,7 +435,8 @@ class Agent:
             if json.loads(json.dumps(source.options, default=repr)) == source.options:
                 notes |= {"env": source.env, "env_options": source.options}
         file.annotate("python", notes)
-        file.write(path)
+        if self.is_first_rank:
+            file.write(path)
 
     def _resume(self, file: _core.SavedFile) -> "Agent":
         with self._lock:

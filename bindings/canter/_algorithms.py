@@ -1,5 +1,7 @@
 """The built-in algorithms, as agents."""
 
+import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -106,6 +108,12 @@ def DQfD(
     return _with_demonstrations(_with_buffer(agent, buffer), demonstrations)
 
 
+def read_options(path: Path) -> dict[str, Any]:
+    """A JSON file of keywords, which may have comments, as in `PPO(env, **read_options(path))`."""
+    os.stat(path)  # so that a missing one is a FileNotFoundError
+    return _core.read_options(path)
+
+
 def _q_learner(agent: Agent, wanted: str) -> _core.DQN:
     if not isinstance(agent._native, _core.DQN):
         raise ValueError(f"only DQN and DQfD take {wanted}")
@@ -121,6 +129,9 @@ def _with_buffer(agent: Agent, buffer: ReplayBuffer | None) -> Agent:
 
 def _with_demonstrations(agent: Agent, demonstrations: Demonstrations | None) -> Agent:
     if isinstance(demonstrations, Demonstrations):
+        own = agent._envs and agent._envs._source.options.get("wrappers", {})
+        if None not in (own, demonstrations._wrappers) and own != demonstrations._wrappers:
+            warnings.warn("the demonstrations were recorded under other wrappers", stacklevel=3)
         _q_learner(agent, "demonstrations").add_demonstrations(demonstrations._native)
     elif demonstrations is not None:
         raise TypeError(
@@ -151,6 +162,7 @@ def _agent(
         _core.fail_unknown("option", option, [*known, *_KEYWORDS])
     suited = {key: value for key, value in networks.defaults(given).items() if key in known}
     # Before the environments, which can be slow to make.
+    suited |= {"demo_share": None} if given.get("prioritized") else {}
     options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **given})
     envs = as_vec_env(env, n_envs, options["seed"], options)
     return Agent(_learner(name, envs._spec, options, networks), envs, seed=options["seed"])
@@ -158,7 +170,7 @@ def _agent(
 
 def _learner(name: str, spec: Json, options: Json, networks: Networks) -> NativeLearner:
     native, engine = networks.build(lambda factory: LEARNERS[name](spec, options, factory))
-    return NativeLearner(native, engine, networks.module)
+    return NativeLearner(native, engine, networks.module, str(networks.device))
 
 
 def load(
@@ -200,6 +212,8 @@ def load(
             "with that learner, and call its restore(path)"
         )
     notes = description.get("python", {})
+    if description["kind"] == "checkpoint" and demonstrations is not None:
+        raise ValueError("a checkpoint has its own demonstrations: new ones need a policy file")
     if description["kind"] == "checkpoint" and notes.get("buffer") and buffer is None:
         raise ValueError("the run has a buffer of your own: pass one, as in load(path, buffer=...)")
     spec = description["policy"]["env"]

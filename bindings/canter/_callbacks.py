@@ -24,6 +24,11 @@ class Run:
         """Environment steps, earlier calls included."""
         return self.agent.steps
 
+    @property
+    def is_pretraining(self) -> bool:
+        """Whether updates are still to come before the first step."""
+        return self.agent._native.is_pretraining
+
     def report(self) -> dict[str, float]:
         """The counts, the speed, the latest episodes' means and the last update's losses."""
         return self._native.report()
@@ -38,6 +43,8 @@ class Callback:
 
     every: int | None = None
     """The steps between calls of `on_interval`."""
+    is_for_every_rank = True
+    """Where several processes train together, one that only keeps a record runs on rank 0 alone."""
 
     def on_start(self, run: Run) -> None:
         """When `learn` begins."""
@@ -47,6 +54,9 @@ class Callback:
 
     def on_update(self, run: Run) -> None:
         """After each update."""
+
+    def on_pretraining(self, run: Run) -> None:
+        """After `on_update`, for each stretch of updates that come before the first step."""
 
     def on_step(self, run: Run) -> None:
         """After each step of all the environments together."""
@@ -88,12 +98,14 @@ class Training:
         self._first_step = agent.steps
         self._callbacks: list[Callback] = []
         self._bar: tqdm[Any] | None = None
-        self._wants_bar = bar
+        self._wants_bar = bar and agent.is_first_rank
         self.periodic = [(max(1, steps // self.HISTORY_POINTS), self._record)]
         for watcher in watchers:
             if isinstance(watcher, Every):
                 self.periodic.append((watcher.steps, self._with_run(watcher.action)))
             elif isinstance(watcher, Callback):
+                if not (agent.is_first_rank or watcher.is_for_every_rank):
+                    continue
                 self._callbacks.append(watcher)
                 if watcher.every is not None:
                     timer = Every(watcher.every, watcher.on_interval)
@@ -106,6 +118,7 @@ class Training:
         self.natives = [c._native for c in self._callbacks if isinstance(c, NativeCallback)]
         self.on_start = self._hook("on_start")
         self.on_update = self._hook("on_update")
+        self.on_pretraining = self._hook("on_pretraining")
         self.on_step = self._hook("on_step")
         on_episode = self._hook("on_episode")
         self.on_episode = on_episode and (lambda fields: on_episode(Episode(*fields)))
@@ -125,8 +138,10 @@ class Training:
         """Ten times a second."""
         if self._bar is None:
             return
-        mean = self._run.report().get("return")
-        if mean is not None:
+        report = self._run.report()
+        if self._run.is_pretraining:
+            self._bar.set_postfix_str(f"pretraining, {report['updates']:,.0f} updates")
+        elif (mean := report.get("return")) is not None:
             self._bar.set_postfix_str(f"return {mean:.5g}", refresh=False)
         self._bar.update(min(self._steps, self._agent.steps - self._first_step) - self._bar.n)
 

@@ -2,10 +2,11 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from numbers import Integral
+from typing import Any, overload
 
 import gymnasium
 import numpy as np
@@ -18,6 +19,7 @@ from canter._env import VecEnv, adapter_of, is_task_name, make, make_one
 from canter._evaluation import playing
 from canter._games import as_policy
 from canter._learner import Policy, native_policy
+from canter._spaces import Json
 from canter._trajectories import Trajectory, from_native, to_native
 
 
@@ -37,6 +39,8 @@ class Demonstrations:
         episodes: From arrays, as `Trajectory` describes.
     """
 
+    _wrappers: Json | None = None  # that they were recorded under, if that is known
+
     def __init__(self, env: Any, episodes: Iterable[Trajectory]) -> None:
         with playing([], env) as envs:
             self._native = _core.Demonstrations(envs._spec, to_native(episodes, envs._spec))
@@ -47,28 +51,38 @@ class Demonstrations:
     ) -> "Demonstrations":
         """Watches a Policy, an Agent, or a function from an observation to an action.
 
-        A function that needs two arguments gets the mask too. Unless `env` is a batch already, it
-        plays one episode at a time, so it may have a memory, or ask a person.
+        A function that needs a second argument, or names it `mask`, gets the mask too. Where `env`
+        can be made again, it plays one episode at a time, so it may remember, or ask a person.
         """
         is_own = not isinstance(env, VecEnv | gymnasium.vector.VectorEnv)
         envs = env if isinstance(env, VecEnv) else make(env, 1 if is_own else None)
+        if callable(expert) and envs.n_envs > 1:
+            envs = envs._twin(1)
         policy = _Function(expert, envs) if callable(expert) else as_policy(expert)
         options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
         with playing([policy], envs):
             natives = _core.record(native_policy(policy), envs._native, options)
         if is_own and envs._source.is_fresh:
             envs.close()
-        return cls._of(_core.Demonstrations(envs._spec, natives))
+        recorded = cls._of(_core.Demonstrations(envs._spec, natives))
+        if isinstance(env, VecEnv | str):
+            recorded._wrappers = envs._source.options.get("wrappers", {})
+        return recorded
 
     @classmethod
     def from_traces(cls, env: Any, traces: Iterable[Trace]) -> "Demonstrations":
         """Plays each trace again, in one environment. One that merely stops is truncated."""
+        if isinstance(env, VecEnv):
+            raise TypeError("traces replay in one environment: give it as `wrap` does, not `make`")
         pairs = []
         for number, trace in enumerate(traces):
-            if not isinstance(trace, Trace) or not 0 <= trace.seed < 2**32:
+            if not isinstance(trace, Trace) or not _is_whole(trace.seed, 0, 2**32):
                 raise ValueError(
                     f"episode {number} must be a Trace(seed, actions), seeded below 2**32"
                 )
+            for step, action in enumerate(trace.actions):
+                if not _is_whole(action, -(2**31), 2**31):
+                    raise ValueError(f"episode {number}, step {step}: {action!r} is not a choice")
             pairs.append((trace.seed, list(trace.actions)))
         is_bundled = isinstance(env, str) and is_task_name(env)
         return cls._of(_core.replay_traces(env if is_bundled else adapter_of(make_one(env)), pairs))
@@ -84,7 +98,12 @@ class Demonstrations:
         terminated: ArrayLike,
         truncated: ArrayLike | None = None,
     ) -> "Demonstrations":
-        """From a row for each step, episode after episode. The last one may merely stop."""
+        """From a row for each step, episode after episode. The last one may merely stop.
+
+        For masks, or Dict or Tuple observations, give the constructor a Trajectory for each.
+        """
+        if isinstance(observations, Mapping) or np.asarray(observations).dtype == object:
+            raise ValueError("from_arrays takes plain arrays: for these, use a Trajectory each")
         flags = np.zeros(np.shape(terminated), bool) if truncated is None else truncated
         columns = [
             np.asarray(x)
@@ -95,10 +114,13 @@ class Demonstrations:
                 f"the arrays need a row for each step, but have {sorted(lengths)} rows"
             )
         seen, taken, earned, after, ended, cut = columns
+        ended, cut = ended.ravel(), cut.ravel()
+        if not np.isin([*ended, *cut], (0, 1)).all() or ended.size + cut.size != 2 * len(seen):
+            raise ValueError("`terminated` and `truncated` must hold one 0 or 1 for each step")
         stops = sorted({*(np.flatnonzero(np.logical_or(ended, cut)) + 1), len(seen)} - {0})
         episodes: list[Trajectory] = []
         for start, stop in zip([0, *stops], stops, strict=False):
-            inner = seen[start + 1 : stop] != after[start : stop - 1]
+            inner = abs(seen[start + 1 : stop] * 1.0 - after[start : stop - 1]) > 0  # not for a NaN
             if (gaps := np.argwhere(inner)).size:
                 raise ValueError(
                     f"episode {len(episodes)}, step {gaps[0][0]}: the next observation is not the "
@@ -150,7 +172,18 @@ class Demonstrations:
     def __len__(self) -> int:
         return len(self._native)
 
-    def __getitem__(self, episode: int) -> Trajectory:
+    def __add__(self, other: "Demonstrations") -> "Demonstrations":
+        if not isinstance(other, Demonstrations):
+            return NotImplemented
+        return self._of(self._native.pick(range(len(self)), other._native))
+
+    @overload
+    def __getitem__(self, episode: int) -> Trajectory: ...
+    @overload
+    def __getitem__(self, episode: slice) -> "Demonstrations": ...
+    def __getitem__(self, episode: int | slice) -> "Trajectory | Demonstrations":
+        if isinstance(episode, slice):
+            return self._of(self._native.pick(range(len(self))[episode], None))
         return from_native(self._native.episode(range(len(self))[episode]), self._native.spec)
 
     def __iter__(self) -> Iterator[Trajectory]:
@@ -166,13 +199,17 @@ class Demonstrations:
         return demonstrations
 
 
+def _is_whole(value: Any, least: int, beyond: int) -> bool:
+    return isinstance(value, Integral) and least <= int(value) < beyond
+
+
 class _Function(Policy):
     def __init__(self, function: Callable[..., Any], envs: VecEnv) -> None:
         self._function = function
         self._spaces = [_spaces.without_mask(seen) for seen, _ in envs._spaces.values()]
         try:
             inspect.signature(function).bind(None)
-            self._wants_mask = False
+            self._wants_mask = [*inspect.signature(function).parameters][1:2] == ["mask"]
         except TypeError:
             self._wants_mask = True
 

@@ -1,5 +1,6 @@
 """The choice between the dense engine and libtorch, which is loaded only when it is needed."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -107,3 +108,18 @@ def _libtorch() -> "ModuleType":
     from canter import _torch
 
     return _torch
+
+
+def native_ranks(group: Any, device: str) -> _core.Ranks:
+    """A process group, or torch's default one, which is started here if it has not been."""
+    native = _libtorch()
+    import torch.distributed as distributed
+
+    if not distributed.is_initialized():
+        if "RANK" not in os.environ:
+            raise ValueError("there is no process group: start this program with torchrun")
+        distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
+    group = group or distributed.group.WORLD
+    wants_gpu = distributed.get_backend(group) == "nccl"
+    ranks: _core.Ranks = native.ranks(group.group_name, device if wants_gpu else "cpu")
+    return ranks

@@ -77,10 +77,13 @@ class NativeLearner(Learner):
 
     policy: NativePolicy
 
-    def __init__(self, native: _core.Learner, engine: str, module: str | None = None) -> None:
+    def __init__(
+        self, native: _core.Learner, engine: str, module: str | None = None, device: str = "cpu"
+    ) -> None:
         self._native = native
         self._engine = engine
         self._module = module
+        self._device = device
         self.options: dict[str, Any] = native.describe()["options"]
         self.policy = NativePolicy(native.policy, self.options["seed"])
 

@@ -14,6 +14,7 @@ from canter._agent import Agent
 from canter._callbacks import Callback, NativeCallback, Run
 from canter._evaluation import Episode, playing
 from canter._learner import NativeLearner, NativePolicy
+from canter._video import Video
 
 
 class KeepBest(Callback):
@@ -23,6 +24,8 @@ class KeepBest(Callback):
     `Agent.evaluate`, such as `episodes=10`. Where agents take turns, `opponent` is "random" unless
     it is given.
     """
+
+    is_for_every_rank = False
 
     def __init__(self, path: str | os.PathLike[str], steps: int, **evaluation: Any) -> None:
         inspect.signature(Agent.evaluate).bind(None, **evaluation)
@@ -51,6 +54,11 @@ class KeepBest(Callback):
             run.agent.save(self._path)
             self.best = score
 
+    def on_pretraining(self, run: Run) -> None:
+        """Judges the pretrained policy too."""
+        if not run.is_pretraining:
+            self.on_interval(run)
+
     def on_end(self, run: Run) -> None:
         """Gives the last policy its chance."""
         if run.steps not in self.scores:
@@ -63,21 +71,33 @@ class Checkpoints(Callback):
     "{steps}" in the file's name stands for their count. Without it, each replaces the last.
     """
 
+    is_for_every_rank = False
+
     def __init__(self, path: str | os.PathLike[str], steps: int) -> None:
         self._path = Path(path)
-        self._written_at = -1
+        self._written_at = (-1, -1)
+        self._interval = steps
         self.every = steps
+
+    def on_start(self, run: Run) -> None:
+        """Makes the folder."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+
+    def on_pretraining(self, run: Run) -> None:
+        """There, the interval counts updates."""
+        if run.agent._native.updates - max(0, self._written_at[1]) >= self._interval:
+            self.on_interval(run)
 
     def on_interval(self, run: Run) -> None:
         """Writes one."""
         run.agent.checkpoint(
             self._path.with_name(self._path.name.replace("{steps}", str(run.steps)))
         )
-        self._written_at = run.steps
+        self._written_at = run.steps, run.agent._native.updates
 
     def on_end(self, run: Run) -> None:
         """Writes one, unless it just has."""
-        if self._written_at != run.steps:
+        if self._written_at != (run.steps, run.agent._native.updates):
             self.on_interval(run)
 
 
@@ -86,6 +106,8 @@ class Videos(Callback):
 
     `filming` is as for `Agent.film`.
     """
+
+    is_for_every_rank = False
 
     def __init__(
         self, folder: str | os.PathLike[str], episodes: int = 100, fps: float = 30, **filming: Any
@@ -105,16 +127,11 @@ class Videos(Callback):
 
     def on_episode(self, run: Run, episode: Episode) -> None:
         """Counts the episode, and films one if that is due."""
-        from PIL import Image
-
         self._seen += 1
-        if self._seen % self._episodes:
-            return
-        first, *rest = map(Image.fromarray, run.agent.film(**{"seed": self._seen, **self._filming}))
-        self._folder.mkdir(parents=True, exist_ok=True)
-        draft = self._folder / f".{run.steps}.gif"
-        first.save(draft, save_all=True, append_images=rest, duration=1000 / self._fps, loop=0)
-        draft.replace(self._folder / f"{run.steps}.gif")
+        if self._seen % self._episodes == 0:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            frames = run.agent.film(**{"seed": self._seen, **self._filming})
+            Video(frames, self._fps).save(self._folder / f"{run.steps}.gif")
 
 
 class TextLog(NativeCallback):
@@ -136,3 +153,24 @@ class TextLog(NativeCallback):
             self._native = _core.text_log(level, lambda line: to.info("%s", line))
         else:
             self._native = _core.text_log(level, lambda line: tqdm.write(line, to or sys.stderr))
+
+
+class TensorBoardLog(NativeCallback):
+    """Scalars and histograms, in a new file in a folder: every so many steps, and last."""
+
+    def __init__(self, folder: str | os.PathLike[str], steps: int = 10_000) -> None:
+        self._native = _core.tensorboard_log(folder, _core.checked_steps(steps))
+
+
+class CsvLog(NativeCallback):
+    """A row for each report, added to the file if it exists: every so many steps, and last."""
+
+    def __init__(self, path: str | os.PathLike[str], steps: int = 10_000) -> None:
+        self._native = _core.csv_log(path, _core.checked_steps(steps))
+
+
+class JsonLinesLog(NativeCallback):
+    """A line for each report, added to the file if it exists: every so many steps, and last."""
+
+    def __init__(self, path: str | os.PathLike[str], steps: int = 10_000) -> None:
+        self._native = _core.json_lines_log(path, _core.checked_steps(steps))

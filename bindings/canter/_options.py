@@ -188,6 +188,7 @@ class DQNOptions(TypedDict, total=False):
 
 class WrapOptions(TypedDict, total=False):
     info_rewards: Mapping[str, float]
+    info_changes: Mapping[str, float]
     reward_cap: float | None
     frame_skip: int | Sequence[int]
     max_pool: bool

@@ -1,12 +1,37 @@
 """Pictures of an agent. matplotlib is imported only here, and only when one is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from canter import _core
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def plot_history(
+    history: Sequence[Mapping[str, float]], keys: Sequence[str], axes: "Axes | None"
+) -> "Axes":
+    """A line for each key, against the steps."""
+    from matplotlib import pyplot
+
+    known = list(dict.fromkeys(key for report in history for key in report))
+    if not known:
+        raise ValueError("there is no history to plot until the agent has learned")
+    for key in set(keys) - set(known):
+        _core.fail_unknown("key of the history", key, known)
+    if axes is None:
+        _, axes = pyplot.subplots()
+    lines = [
+        axes.plot(*zip(*((x["steps"], x[key]) for x in history if key in x), strict=True))[0]
+        for key in keys
+    ]
+    axes.set_xlabel("steps")
+    for label in axes.legend(lines, [f" {key}" for key in keys]).get_texts():  # "_" would hide one
+        label.set_parse_math(False)
+    return axes
 
 
 def plot_groups(embeddings: np.ndarray, groups: Sequence[int], axes: "Axes | None") -> "Axes":

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from canter import _core, _spaces
 from canter._adapters.base import AgentSpaces
 from canter._spaces import Json
@@ -57,6 +59,14 @@ class Probe:
                     self._show(self.number(other), seen)
         self._show(number, observation)
         return self._native.value(policy, number)
+
+    def outputs(
+        self, policy: _core.NeuralPolicy, observation: Any, agent: int | str | None
+    ) -> np.ndarray:
+        number = self.number(agent)
+        self._native.next()
+        self._show(number, observation)
+        return self._native.outputs(policy, number)
 
     def _show(self, number: int, observation: Any) -> None:
         self._native.show(number, self._splitters[number](observation), None)

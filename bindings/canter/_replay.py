@@ -44,7 +44,7 @@ class ReplayBuffer(Stateful, ABC):
 
     @abstractmethod
     def clear(self) -> None:
-        """Forgets every slot. It is called first, and before a file's transitions are added."""
+        """Forgets every slot. It is called first, and before a file's are added again."""
 
 
 class BufferBridge(StateBridge):
@@ -72,4 +72,4 @@ class BufferBridge(StateBridge):
             )
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError("a buffer's weights must be finite, and not negative")
-        return slots.clip(max=2**31 - 1).astype(np.int32), weights.astype(np.float32)
+        return slots.clip(-1, 2**31 - 1).astype(np.int32), weights.astype(np.float32)

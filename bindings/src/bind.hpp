@@ -15,6 +15,11 @@ struct Engine {
   NetworkFactory factory;
 };
 
+/// Likewise.
+struct Ranks {
+  std::shared_ptr<Communicator> communicator;
+};
+
 /// A Python object that code without the GIL may copy and drop.
 inline std::shared_ptr<py::object> shared(const py::object& object) {
   return {new py::object(object), [](const py::object* held) {

@@ -120,6 +120,11 @@ class Probe {
                actions_);
     return read_action(batch_.spec().agents[agent].action, actions_[agent]);
   }
+  py::array_t<float> outputs(NeuralPolicy& policy, int agent) {
+    const Vector values = policy.outputs(batch_, agent, &memory_);
+    return py::array_t<float>(values.size(), values.data());
+  }
+
   float value(NeuralPolicy& policy, int agent) { return policy.value(batch_, agent, &memory_); }
 
  private:
@@ -187,6 +192,8 @@ void bind_learners(py::module_& module) {
   py::class_<tasks::RungRulePlayer, Policy>(module, "RungRulePlayer").def(py::init());
   py::class_<NeuralPolicy, Policy>(module, "NeuralPolicy")
       .def("parameters", [](const NeuralPolicy& policy) { return to_dict(policy.parameters()); })
+      .def("recipe",
+           [](const NeuralPolicy& policy, int agent) { return python_of(policy.recipe(agent)); })
       .def("embeddings", [](const NeuralPolicy& policy) { return to_array(policy.embeddings()); })
       .def_property_readonly("groups", [](const NeuralPolicy& policy) {
         return std::vector(policy.groups().begin(), policy.groups().end());
@@ -201,6 +208,7 @@ void bind_learners(py::module_& module) {
       .def("show", &Probe::show)
       .def("show_state", &Probe::show_state)
       .def("act", &Probe::act)
+      .def("outputs", &Probe::outputs)
       .def("value", &Probe::value);
 
   py::class_<Learner>(module, "Learner")
@@ -244,6 +252,8 @@ void bind_learners(py::module_& module) {
                             ? nullptr
                             : std::shared_ptr<Policy>(shared(policy), policy.cast<Policy*>()));
            })
+      .def_property_readonly("is_first_rank", &Learner::is_first_rank)
+      .def_property_readonly("is_pretraining", &Learner::is_pretraining)
       .def_property_readonly("updates", &Learner::updates)
       .def_property_readonly("metrics",
                              [](const Learner& learner) { return to_dict(learner.metrics()); })
@@ -253,6 +263,9 @@ void bind_learners(py::module_& module) {
   bind_learner<A2C>(module);
   bind_learner<PPO>(module);
   bind_learner<DQN>(module)
+      .def_property_readonly(
+          "demonstrations",
+          [](const DQN& learner) { return learner.transitions().demonstrations(); })
       .def("add_demonstrations", &DQN::add_demonstrations)
       .def("set_buffer", [](DQN& learner, const py::object& bridge) {
         learner.set_buffer(std::make_shared<ForeignBuffer>(bridge));

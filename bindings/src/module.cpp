@@ -26,6 +26,7 @@ PYBIND11_MODULE(_core, module) {
 
   using canter::python::Engine;
   const py::class_<Engine> engine(module, "Engine");
+  const py::class_<canter::python::Ranks> ranks(module, "Ranks");
   module.def("dense_engine",
              [](std::string_view simd) { return Engine{canter::dense_factory(simd)}; });
   module.def("simd_targets", canter::simd_targets);

@@ -2,8 +2,12 @@
 #include <deque>
 
 #include "bind.hpp"
+#include "canter/core/options_file.hpp"
 #include "canter/run/checkpoint.hpp"
+#include "canter/run/distribute.hpp"
 #include "canter/run/evaluate.hpp"
+#include "canter/run/export.hpp"
+#include "canter/run/logs.hpp"
 #include "canter/run/match.hpp"
 #include "canter/run/record.hpp"
 #include "canter/run/snapshots.hpp"
@@ -55,6 +59,7 @@ class Hooks final : public Callback {
       : on_start_(hooks.attr("on_start")),
         on_episode_(hooks.attr("on_episode")),
         on_update_(hooks.attr("on_update")),
+        on_pretraining_(hooks.attr("on_pretraining")),
         on_step_(hooks.attr("on_step")),
         on_end_(hooks.attr("on_end")),
         pulse_(hooks.attr("tick")),
@@ -89,10 +94,11 @@ class Hooks final : public Callback {
     call(on_step_);
     pulse_();
   }
+  void on_pretraining(Run& /*run*/) override { call(on_pretraining_); }
   void on_end(Run& /*run*/) override { call(on_end_); }
 
  private:
-  py::object on_start_, on_episode_, on_update_, on_step_, on_end_;
+  py::object on_start_, on_episode_, on_update_, on_pretraining_, on_step_, on_end_;
   Pulse pulse_;
   RunHandle* handle_;
   Learner* learner_;
@@ -132,6 +138,11 @@ py::tuple to_tuple(const Record& record) {
   return py::make_tuple(record.wins, record.draws, record.losses);
 }
 
+template <class L>
+std::unique_ptr<Callback> make_log(const std::filesystem::path& path, std::int64_t interval) {
+  return std::make_unique<L>(path, interval);
+}
+
 void bind_records(py::module_& module) {
   module.def("record", [](Policy& policy, VecEnv& envs, py::handle options) {
     return play(options, [&](const auto&... rest) { return record(policy, envs, rest...); });
@@ -148,6 +159,9 @@ void bind_records(py::module_& module) {
   module.def("load_like", load_like);
 
   const py::class_<Callback> callback(module, "Callback");
+  module.def("csv_log", make_log<CsvLog>);
+  module.def("json_lines_log", make_log<JsonLinesLog>);
+  module.def("tensorboard_log", make_log<TensorBoardLog>);
   const auto level_of = [](py::handle name) {
     return OptionCodec<LogLevel>::read(json_of(name), any_value);
   };
@@ -209,6 +223,17 @@ void bind_runs(py::module_& module) {
   });
   bind_games(module);
   bind_records(module);
+  module.def(
+      "distribute",
+      [](Learner& learner, VecEnv& envs, const Ranks& ranks) {
+        distribute(learner, envs, ranks.communicator);
+      },
+      py::call_guard<py::gil_scoped_release>());
+  module.def("export_header",
+             [](const std::filesystem::path& path, const Policy& policy, const std::string& name,
+                int agent) { export_header(path, policy, {.name = name, .agent = agent}); });
+  module.def("read_options",
+             [](const std::filesystem::path& path) { return python_of(read_options(path)); });
   module.def("checked_steps", [](py::handle steps) {
     return from_json<TrainOptions>(Json{{"steps", json_of(steps)}}).steps;
   });

@@ -3,6 +3,7 @@
 #include <torch/csrc/autograd/python_variable.h>
 
 #include "bind.hpp"
+#include "canter/torch/distributed.hpp"
 #include "canter/torch/factory.hpp"
 #include "canter/torch/module.hpp"
 
@@ -63,6 +64,9 @@ PYBIND11_MODULE(_torch, module) {
   module.doc() = "Canter's libtorch engine. Import torch first, so that its libraries are loaded.";
   module.def("engine", [](const std::string& device) {
     return canter::python::Engine{canter::libtorch::factory(device)};
+  });
+  module.def("ranks", [](const std::string& group, const std::string& device) {
+    return canter::python::Ranks{canter::libtorch::communicator(group, device)};
   });
   module.def("module_engine", canter::python::module_engine);
   module.def("with_threads", [](int threads, const pybind11::function& work) {

@@ -53,6 +53,18 @@ void bind_trajectories(py::module_& module) {
       .def(py::init([](py::handle spec, std::vector<Trajectory> episodes) {
         return Demonstrations(EnvSpec::from_json(json_of(spec)), std::move(episodes));
       }))
+      .def("pick",
+           [](const Demonstrations& all, const std::vector<std::size_t>& numbers,
+              const Demonstrations* more) {
+             std::vector<Trajectory> episodes;
+             episodes.reserve(numbers.size());
+             for (const std::size_t number : numbers) episodes.push_back(all.episodes().at(number));
+             if (more != nullptr) {
+               more->check_fits(all.spec());
+               episodes.insert(episodes.end(), more->episodes().begin(), more->episodes().end());
+             }
+             return Demonstrations(all.spec(), std::move(episodes));
+           })
       .def_static("load", &Demonstrations::load)
       .def("save", &Demonstrations::save)
       .def_property_readonly(

@@ -3,6 +3,7 @@
 // All of canter::core. The libtorch engine is in <canter/torch/factory.hpp>.
 
 // IWYU pragma: begin_exports
+#include "canter/core/options_file.hpp"
 #include "canter/env/check_env.hpp"
 #include "canter/env/vectorize.hpp"
 #include "canter/env/wrappers.hpp"
@@ -12,7 +13,10 @@
 #include "canter/learn/presets.hpp"
 #include "canter/run/checkpoint.hpp"
 #include "canter/run/demonstrate.hpp"
+#include "canter/run/distribute.hpp"
 #include "canter/run/evaluate.hpp"
+#include "canter/run/export.hpp"
+#include "canter/run/logs.hpp"
 #include "canter/run/match.hpp"
 #include "canter/run/monitors.hpp"
 #include "canter/run/progress_bar.hpp"

@@ -55,19 +55,19 @@ class Rewards final : public RewardWrapper {
   double limit_;
 };
 
-/// A number that falls, as a count of coins does when it wraps round, gains nothing.
 class Shaping final : public RewardWrapper {
  public:
   Shaping(const Inner& inner, const WrapOptions& options)
-      : RewardWrapper(inner),
-        weights_(options.info_rewards),
-        cap_(options.reward_cap.value_or(unbounded)),
-        last_(weights_.size()) {}
+      : RewardWrapper(inner), cap_(options.reward_cap.value_or(unbounded)) {
+    for (const auto& [name, weight] : options.info_rewards)
+      terms_.push_back({.name = name, .weight = weight, .least = 0});
+    for (const auto& [name, weight] : options.info_changes)
+      terms_.push_back({.name = name, .weight = weight, .least = -HUGE_VAL});
+  }
 
   void reset() override {
     RewardWrapper::reset();
-    for (std::size_t i = 0; const auto& [name, weight] : weights_)
-      last_[i++] = info().find(name).value_or(0);
+    last_ = info();
   }
 
   bool persist(const Archive& archive) override {
@@ -77,25 +77,33 @@ class Shaping final : public RewardWrapper {
   }
 
  private:
+  struct Term {
+    std::string name;
+    double weight;
+    double least;  // change that counts
+  };
+
+  /// Where a reset does not report a number, the first step's is its start.
   double next_bonus() override {
     double bonus = 0;
-    for (std::size_t i = 0; const auto& [name, weight] : weights_) {
+    for (const auto& [name, weight, least] : terms_) {
       const auto now = info().find(name);
       if (!now) {
         std::vector<std::string_view> known;
         for (const auto& entry : info()) known.push_back(entry.first);
         fail_unknown("number in the step's info", name, known);
       }
-      bonus += weight * std::max(*now - std::exchange(last_[i++], *now), 0.0);
+      bonus += weight * std::max(*now - last_.find(name).value_or(*now), least);
     }
+    last_ = info();
     return bonus;
   }
 
   double changed(double reward) const override { return std::min(reward, cap_); }
 
-  Weights weights_;
+  std::vector<Term> terms_;
   double cap_;
-  std::vector<double> last_;
+  NamedNumbers last_;
 };
 
 }  // namespace canter::wrappers

@@ -42,7 +42,7 @@ std::shared_ptr<MultiAgentEnv> wrap(std::shared_ptr<MultiAgentEnv> env,
   if (options.max_pool && options.frame_skip.high < 2)
     fail("option 'max_pool' needs a frame_skip of 2 or more");
 
-  if (!options.info_rewards.empty() || options.reward_cap)
+  if (!options.info_rewards.empty() || !options.info_changes.empty() || options.reward_cap)
     env = std::make_shared<Shaping>(env, options);
   if (options.frame_skip.high > 1) env = std::make_shared<FrameSkip>(env, options);
   if (options.grey || !options.resize.empty()) env = std::make_shared<Pictures>(env, options);

@@ -11,7 +11,9 @@ void unless_set(std::optional<T>& option, const std::type_identity_t<T>& value) 
 DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec) {
   options = from_json(to_json(with_defaults(narrow<QOptions>(options), spec)), checked(options));
   if (options.prioritized && options.demo_share) {
-    fail("options 'prioritized' and 'demo_share' are two ways to mix: choose one");
+    fail(
+        "options 'prioritized' and 'demo_share' are two ways to mix: choose one, and unset the "
+        "other if a preset has it");
   }
   const bool images = options.conv.has_value();
   unless_set(options.learning_rate, images ? 1e-4 : 1e-3);
@@ -22,7 +24,9 @@ DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec) {
   unless_set(options.batch_size, images ? 32 : 128);
   unless_set(options.n_steps, 1);
   unless_set(options.train_freq, images ? 4 : 2);
-  unless_set(options.target_update_interval, images ? 2000 : 250);
+  unless_set(options.target_update_interval, options.tau < 1 ? *options.train_freq
+                                             : images        ? 2000
+                                                             : 250);
   unless_set(options.epsilon, Schedule::linear(1, 0.05, 10'000));
   unless_set(options.weight_decay, 0);
   unless_set(options.pretrain_updates, 0);
@@ -74,40 +78,46 @@ void DQN::add_demonstrations(const Demonstrations& demonstrations) {
 
 void DQN::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
   if (!buffer) fail("the replay buffer is missing");
+  if (options().prioritized) fail("option 'prioritized' has no effect on a buffer of your own");
   store_.fill(*buffer);
   buffer_ = std::move(buffer);
 }
 
 void DQN::play(const Batch& batch, std::span<const int> rows, Actions& actions) {
   policy().features().check(batch, rows);
-  policy().features().track(batch, rows);
+  policy().features().track(batch, rows, ranks());
   policy().explore({.batch = batch, .rows = rows, .rng = rng()}, (*options().epsilon)(steps()),
                    actions);
   store_.act(batch, rows, actions);
 }
 
-void DQN::plan(const Batch& batch) {
-  const auto passed = [&](std::int64_t interval) {
-    return steps() / interval - (steps() - batch.steps()) / interval;
-  };
-  if (const auto times = passed(*options().target_update_interval); times > 0) {
+void DQN::update_targets(std::int64_t steps_before) {
+  const std::int64_t interval = *options().target_update_interval;
+  const std::int64_t times = steps() / interval - steps_before / interval;
+  if (times > 0)
     trainer_.update_targets(1 - std::pow(1 - options().tau, static_cast<float>(times)));
-  }
+}
+
+void DQN::plan(const Batch& /*batch*/, std::int64_t steps_before) {
+  update_targets(steps_before);
   const Index stored = store_.size() - store_.demonstrations();
   if (steps() > *options().learning_starts &&
-      stored >= std::min<Index>(batch_size(), options().buffer_size) && !is_frozen()) {
-    owed_ += passed(*options().train_freq) * options().gradient_steps;
+      total(stored < std::min<Index>(batch_size(), options().buffer_size) ? 1 : 0) == 0 &&
+      !is_frozen()) {
+    owed_ += (steps() / *options().train_freq - steps_before / *options().train_freq) *
+             options().gradient_steps;
   }
   allow_regrouping();
 }
 
 void DQN::work() {
-  if (steps() == 0 && store_.demonstrations() > 0) pretrain();
+  while (is_pretraining()) pretrain();
   for (; owed_ > 0; --owed_) update(store_, *buffer_, options().margin_coef(steps()));
 }
 
 void DQN::pretrain() {
-  while (pretrained_ < *options().pretrain_updates) {
+  constexpr int at_a_time = 100;
+  for (int i = 0; i < at_a_time && is_pretraining(); ++i) {
     update(store_, *buffer_, options().margin_coef(0));
     if (++pretrained_ % *options().target_update_interval == 0)
       trainer_.update_targets(options().tau);
@@ -125,9 +135,10 @@ void DQN::update(const TransitionStore& store, ReplayBuffer& buffer, float margi
       fail("the replay buffer drew slot {}, but there are {}", slot, store.size());
   }
   try {
-    const QTrainer::Report report = trainer_.backpropagate(store, minibatch_, margin_coef);
+    const QTrainer::Report report = trainer_.backpropagate(store, minibatch_, margin_coef, ranks());
     const float rate = (*options().learning_rate)(steps());
-    record(report, trainer_.optimizers().descend(rate, rate, options().max_grad_norm));
+    record(report, &store == &store_ && store.demonstrations() > 0,
+           trainer_.optimizers().descend(rate, rate, options().max_grad_norm, ranks()));
   } catch (...) {
     trainer_.optimizers().clear_gradients();
     throw;
@@ -142,16 +153,17 @@ const NamedNumbers& DQN::update_from(std::span<const Trajectory> trajectories) {
   UniformReplay uniform;
   for (const Trajectory& trajectory : trajectories) outside.add_demonstration(trajectory, uniform);
   for (int step = 0; step < options().gradient_steps; ++step) update(outside, uniform, 0);
-  trainer_.update_targets(options().tau);
+  const std::int64_t before = steps();
   count_as_seen(trajectories);
+  update_targets(before);
   return metrics();
 }
 
-void DQN::record(const QTrainer::Report& report, double gradient_norm) {
+void DQN::record(const QTrainer::Report& report, bool with_demonstrations, double gradient_norm) {
   NamedNumbers& metrics = record_update();
   metrics["td_loss"] = report.td;
   if (options().n_step_coef > 0) metrics["n_step_loss"] = report.n_step;
-  if (store_.demonstrations() > 0) {
+  if (with_demonstrations) {
     metrics["margin_loss"] = report.margin;
     metrics["demo_share"] = report.demonstrations;
   }

@@ -10,7 +10,8 @@ QTrainer::QTrainer(QPolicy& policy, ThreadPool& pool, const DQNOptions& options)
                            .eps = options.optimizer_eps,
                            .weight_decay = *options.weight_decay}),
       shares_(policy.n_groups()),
-      sums_(pool.size()) {
+      sums_(pool.size()),
+      rows_(policy.n_groups()) {
   policy.set_threads(pool.size());
   for (int group = 0; group < policy.n_groups(); ++group) {
     const GroupNetworks& online = policy.networks(group);
@@ -49,10 +50,11 @@ void QTrainer::look_ahead(const TransitionStore& store, const Minibatch& minibat
 }
 
 QTrainer::Report QTrainer::backpropagate(const TransitionStore& store, Minibatch& minibatch,
-                                         float margin_coef) {
+                                         float margin_coef, Communicator* ranks) {
   const auto size = static_cast<int>(minibatch.slots.size());
   const auto is_shown = [&](int slot) { return slot < store.demonstrations(); };
-  const auto shown = static_cast<float>(std::ranges::count_if(minibatch.slots, is_shown));
+  const auto shown = static_cast<float>(
+      sum_over(ranks, static_cast<double>(std::ranges::count_if(minibatch.slots, is_shown))));
   const float n_step_coef = options_.n_step_coef.value_or(0);
   minibatch.errors.resize(size);
   for (std::vector<int>& share : shares_) share.clear();
@@ -62,8 +64,9 @@ QTrainer::Report QTrainer::backpropagate(const TransitionStore& store, Minibatch
   for (int group = 0; group < policy_->n_groups(); ++group) {
     pieces_.add(group, policy_->networks(group), {.first = 0, .rows = std::ssize(shares_[group])},
                 pool_->size());
-    if (!shares_[group].empty()) optimizers_.note_gradient(group);
+    rows_[group] = static_cast<double>(shares_[group].size());
   }
+  const float all_rows = optimizers_.count_rows(rows_, ranks);
 
   std::ranges::fill(sums_, Report{});
   pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
@@ -90,7 +93,7 @@ QTrainer::Report QTrainer::backpropagate(const TransitionStore& store, Minibatch
       const float weight = minibatch.weights[rows[i]];
       const auto add_td_loss = [&](float target, float coef, double& total) {
         const auto [loss, slope] = huber_loss(q(i, action) - target, *options_.huber_delta);
-        gradient(i, action) += coef * weight * slope / static_cast<float>(size);
+        gradient(i, action) += coef * weight * slope / all_rows;
         total += weight * loss;
       };
       add_td_loss(work.targets[i], 1, sum.td);
@@ -107,13 +110,17 @@ QTrainer::Report QTrainer::backpropagate(const TransitionStore& store, Minibatch
     work.online.backward();
   });
 
-  Report mean{.demonstrations = shown / static_cast<float>(size)};
+  std::array<double, 4> totals{};
   for (const Report& sum : sums_) {
-    mean.td += sum.td / size;
-    mean.n_step += sum.n_step / size;
-    mean.margin += sum.margin / std::max(1.0F, shown);
-    mean.q += sum.q / size;
+    std::ranges::transform(totals, std::array{sum.td, sum.n_step, sum.margin, sum.q},
+                           totals.begin(), std::plus());
   }
+  sum_over(ranks, totals);
+  const Report mean{.td = totals[0] / all_rows,
+                    .n_step = totals[1] / all_rows,
+                    .margin = totals[2] / std::max(1.0F, shown),
+                    .q = totals[3] / all_rows,
+                    .demonstrations = shown / all_rows};
   require_finite(mean.td + mean.n_step + mean.margin, "TD loss");
   return mean;
 }

@@ -131,6 +131,10 @@ class DenseNetwork final : public Network {
     return kernels_->sum_of_squares(weights_.data(), layout_.size);
   }
 
+  void sum_gradients(Communicator& ranks) override {
+    ranks.sum(std::span<float>(summed_gradients()));
+  }
+
   void clear_gradients() override { std::ranges::fill(summed_gradients(), 0.0F); }
   std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) override;
 

@@ -70,6 +70,35 @@ Encoder::Part Encoder::part_for(const Space& field, const Encoding& encoding) {
   return part;
 }
 
+Json Encoder::recipe() const {
+  Json fields = Json::array();
+  for (const Part& part : parts_) {
+    Json& field = fields.emplace_back(Json{{"input", part.input}});
+    if (part.method == Method::image) {
+      const auto& [stack, height, width, channels, channels_first] = part.layout;
+      field["layout"] = {
+          {"stack", stack}, {"channels", channels}, {"channels_first", channels_first}};
+      continue;
+    }
+    const auto add = [&](Index number, float shift, float scale) {
+      field["number"].push_back(number);
+      field["shift"].push_back(shift);
+      field["scale"].push_back(scale);
+    };
+    const bool rescales = !part.shift.empty();
+    field["limit"] = rescales ? Json(limit) : Json();
+    for (Index i = 0; i < part.space.size(); ++i) {
+      if (part.method != Method::one_hot)
+        add(i, rescales ? part.shift[i] : 0, rescales ? part.scale[i] : 1);
+      for (int choice = 0; part.method == Method::one_hot && choice < part.space.counts()[i];
+           ++choice) {
+        add(i, static_cast<float>(part.space.starts()[i] + choice), 0);
+      }
+    }
+  }
+  return fields;
+}
+
 Encoder::Encoder(const Space& space, const Encoding& encoding) {
   const Index frames = encoding.frames ? frames_in(space) : 0;
   const auto fields = space.fields();

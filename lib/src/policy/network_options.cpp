@@ -58,7 +58,8 @@ NetworkOptions with_defaults(NetworkOptions options, const EnvSpec& spec) {
     side = shortest_side();
   }
   if (!side && options.conv) {
-    fail("option 'conv' has no image to read in {}", spec.agents[0].observation.describe());
+    fail("option 'conv' has no image to read in {}: unset it, if a preset for pixels has set it",
+         spec.agents[0].observation.describe());
   }
 
   const bool is_large = side >= 36;

@@ -82,6 +82,25 @@ void NeuralPolicy::regroup(std::span<const int> labels, Rng* untrained) {
   make_passes();
 }
 
+Vector NeuralPolicy::outputs(const Batch& batch, int row, RowMemory* memory) {
+  batch.check(row);
+  Vector result;
+  for_each_group(batch, {&row, 1}, memory_or_own(memory),
+                 [&](int group, Samples& samples, auto /*rows*/) {
+                   result = infer_outputs(group, samples).row(0);
+                 });
+  return result;
+}
+
+Json NeuralPolicy::recipe(int agent) const {
+  if (agent < 0 || agent >= spec_.n_agents())
+    fail("there are {} agents, so none has the number {}", spec_.n_agents(), agent);
+  Json recipe = features_.recipe(agent);
+  recipe["group"] = groups_[agent];
+  recipe["network"] = networks_[groups_[agent]].networks[0]->spec().to_json();
+  return recipe;
+}
+
 void NeuralPolicy::set_threads(int threads) {
   for (const GroupNetworks& group : networks_) {
     for (const auto& network : group.networks) network->set_threads(threads);

@@ -154,7 +154,9 @@ void TransitionStore::forget_experience() {
 
 void TransitionStore::fill(ReplayBuffer& buffer) const {
   buffer.clear();
-  for (int slot = 0; slot < size(); ++slot) announce(slot, buffer);
+  for (int slot = 0; slot < demonstrations_; ++slot) announce(slot, buffer);
+  for (std::int64_t serial = written_ - (size() - demonstrations_); serial < written_; ++serial)
+    announce(slot_of(serial), buffer);
 }
 
 void TransitionStore::persist(const Archive& archive) {

@@ -108,6 +108,8 @@ void copy_policy(Policy& from, Learner& to) {
 
 std::unique_ptr<Policy> load_like(const std::filesystem::path& path, Learner& learner) {
   const SavedFile file = read_safetensors(path);
+  if (file.description.is_object() && file.description.value("kind", Json()) == "checkpoint")
+    fail("'{}' holds a whole run, which a policy must not replace", path.string());
   try {
     from_description(file, [&](const Json& description) {
       check_matches(description, learner, nullptr, false);

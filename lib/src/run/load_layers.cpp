@@ -58,6 +58,16 @@ int load_layers(const std::filesystem::path& path, Learner& learner,
     if (copied == before)
       fail_unknown("layer", layer, std::vector<std::string_view>(known.begin(), known.end()));
   }
+  // A layer that reads features is of no use without the normaliser that it was trained behind.
+  const auto reads_features = [](const std::string& layer) {
+    return is_in_layer("hidden.0", layer) || layer == "memory";
+  };
+  for (auto& [name, own] : state) {
+    const auto saved = file.tensors.find("policy/" + name);
+    if (name.starts_with("normalizers/") && std::ranges::any_of(layers, reads_features) &&
+        saved != file.tensors.end())
+      own = saved->second;
+  }
   learner.replace_policy(Archive::loading(state));
   return copied;
 }

@@ -105,6 +105,19 @@ class ModuleNetwork final : public Network {
   double squared_gradient_norm() override { return squared_norm(trainable_.gradients); }
   double squared_parameter_norm() const override { return squared_norm(trainable_.values); }
 
+  void sum_gradients(Communicator& ranks) override {
+    if (trainable_.gradients.empty()) return;
+    const ThreadScope scope(trainable_.threads);
+    Module::Tensors parts;
+    for (const torch::Tensor& gradient : trainable_.gradients) parts.push_back(gradient.flatten());
+    const torch::Tensor flat = torch::cat(parts).cpu();
+    ranks.sum(std::span(flat.data_ptr<float>(), flat.numel()));
+    for (Index first = 0; const torch::Tensor& gradient : trainable_.gradients) {
+      gradient.copy_(flat.narrow(0, first, gradient.numel()).view(gradient.sizes()));
+      first += gradient.numel();
+    }
+  }
+
   void clear_gradients() override {
     const ThreadScope scope(trainable_.threads);
     for (const torch::Tensor& gradient : trainable_.gradients) gradient.zero_();
@@ -179,6 +192,7 @@ class ModuleNetwork final : public Network {
   }
 
   Module seeded_module(std::uint64_t seed) const {
+    const ThreadScope threads(1);
     const SeedScope scope(seed);
     const c10::InferenceMode normal_tensors(false);
     return make_(spec());

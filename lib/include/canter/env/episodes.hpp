@@ -47,6 +47,8 @@ class EpisodeLog {
     }
   }
 
+  void count_steps(std::int64_t steps) { steps_ += steps; }
+
   /// Drops the episodes under way.
   void restart() {
     std::ranges::fill(returns_, 0);

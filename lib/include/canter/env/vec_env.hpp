@@ -57,6 +57,10 @@ class VecEnv {
 
   /// The seed that the environments take when they next start by themselves.
   void set_seed(std::uint64_t seed) { seed_ = seed; }
+  std::uint64_t seed() const { return seed_; }
+
+  /// Adds the steps that other processes of the same run took.
+  void count_steps(std::int64_t steps) { episodes_.count_steps(steps); }
 
   /// Trades the log for another, so that some episodes can be counted apart.
   void swap_episodes(EpisodeLog& other) { std::swap(episodes_, other); }

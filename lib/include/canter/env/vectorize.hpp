@@ -140,7 +140,7 @@ EnvPool vectorize(int n_envs, const VectorizeOptions& options, Make make) {
     fail("n_envs must be from 1 to {}, not {}", EnvSpec::max_rows, n_envs);
   }
   EnvPool::Envs envs(n_envs);
-  std::ranges::generate(envs, make);
+  std::ranges::generate(envs, std::move(make));
   return EnvPool(std::move(envs), options);
 }
 

@@ -47,6 +47,7 @@ class Wrapper : public MultiAgentEnv {
   std::vector<Observations> inner_rows() const {
     std::vector<Observations> rows;
     const EnvSpec& spec = inner_->spec();
+    rows.reserve(spec.agents.size());
     for (const AgentSpec& agent : spec.agents) {
       rows.emplace_back(agent.observation, 1, spec.masked ? agent.action.choices() : 0);
     }

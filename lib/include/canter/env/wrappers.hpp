@@ -38,8 +38,11 @@ struct OptionCodec<Weights> {
 // clang-format off
 #define CANTER_WRAP_OPTIONS(option)                                                                \
   option(Weights, info_rewards, {}, any_value,                                                     \
-         "Adds to a step's reward this weight times each named info's gain in that step.")         \
-  option(std::optional<float>, reward_cap, std::nullopt, any_value, "The most that sum may be.")   \
+         "Adds to a step's reward this weight times each named info's rise in that step. A fall, " \
+         "as when a count of coins wraps round, adds nothing.")                                    \
+  option(Weights, info_changes, {}, any_value, "The same, for a rise or a fall.")                  \
+  option(std::optional<float>, reward_cap, std::nullopt, any_value,                                \
+         "The most that one frame's reward may then be.")                                          \
   option(Count, frame_skip, 1, between(1, 10'000),                                                 \
          "Repeats each action for this many steps, or for a number from [low, high], and sums "    \
          "their rewards.")                                                                         \

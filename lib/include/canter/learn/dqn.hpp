@@ -25,6 +25,11 @@ class DQN : public NeuralLearner<DQNOptions, QPolicy> {
 
   const TransitionStore& transitions() const { return store_; }
 
+  bool is_pretraining() const final {
+    return steps() == 0 && store_.demonstrations() > 0 && pretrained_ < *options().pretrain_updates;
+  }
+  void pretrain() final;
+
   /// Stores nothing: it is one round of updates, on batches that are drawn from them alone.
   const NamedNumbers& update_from(std::span<const Trajectory> trajectories) final;
 
@@ -36,12 +41,12 @@ class DQN : public NeuralLearner<DQNOptions, QPolicy> {
   void play(const Batch& batch, std::span<const int> rows, Actions& actions) final;
   bool is_open(int row) final { return store_.is_open(row); }
   void store(const Batch& batch) final { store_.observe(batch, *buffer_); }
-  void plan(const Batch& batch) final;
+  void plan(const Batch& batch, std::int64_t steps_before) final;
   void work() final;
 
-  void pretrain();
+  void update_targets(std::int64_t steps_before);
   void update(const TransitionStore& store, ReplayBuffer& buffer, float margin_coef);
-  void record(const QTrainer::Report& report, double gradient_norm);
+  void record(const QTrainer::Report& report, bool with_demonstrations, double gradient_norm);
   Index batch_size() { return Index{*options().batch_size} * policy().n_groups(); }
 
   void follow_policy() final;

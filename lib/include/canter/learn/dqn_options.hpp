@@ -25,8 +25,8 @@ namespace canter {
   option(int, gradient_steps, 1, at_least(1), "Updates in a round.")                               \
   option(std::optional<std::int64_t>, target_update_interval, std::nullopt, between(1, 1e18),      \
          "Steps between updates of the target network; in pretraining, updates. By default 250, "  \
-         "or 2,000 for images.")                                                                   \
-  option(float, tau, 1, between(0, 1), "How far such an update moves it: 1 is a copy.")            \
+         "or 2,000 for images; `train_freq` if `tau` is under 1.")                                 \
+  option(float, tau, 1, between(1e-9, 1), "How far such an update moves it: 1 is a copy.")         \
   option(std::optional<Schedule>, epsilon, std::nullopt, between(0, 1),                            \
          "The chance of a random legal action. By default from 1 to 0.05 over 10,000 steps; "      \
          "0.01 for DQfD.")                                                                         \

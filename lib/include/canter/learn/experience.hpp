@@ -42,10 +42,11 @@ class Experience {
   Rollout& rollout(int group) { return groups_[group].rollout; }
 
   /// Samples an action for each of `rows`, and opens its transition.
-  void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions) {
+  void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions,
+           Communicator* ranks = nullptr) {
     Features& features = policy_->features();
     features.check(batch, rows);
-    features.track(batch, rows);
+    features.track(batch, rows, ranks);
 
     for (Group& group : groups_) group.rows.clear();
     for (const int row : rows) groups_[group_of_row_[row]].rows.push_back(row);

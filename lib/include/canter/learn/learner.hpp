@@ -31,7 +31,12 @@ class Learner {
   virtual const Actions& act(const Batch& batch) = 0;
   /// Takes in the step that followed `act`, and updates when an update is due.
   virtual void observe(const Batch& batch) = 0;
-  /// Does any training that is due and needs no step, such as pretraining. `act` does it too.
+  /// Whether there is training to do before the first step, and a little of it. `act` does the
+  /// rest.
+  virtual bool is_pretraining() const { return false; }
+  virtual void pretrain() {}
+
+  /// Finishes an update that was interrupted. `act` does it too.
   virtual void catch_up() {}
 
   /// What has been learned, for evaluation and saving.
@@ -46,6 +51,14 @@ class Learner {
     fail("this learner trains only on what it has played");
   }
 
+  /// Trains together with other processes from now on. Call it through `distribute`.
+  virtual void join(const std::shared_ptr<Communicator>& /*ranks*/) {
+    fail("this learner cannot train together with other processes");
+  }
+  /// Null for a process alone.
+  virtual Communicator* ranks() const { return nullptr; }
+  bool is_first_rank() const { return ranks() == nullptr || ranks()->rank() == 0; }
+
   /// The threads that it works with, if it has any to share.
   virtual std::shared_ptr<ThreadPool> threads() const { return nullptr; }
 
@@ -54,8 +67,10 @@ class Learner {
   const NamedNumbers& metrics() const { return metrics_; }
   const Histograms& histograms() const { return histograms_; }
 
-  /// Saves the policy alone. See `checkpoint` for the whole run.
-  void save(const std::filesystem::path& path) { write_safetensors(path, saved_policy()); }
+  /// Saves the policy alone. See `checkpoint` for the whole run. Only rank 0 writes.
+  void save(const std::filesystem::path& path) {
+    if (is_first_rank()) write_safetensors(path, saved_policy());
+  }
   SavedFile saved_policy() {
     SavedFile file{.description = {{"kind", "policy"},
                                    {"learner", describe()},

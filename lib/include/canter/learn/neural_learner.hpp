@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "canter/core/crc32c.hpp"
 #include "canter/learn/learner.hpp"
 #include "canter/learn/seps.hpp"
 #include "canter/policy/seats.hpp"
@@ -59,8 +60,9 @@ class NeuralLearner : public Learner {
     }
     store(batch);
     if (is_gathering()) seps_->record_step(batch, rng_);
-    steps_ += batch.steps();
-    plan(batch);
+    const std::int64_t before = steps_;
+    steps_ += total(batch.steps());
+    plan(batch, before);
     catch_up();
   }
 
@@ -68,6 +70,26 @@ class NeuralLearner : public Learner {
   void catch_up() final {
     work();
     if (must_regroup_) regroup();
+  }
+
+  Communicator* ranks() const final { return ranks_.get(); }
+
+  void join(const std::shared_ptr<Communicator>& ranks) final {
+    Json settings = to_json(options_);
+    for (const char* own : {"seed", "threads"}) settings.erase(own);
+    const std::string text = fmt::format("{} {} {} {}", name_, steps_, updates(), settings.dump());
+    const std::uint32_t own = crc32c(std::as_bytes(std::span(text)));
+    std::uint32_t first = own;
+    ranks->broadcast(std::as_writable_bytes(std::span(&first, 1)));
+    if (sum_over(ranks.get(), own != first ? 1 : 0) > 0) {
+      fail(
+          "the processes differ in their learner, options or steps so far. Set any option whose "
+          "default depends on n_envs, and load the same file in each");
+    }
+    ranks_ = ranks;
+    if (ranks->rank() > 0) rng_ = Rng(rng_(), ranks->rank());
+    take_first_ranks_policy();
+    if (updates() == 0) follow_policy();
   }
 
   Json describe() const final {
@@ -99,12 +121,17 @@ class NeuralLearner : public Learner {
   virtual bool is_open(int row) = 0;
   /// Takes in the transitions that a step closes.
   virtual void store(const Batch& batch) = 0;
-  /// Decides what training is due after that step.
-  virtual void plan(const Batch& batch) = 0;
+  /// Decides what training is due after that step. Every rank must decide alike.
+  virtual void plan(const Batch& batch, std::int64_t steps_before) = 0;
   /// Does that training, from wherever an exception left it.
   virtual void work() = 0;
   /// Starts optimisers and workspaces for the networks that the policy has now.
   virtual void follow_policy() = 0;
+
+  /// A count, summed over the processes.
+  std::int64_t total(std::int64_t count) {
+    return ranks_ ? std::llround(sum_over(ranks(), static_cast<double>(count))) : count;
+  }
 
   Rng& rng() { return rng_; }
   ThreadPool& pool() { return *pool_; }
@@ -114,8 +141,8 @@ class NeuralLearner : public Learner {
     for (const Trajectory& episode : trajectories) {
       for (Index step = 0; step < episode.steps(); ++step)
         policy_->features().track(episode.agent, episode.observation(step));
-      policy_->features().refresh();
     }
+    policy_->features().refresh(ranks());
   }
 
   /// After an update from outside: moves the normalisers and the schedules as playing it would.
@@ -123,7 +150,7 @@ class NeuralLearner : public Learner {
     track(trajectories);
     Index decisions = 0;
     for (const Trajectory& episode : trajectories) decisions += episode.steps();
-    steps_ += ceil_div(decisions, policy_->spec().agents_per_step());
+    steps_ += ceil_div(total(decisions), policy_->spec().agents_per_step());
   }
 
   /// Whether training waits for selective sharing.
@@ -171,11 +198,23 @@ class NeuralLearner : public Learner {
     }
     rng_ = rng;
     must_regroup_ = false;
+    if (ranks_) {
+      ranks_->broadcast(std::as_writable_bytes(std::span(found.labels)));
+      ranks_->broadcast(found.embeddings.bytes());
+    }
     policy_->set_embeddings(std::move(found.embeddings));
     if (std::ranges::equal(groups_from_labels(policy_->spec(), found.labels), policy_->groups()))
       return;
     policy_->regroup(found.labels, options_.sharing_restart ? &rng_ : nullptr);
+    if (ranks_) take_first_ranks_policy();
     follow_policy();
+  }
+
+  void take_first_ranks_policy() {
+    NamedTensors state;
+    policy_->persist(Archive::saving(state));
+    broadcast(*ranks_, state);
+    policy_->persist(Archive::loading(state));
   }
 
   std::string_view name_;
@@ -183,6 +222,7 @@ class NeuralLearner : public Learner {
   std::vector<std::string> derived_;  // the options that were chosen to suit the environments
   Rng rng_;
   std::shared_ptr<ThreadPool> pool_;
+  std::shared_ptr<Communicator> ranks_;
   std::unique_ptr<PolicyType> policy_;
   std::optional<SelectiveSharing> seps_;
   Seats seats_;

@@ -99,11 +99,11 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   /// Trains on the rollout, from where `so_far` stands.
   virtual void update(Update& so_far) = 0;
 
-  /// The number of transitions in the rollout.
+  /// The number of transitions in the rollout, on average over the processes and rounded up.
   Index samples() {
     Index count = 0;
     for_each_rollout([&](Rollout& rollout) { count += std::ssize(rollout.ready()); });
-    return count;
+    return this->ranks() == nullptr ? count : ceil_div(this->total(count), this->ranks()->size());
   }
 
   void shuffle() {
@@ -113,13 +113,15 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   /// See Trainer::backpropagate.
   template <class Loss>
   Losses backpropagate(Index part, Index parts, const Loss& loss) {
-    return trainer_.backpropagate(experience_, part, parts, (*options().ent_coef)(steps()), loss);
+    return trainer_.backpropagate(experience_, part, parts, (*options().ent_coef)(steps()),
+                                  this->ranks(), loss);
   }
 
   void descend() {
     const Schedule critic_rate = options().critic_learning_rate.value_or(options().learning_rate);
-    gradient_norm_ = trainer_.optimizers().descend(options().learning_rate(steps()),
-                                                   critic_rate(steps()), options().max_grad_norm);
+    gradient_norm_ =
+        trainer_.optimizers().descend(options().learning_rate(steps()), critic_rate(steps()),
+                                      options().max_grad_norm, this->ranks());
   }
 
   void clear_gradients() { trainer_.optimizers().clear_gradients(); }
@@ -154,14 +156,14 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   }
 
   void play(const Batch& batch, std::span<const int> rows, Actions& actions) final {
-    experience_.act(batch, rows, this->rng(), actions);
+    experience_.act(batch, rows, this->rng(), actions, this->ranks());
   }
   bool is_open(int row) final { return experience_.is_open(row); }
   void store(const Batch& batch) final {
     experience_.observe(batch, [&](const Transition& closed) { rewards_.track(closed); });
   }
 
-  void plan(const Batch& batch) final {
+  void plan(const Batch& batch, std::int64_t /*steps_before*/) final {
     if (!advance_to_update(batch)) return;
     experience_.cut(batch, options().n_episodes.has_value());
     progress_ = 0;
@@ -189,9 +191,10 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
 
   /// Counts this step, and says whether an update is due.
   bool advance_to_update(const Batch& batch) {
-    int ended = 0;
+    std::int64_t ended = 0;
     if (options().n_episodes || options().update_at_episode_end) {
       for (int env = 0; env < batch.spec().n_envs; ++env) ended += batch.episode_ended(env) ? 1 : 0;
+      ended = this->total(ended);
     }
     progress_ += options().n_episodes ? ended : 1;
     return progress_ >= options().n_episodes.value_or(*options().n_steps) ||
@@ -205,7 +208,11 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   }
 
   void estimate_advantages() {
-    policy().set_reward_scale(options().normalize_rewards ? rewards_.scale() : RewardScale{});
+    std::array sums{rewards_.scale().sum_of_squares, rewards_.scale().count};
+    sum_over(this->ranks(), sums);
+    policy().set_reward_scale(options().normalize_rewards
+                                  ? RewardScale{.sum_of_squares = sums[0], .count = sums[1]}
+                                  : RewardScale{});
     const float unit = policy().reward_scale().unit();
     const float lambda = options().returns == Returns::monte_carlo ? 1 : options().gae_lambda;
 
@@ -213,7 +220,7 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
       rollout.estimate(options().gamma, lambda, unit);
       if (rollout.samples.memory.width() > 0) rollout.order_sequences(options().sequence_length);
       if (options().normalize_advantage)
-        standardize(rollout.samples.advantages.vector(), rollout.ready());
+        standardize(rollout.samples.advantages.vector(), rollout.ready(), this->ranks());
     });
   }
 
@@ -232,12 +239,14 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   /// Before any standardising.
   double mean_advantage() {
     double sum = 0;
+    double count = 0;
     for_each_rollout([&](Rollout& rollout) {
       const auto returns = rollout.samples.returns.values<float>();
       const auto values = rollout.samples.values.values<float>();
       for (const int slot : rollout.ready()) sum += returns[slot] - values[slot];
+      count += static_cast<double>(rollout.ready().size());
     });
-    return sum / static_cast<double>(samples());
+    return sum / std::max(1.0, count);
   }
 
   /// Of the rollout's discrete actions: how often each was taken, and how likely those taken were.

@@ -27,14 +27,23 @@ class Optimizers {
     }
   }
 
-  /// A group that had no sample takes no step, not even by its momentum.
-  void note_gradient(int group) { has_gradient_[group] = true; }
+  /// Takes each group's rows in a minibatch, and returns their sum over the groups and processes. A
+  /// group that has none anywhere takes no step, not even by its momentum.
+  float count_rows(std::span<double> rows, Communicator* ranks) {
+    sum_over(ranks, rows);
+    for (std::size_t group = 0; group < rows.size(); ++group)
+      has_gradient_[group] = has_gradient_[group] || rows[group] > 0;
+    return static_cast<float>(std::max(1.0, std::reduce(rows.begin(), rows.end())));
+  }
 
   /// One step, clipped to one norm over all the networks. Returns the norm before clipping.
-  double descend(float rate, float critic_rate, std::optional<float> max_norm) {
+  double descend(float rate, float critic_rate, std::optional<float> max_norm,
+                 Communicator* ranks) {
     double squares = 0;
     for (const Member& member : members_) {
-      if (has_gradient_[member.group]) squares += member.network->squared_gradient_norm();
+      if (!has_gradient_[member.group]) continue;
+      if (ranks != nullptr) member.network->sum_gradients(*ranks);
+      squares += member.network->squared_gradient_norm();
     }
     require_finite(squares, "gradient");
     const double norm = std::sqrt(squares);

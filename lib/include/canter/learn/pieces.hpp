@@ -41,8 +41,6 @@ class Pieces {
     concurrent_ = concurrent_ && wanted > 0;
   }
 
-  Index rows() const { return rows_; }
-
   /// Calls `work(thread, piece)` for each.
   template <class Work>
   void run(ThreadPool& pool, const Work& work) const {

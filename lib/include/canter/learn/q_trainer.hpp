@@ -31,7 +31,8 @@ class QTrainer {
   /// `options` have their defaults. The policy and the pool must outlive this.
   QTrainer(QPolicy& policy, ThreadPool& pool, const DQNOptions& options);
 
-  Report backpropagate(const TransitionStore& store, Minibatch& minibatch, float margin_coef);
+  Report backpropagate(const TransitionStore& store, Minibatch& minibatch, float margin_coef,
+                       Communicator* ranks = nullptr);
   Optimizers& optimizers() { return optimizers_; }
 
   /// Moves the target networks this share of the way to the policy's.
@@ -64,6 +65,7 @@ class QTrainer {
   std::vector<Workspace> workspaces_;     // by group, then by thread
   std::vector<std::vector<int>> shares_;  // each group's rows of the minibatch
   std::vector<Report> sums_;              // by thread
+  std::vector<double> rows_;              // by group
   Pieces pieces_;
 };
 

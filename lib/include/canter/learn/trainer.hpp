@@ -55,7 +55,11 @@ class Trainer {
  public:
   /// The policy and the pool must outlive this.
   Trainer(ActorCritic& policy, ThreadPool& pool, const OptimizerSpec& optimizer)
-      : policy_(&policy), pool_(&pool), optimizers_(policy, optimizer), sums_(pool.size()) {
+      : policy_(&policy),
+        pool_(&pool),
+        optimizers_(policy, optimizer),
+        sums_(pool.size()),
+        rows_(policy.n_groups()) {
     policy.set_threads(pool.size());
     for (int group = 0; group < policy.n_groups(); ++group) {
       const GroupNetworks& networks = policy.networks(group);
@@ -71,17 +75,17 @@ class Trainer {
   /// over samples, times the number of agents that move at once: so it is summed over agents.
   template <class Loss>
   Losses backpropagate(Experience& experience, Index part, Index parts, float ent_coef,
-                       const Loss& loss) {
+                       Communicator* ranks, const Loss& loss) {
     pieces_.clear();
     for (int group = 0; group < policy_->n_groups(); ++group) {
       const Index size = std::ssize(experience.rollout(group).ready());
       const Index first = size * part / parts;
       const Index rows = size * (part + 1) / parts - first;
       pieces_.add(group, policy_->networks(group), {.first = first, .rows = rows}, pool_->size());
-      if (rows > 0) optimizers_.note_gradient(group);
+      rows_[group] = static_cast<double>(rows);
     }
     const float weight = static_cast<float>(policy_->spec().agents_per_step()) /
-                         static_cast<float>(std::max<Index>(1, pieces_.rows()));
+                         optimizers_.count_rows(rows_, ranks);
 
     std::ranges::fill(sums_, Losses{});
     pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
@@ -108,6 +112,9 @@ class Trainer {
 
     Losses total;
     for (const Losses& sum : sums_) total += sum;
+    auto numbers = std::bit_cast<std::array<double, 6>>(total);
+    sum_over(ranks, numbers);
+    total = std::bit_cast<Losses>(numbers);
     require_finite(total.value, "value loss");
     require_finite(total.policy + total.entropy, "policy loss");
     return total;
@@ -128,6 +135,7 @@ class Trainer {
   std::vector<Workspace> workspaces_;  // by group, then by thread
   std::vector<Losses> sums_;           // by thread
 
+  std::vector<double> rows_;  // by group
   Pieces pieces_;
 };
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "canter/core/array.hpp"
+#include "canter/core/communicator.hpp"
 
 namespace canter {
 
@@ -29,15 +30,16 @@ inline void generalized_advantages(VectorIn rewards, VectorIn values, std::span<
 
 /// Shifts and scales the chosen entries to mean 0 and standard deviation 1. A lone entry has no
 /// spread, and is left as it is.
-inline void standardize(Eigen::Ref<Vector> values, std::span<const int> chosen) {
-  if (chosen.size() < 2) return;
-  const auto n = static_cast<double>(chosen.size());
+inline void standardize(Eigen::Ref<Vector> values, std::span<const int> chosen,
+                        Communicator* ranks = nullptr) {
+  const double n = sum_over(ranks, static_cast<double>(chosen.size()));
+  if (n < 2) return;
   double mean = 0;
   for (const int i : chosen) mean += values[i];
-  mean /= n;
+  mean = sum_over(ranks, mean) / n;
   double squares = 0;
   for (const int i : chosen) squares += (values[i] - mean) * (values[i] - mean);
-  const double scale = 1 / (std::sqrt(squares / (n - 1)) + 1e-8);
+  const double scale = 1 / (std::sqrt(sum_over(ranks, squares) / (n - 1)) + 1e-8);
   for (const int i : chosen) values[i] = static_cast<float>((values[i] - mean) * scale);
 }
 

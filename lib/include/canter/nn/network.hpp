@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "canter/core/archive.hpp"
+#include "canter/core/communicator.hpp"
 #include "canter/nn/network_spec.hpp"
 #include "canter/nn/optimizer.hpp"
 
@@ -92,6 +93,10 @@ class Network {
     for (const auto& [name, values] : parameters())
       sum += values.dtype() == DType::float32 ? values.vector().square().sum() : 0;
     return sum;
+  }
+  /// Replaces the gradients with their sum over all the processes.
+  virtual void sum_gradients(Communicator& /*ranks*/) {
+    fail("the {} network cannot be trained by several processes", spec_.role);
   }
   virtual void clear_gradients() = 0;
   virtual std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) = 0;

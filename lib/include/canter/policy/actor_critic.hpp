@@ -67,6 +67,9 @@ class ActorCritic final : public NeuralPolicy {
  private:
   GroupNetworks make_networks(int agent, Rng& rng) const override;
   void make_passes() override;
+  MatrixView infer_outputs(int group, Samples& samples) override {
+    return passes_[group].outputs(samples);
+  }
 
   Options options_;
   std::vector<ActorCriticPass> passes_;

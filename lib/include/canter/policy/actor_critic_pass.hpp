@@ -37,6 +37,12 @@ class ActorCriticPass {
     score(infer_policy(samples, slice), samples, slice);
   }
 
+  /// The logits or the means.
+  MatrixView outputs(const Samples& samples) {
+    actor_.infer(samples, {.first = 0, .rows = samples.size()});
+    return actor_.tape().head(0);
+  }
+
   /// Fills the slice's values.
   void appraise(Samples& samples, Slice slice) {
     if (!critic_) actor_.infer(samples, slice);

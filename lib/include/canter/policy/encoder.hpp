@@ -71,9 +71,10 @@ class Encoder {
     }
   }
 
-  void refresh() {
+  void refresh(Communicator* ranks = nullptr) {
     for (Part& part : parts_) {
       if (part.method != Method::normalize) continue;
+      if (ranks != nullptr) part.moments.gather(*ranks);
       part.moments.merge();
       const bool known = part.moments.count() > 0;
       for (std::size_t i = 0; i < part.shift.size(); ++i) {
@@ -83,6 +84,11 @@ class Encoder {
       }
     }
   }
+
+  /// For each field, the `input` that it goes to and how. An image has its `layout`. For the rest,
+  /// feature i is (x[number_i] - shift_i) * scale_i within the `limit`, or x[number_i] == shift_i
+  /// where the scale is 0.
+  Json recipe() const;
 
   void persist(const Archive& archive) {
     for (std::size_t field = 0; field < parts_.size(); ++field) {

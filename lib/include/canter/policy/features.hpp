@@ -29,6 +29,13 @@ class Features {
   const Encoder& encoder(int agent) const { return blocks_[agents_[agent].block].encoder; }
   bool has_context() const { return has_context_; }
 
+  /// The encoder's `fields`, and the one-hot `id` that ends an input, or null.
+  Json recipe(int agent) const {
+    const Block& block = blocks_[agents_[agent].block];
+    const Json id{{"input", block.id_input}, {"size", block.ids}, {"place", agents_[agent].place}};
+    return {{"fields", block.encoder.recipe()}, {"id", block.ids > 0 ? id : Json()}};
+  }
+
   /// Throws unless the rows, and whatever a critic would read beside them, are usable.
   void check(const Batch& batch, std::span<const int> rows) const {
     for (const int row : rows) batch.check(row);
@@ -36,19 +43,19 @@ class Features {
   }
 
   /// Moves the normalisers toward these rows' observations.
-  void track(const Batch& batch, std::span<const int> rows) {
+  void track(const Batch& batch, std::span<const int> rows, Communicator* ranks = nullptr) {
     for (const int row : rows) track(batch.layout()[row].agent, batch.observation(row));
     for_each_state(batch, rows, [&](int env) { state_encoder_->track(batch.state(env)); });
-    refresh();
+    refresh(ranks);
   }
 
   /// The same for one observation, from the next `refresh` on.
   void track(int agent, Observation observation) {
     blocks_[agents_[agent].block].encoder.track(observation);
   }
-  void refresh() {
-    for (Block& block : blocks_) block.encoder.refresh();
-    if (state_encoder_) state_encoder_->refresh();
+  void refresh(Communicator* ranks = nullptr) {
+    for (Block& block : blocks_) block.encoder.refresh(ranks);
+    if (state_encoder_) state_encoder_->refresh(ranks);
   }
 
   /// Writes the inputs and the mask of a row into a slot.

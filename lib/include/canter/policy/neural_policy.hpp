@@ -30,6 +30,13 @@ class NeuralPolicy : public Policy {
   /// reads the memory that `act` would, and leaves it as it is.
   virtual float value(const Batch& batch, int row, RowMemory* memory = nullptr) = 0;
 
+  /// Likewise, what it would choose by: the logits, a Box's means or the Q-values, before any mask.
+  Vector outputs(const Batch& batch, int row, RowMemory* memory = nullptr);
+
+  /// All but the weights that another program needs to play one agent: the `fields` and `id` of
+  /// Features::recipe, its `group`, and the spec of its acting `network`.
+  Json recipe(int agent) const;
+
   /// Throws unless the policy was made for environments like this batch's.
   void check_batch(const Batch& batch) {
     if (batch.fingerprint() == fingerprint_) return;
@@ -63,6 +70,7 @@ class NeuralPolicy : public Policy {
   virtual GroupNetworks make_networks(int agent, Rng& rng) const = 0;
   /// Called whenever the networks have been replaced.
   virtual void make_passes() = 0;
+  virtual MatrixView infer_outputs(int group, Samples& samples) = 0;
 
   const Samples::Form& form(int agent) const { return features_.form(agent); }
   /// What the options say of a network that reads this agent's observation. It has no heads yet.

@@ -103,6 +103,9 @@ class QPolicy final : public NeuralPolicy {
  private:
   GroupNetworks make_networks(int agent, Rng& rng) const override;
   void make_passes() override;
+  MatrixView infer_outputs(int group, Samples& samples) override {
+    return passes_[group].infer(samples);
+  }
   /// Calls `visit(row, its values, its mask)`.
   template <class Visit>
   void for_each_row(const Batch& batch, std::span<const int> rows, Visit visit);

@@ -37,7 +37,8 @@ class ReplayBuffer {
   virtual void update_priorities(std::span<const int> /*slots*/,
                                  std::span<const float> /*errors*/) {}
 
-  /// Forgets every slot. When a file is loaded, the stored transitions are then added again.
+  /// Forgets every slot. When a file is loaded, the stored transitions are then added again,
+  /// oldest first.
   virtual void clear() = 0;
   /// What adding them again does not bring back, such as priorities.
   virtual void persist(const Archive& /*archive*/) {}
@@ -57,7 +58,8 @@ class UniformReplay final : public ReplayBuffer {
   void sample(const Draw& draw) override {
     const bool mixes = demo_share_ && demonstrations_ > 0 && size_ > demonstrations_;
     const auto count = static_cast<float>(draw.slots.size());
-    const Index shown = mixes ? std::lround(*demo_share_ * count) : 0;
+    const Index shown =
+        mixes && *demo_share_ > 0 ? std::max(1L, std::lround(*demo_share_ * count)) : 0;
     const int first_other = mixes ? demonstrations_ : 0;
     for (Index i = 0; int& slot : draw.slots) {
       slot = i++ < shown ? draw.rng.below(demonstrations_)

@@ -53,11 +53,11 @@ struct Samples {
 
   void reserve(Index rows) {
     double row_bytes = 0;
-    for_each_column([&](auto /*name*/, const Tensor& column) {
+    for_each_column([&](const std::string& /*name*/, const Tensor& column) {
       row_bytes += static_cast<double>(column.width() * size_of(column.dtype()));
     });
     require_memory(static_cast<double>(rows) * row_bytes, "a rollout this long");
-    for_each_column([&](auto /*name*/, Tensor& column) { column.reserve(rows); });
+    for_each_column([&](const std::string& /*name*/, Tensor& column) { column.reserve(rows); });
   }
 
   /// Becomes the given rows of `source`, which may be this if they ascend.

@@ -64,7 +64,7 @@ class TransitionStore {
 
   /// Leaves only the demonstrations.
   void forget_experience();
-  /// Clears a buffer, and adds every slot to it in order.
+  /// Clears a buffer, and adds every transition to it, oldest first.
   void fill(ReplayBuffer& buffer) const;
 
   void persist(const Archive& archive);

@@ -65,9 +65,14 @@ class Callback {
  public:
   virtual ~Callback() = default;
 
+  /// Where several processes train together, one that only keeps a record runs on rank 0 alone.
+  virtual bool is_for_every_rank() const { return true; }
+
   virtual void on_start(Run& /*run*/) {}
   virtual void on_episode(Run& /*run*/, const Episode& /*episode*/) {}
   virtual void on_update(Run& /*run*/) {}
+  /// After `on_update`, for each stretch of updates that come before the first step.
+  virtual void on_pretraining(Run& /*run*/) {}
   virtual void on_step(Run& /*run*/) {}
   virtual void on_end(Run& /*run*/) {}
 };

@@ -24,13 +24,13 @@ SavedFile saved_run(Learner& learner, VecEnv* envs);
 /// If it throws, neither has changed.
 Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs);
 
-/// Saves all that the run depends on, atomically.
+/// Saves all that the run depends on, atomically. Of several processes, only rank 0 does.
 inline void checkpoint(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
-  write_safetensors(path, saved_run(learner, &envs));
+  if (learner.is_first_rank()) write_safetensors(path, saved_run(learner, &envs));
 }
 /// For a caller who owns the loop, and saves the world's state itself.
 inline void checkpoint(const std::filesystem::path& path, Learner& learner) {
-  write_safetensors(path, saved_run(learner, nullptr));
+  if (learner.is_first_rank()) write_safetensors(path, saved_run(learner, nullptr));
 }
 
 inline Resumed resume(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
@@ -50,7 +50,7 @@ void copy_policy(Policy& from, Learner& to);
 int load_layers(const std::filesystem::path& path, Learner& learner,
                 std::span<const std::string> layers);
 
-/// A clone of the learner's policy, with the state of the one in a file.
+/// A clone of the learner's policy, with the state of the one in a policy file.
 std::unique_ptr<Policy> load_like(const std::filesystem::path& path, Learner& learner);
 
 /// The built-in policy in a policy file or a checkpoint, to play or to evaluate.

@@ -21,6 +21,7 @@ class KeepBest final : public Callback {
            const EvaluateOptions& options = {})
       : path_(std::move(path)), envs_(&envs), options_(checked(options)), timer_(interval) {}
 
+  bool is_for_every_rank() const override { return false; }
   /// By default, one that plays at random.
   void set_opponent(std::shared_ptr<Policy> opponent) { opponent_ = std::move(opponent); }
 
@@ -35,6 +36,9 @@ class KeepBest final : public Callback {
     if (!best_ && std::filesystem::exists(path_) &&
         dynamic_cast<NeuralPolicy*>(&run.learner.policy()) != nullptr)
       best_ = score(*load_like(path_, run.learner));
+  }
+  void on_pretraining(Run& run) override {
+    if (!run.learner.is_pretraining()) judge(run);
   }
   void on_step(Run& run) override {
     if (timer_.rings(run.steps())) judge(run);
@@ -74,15 +78,21 @@ class KeepBest final : public Callback {
 class Checkpoints final : public Callback {
  public:
   Checkpoints(std::filesystem::path path, std::int64_t interval)
-      : path_(std::move(path)), timer_(interval) {}
+      : path_(std::move(path)), timer_(interval), pretraining_timer_(interval) {}
 
-  void on_start(Run& run) override { timer_.start(run.steps()); }
+  bool is_for_every_rank() const override { return false; }
+  void on_start(Run& run) override {
+    if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path());
+    timer_.start(run.steps());
+    pretraining_timer_.start(run.learner.updates());
+  }
+  void on_pretraining(Run& run) override {
+    if (pretraining_timer_.rings(run.learner.updates())) write(run);
+  }
   void on_step(Run& run) override {
     if (timer_.rings(run.steps())) write(run);
   }
-  void on_end(Run& run) override {
-    if (written_at_ != run.steps()) write(run);
-  }
+  void on_end(Run& run) override { write(run); }
 
  private:
   void write(Run& run) {
@@ -91,12 +101,11 @@ class Checkpoints final : public Callback {
     if (const auto at = name.find(mark); at != std::string::npos)
       name.replace(at, mark.size(), std::to_string(run.steps()));
     checkpoint(path_.parent_path() / name, run.learner, run.envs);
-    written_at_ = run.steps();
   }
 
   std::filesystem::path path_;
   Interval timer_;
-  std::int64_t written_at_ = -1;
+  Interval pretraining_timer_;  // in updates
 };
 
 /// Films an episode after every so many of training's, and hands `film`'s frames to a function.
@@ -107,6 +116,7 @@ class Videos final : public Callback {
   Videos(VecEnv& envs, std::int64_t episodes, Write write)
       : envs_(&envs), timer_(episodes), write_(std::move(write)) {}
 
+  bool is_for_every_rank() const override { return false; }
   void on_start(Run& run) override {
     if (envs_ == &run.envs) fail("Videos needs environments other than training's");
     envs_->batch();

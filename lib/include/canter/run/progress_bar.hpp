@@ -14,6 +14,7 @@ class ProgressBar final : public Callback {
  public:
   explicit ProgressBar(std::FILE* stream = stderr) : stream_(stream) {}
 
+  bool is_for_every_rank() const override { return false; }
   void on_start(Run& /*run*/) override { drawn_at_ = 0; }
   void on_step(Run& run) override {
     if (run.seconds() > drawn_at_ + 0.1) draw(run);

@@ -26,6 +26,7 @@ class TextLog final : public Callback {
   /// To the end of a file.
   TextLog(LogLevel level, const std::filesystem::path& path);
 
+  bool is_for_every_rank() const override { return false; }
   void on_episode(Run& run, const Episode& episode) override;
   void on_update(Run& run) override;
 

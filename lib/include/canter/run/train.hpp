@@ -22,18 +22,31 @@ struct TrainOptions {
 /// carries on, so that N steps and N more are the same as 2N. If an environment throws, or the
 /// learner refuses what it gave, a later call starts new episodes.
 inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& options,
-                          std::span<Callback* const> callbacks) {
+                          std::span<Callback* const> all_callbacks) {
+  std::vector<Callback*> callbacks(all_callbacks.begin(), all_callbacks.end());
+  std::erase_if(callbacks, [&](const Callback* one) {
+    return !learner.is_first_rank() && !one->is_for_every_rank();
+  });
   Run run(learner, envs, envs.steps() + checked(options).steps - envs.take_surplus());
   envs.share_threads(learner.threads());
   for (Callback* callback : callbacks) callback->on_start(run);
-  learner.catch_up();
-  while (run.steps() < run.last_step && !run.stopped()) {
+  const auto goes_on = [&] { return sum_over(learner.ranks(), run.stopped() ? 1 : 0) == 0; };
+  while (learner.is_pretraining() && goes_on()) {
+    learner.pretrain();
+    for (Callback* callback : callbacks) callback->on_update(run);
+    for (Callback* callback : callbacks) callback->on_pretraining(run);
+  }
+  while (run.steps() < run.last_step && goes_on()) {
     const std::int64_t updates = learner.updates();
     try {
       learner.observe(envs.step(learner.act(envs.batch())));
     } catch (const Error&) {  // the learner has refused this batch
       envs.abandon();
       throw;
+    }
+    if (Communicator* ranks = learner.ranks()) {
+      const int own = envs.batch().steps();
+      envs.count_steps(std::llround(sum_over(ranks, own)) - own);
     }
     for (Callback* callback : callbacks) {
       for (const Episode& episode : envs.episodes().just_ended())

@@ -46,7 +46,7 @@ class KartTrack {
   Place roughly(Point point) const {
     const double x = (point.real() + reach) * cells_per_unit;
     const double y = (point.imag() + reach) * cells_per_unit;
-    if (!(x >= 0 && x < cells && y >= 0 && y < cells)) return {};
+    if (x < 0 || x >= cells || y < 0 || y >= cells) return {};
     return map_[static_cast<Index>(y) * cells + static_cast<Index>(x)];
   }
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "canter/core/communicator.hpp"
+#include "canter/env/vec_env.hpp"
+#include "canter/learn/learner.hpp"
+
+namespace canter {
+
+/// Makes this process's learner one of several that train one policy: rank 0's, as it stands. Every
+/// rank calls it, after loading any checkpoint. The others then take episodes and samples of their
+/// own, and from here on steps are counted over all ranks.
+inline void distribute(Learner& learner, VecEnv& envs, const std::shared_ptr<Communicator>& ranks) {
+  if (!ranks) fail("the communicator is missing");
+  learner.join(ranks);
+  if (ranks->rank() == 0) return;
+  envs.set_seed(Rng(envs.seed(), ranks->rank())());
+  envs.abandon();
+}
+
+}  // namespace canter

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "canter/run/callback.hpp"
+
+namespace canter {
+
+/// Writes `Run::report()` at an interval of steps and when a call of `train` ends. Each entry is
+/// flushed, and a log that exists is added to, so a resumed run goes on in the same one.
+class Log : public Callback {
+ public:
+  bool is_for_every_rank() const final { return false; }
+  void on_start(Run& run) final {
+    timer_.start(run.steps());
+    open();
+  }
+  void on_step(Run& run) final {
+    if (timer_.rings(run.steps())) on_end(run);
+  }
+  void on_end(Run& run) final {
+    if (std::exchange(written_at_, run.steps()) != run.steps()) write(run);
+  }
+
+ protected:
+  Log(std::filesystem::path path, std::int64_t interval)
+      : path_(std::move(path)), timer_(interval) {}
+
+  const std::filesystem::path& path() const { return path_; }
+  /// Makes the file and its folder if they are missing.
+  static void append(const std::filesystem::path& file, std::string_view bytes);
+
+  virtual void open() = 0;
+  virtual void write(const Run& run) = 0;
+
+ private:
+  std::filesystem::path path_;
+  Interval timer_;
+  std::int64_t written_at_ = -1;
+};
+
+/// An object on each line. A number that is not finite is null.
+class JsonLinesLog final : public Log {
+ public:
+  explicit JsonLinesLog(std::filesystem::path file, std::int64_t interval = 10'000)
+      : Log(std::move(file), interval) {}
+
+ private:
+  void open() override;
+  void write(const Run& run) override;
+};
+
+/// A name that first appears late gets a new column, which is empty in the earlier rows.
+class CsvLog final : public Log {
+ public:
+  explicit CsvLog(std::filesystem::path file, std::int64_t interval = 10'000)
+      : Log(std::move(file), interval) {}
+
+ private:
+  void open() override;
+  void write(const Run& run) override;
+  void rewrite(const std::vector<std::string>& columns);
+
+  std::vector<std::string> columns_;
+};
+
+/// Scalars and histograms, in a new file of events in a folder.
+class TensorBoardLog final : public Log {
+ public:
+  explicit TensorBoardLog(std::filesystem::path folder, std::int64_t interval = 10'000)
+      : Log(std::move(folder), interval) {}
+
+ private:
+  void open() override;
+  void write(const Run& run) override;
+
+  std::filesystem::path file_;
+};
+
+}  // namespace canter

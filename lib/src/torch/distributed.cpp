@@ -1,0 +1,54 @@
+#include "canter/torch/distributed.hpp"
+
+#include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
+
+#include "canter/torch/convert.hpp"
+
+namespace canter::libtorch {
+namespace {
+
+class GroupCommunicator final : public Communicator {
+ public:
+  GroupCommunicator(c10::intrusive_ptr<c10d::ProcessGroup> group, torch::Device device)
+      : group_(std::move(group)), device_(device) {
+    if (!group_) fail("the process group is missing");
+  }
+
+  int rank() const override { return group_->getRank(); }
+  int size() const override { return group_->getSize(); }
+
+  void sum(std::span<float> values) override { exchange(values, torch::kFloat32, true); }
+  void sum(std::span<double> values) override { exchange(values, torch::kFloat64, true); }
+  void broadcast(std::span<std::byte> bytes) override { exchange(bytes, torch::kUInt8, false); }
+
+ private:
+  template <class T>
+  void exchange(std::span<T> values, torch::ScalarType type, bool sums) try {
+    const torch::Tensor own = torch::from_blob(values.data(), {std::ssize(values)}, type);
+    std::vector<torch::Tensor> sent{own.to(device_)};
+    (sums ? group_->allreduce(sent) : group_->broadcast(sent))->wait();
+    if (!device_.is_cpu()) own.copy_(sent[0]);
+  } catch (const std::exception& error) {
+    const std::string_view reason = error.what();
+    fail<Error>("rank {} has lost another process of its job: {}", rank(),
+                reason.substr(0, reason.find('\n')));
+  }
+
+  c10::intrusive_ptr<c10d::ProcessGroup> group_;
+  torch::Device device_;
+};
+
+}  // namespace
+
+std::shared_ptr<Communicator> communicator(const c10::intrusive_ptr<c10d::ProcessGroup>& group,
+                                           const std::string& device) {
+  return std::make_shared<GroupCommunicator>(group, torch::Device(device));
+}
+
+std::shared_ptr<Communicator> communicator(const std::string& group_name,
+                                           const std::string& device) {
+  return communicator(c10d::resolve_process_group(group_name), device);
+}
+
+}  // namespace canter::libtorch
