@@ -3,7 +3,7 @@
 
 #include <canter/canter.hpp>
 
-#include <CLI/CLI.hpp>
+#include "command_line.hpp"
 
 namespace {
 
@@ -19,34 +19,33 @@ struct Demonstrator final : canter::Policy {
 
 int main(int argc, char** argv) try {
   std::int64_t steps = 30'000;
-  std::int64_t seed = 0;
+  canter::DQNOptions options;
   int episodes = 20;
-  CLI::App app("Trains DQfD and DQN on MountainCar.");
-  app.option_defaults()->always_capture_default();
+  CommandLine app("Trains DQfD on MountainCar.");
   app.add_option("--steps", steps, "Environment steps to train for");
-  app.add_option("--seed", seed, "Seeds the run");
-  app.add_option("--demonstrations", episodes, "Episodes to demonstrate");
+  app.add_option("--demonstrations", episodes, "Episodes to demonstrate; with 0, it is DQN");
+  app.add_learner(options);
   CLI11_PARSE(app, argc, argv);
 
   auto trials = canter::vectorize<canter::tasks::MountainCar>(8);
   const auto report = [&](std::string_view who, canter::Policy& policy) {
     fmt::print("{:<18} {:.0f}\n", who, canter::evaluate(policy, trials, {.episodes = 100}).mean);
   };
-  const auto learn = [&](canter::Learner& learner, std::int64_t count) -> canter::Policy& {
-    auto envs = canter::vectorize<canter::tasks::MountainCar>(8, {.seed = seed});
-    canter::train(learner, envs, {.steps = count});
-    return learner.policy();
-  };
 
+  auto envs = canter::vectorize<canter::tasks::MountainCar>(8, {.seed = options.seed});
+  const auto learner = episodes > 0 ? std::make_unique<canter::DQfD>(envs.spec(), options)
+                                    : std::make_unique<canter::DQN>(envs.spec(), options);
   Demonstrator demonstrator;
-  canter::DQfD dqfd(trials.spec(),
-                    canter::demonstrate(demonstrator, trials, {.episodes = episodes, .seed = seed}),
-                    {.seed = seed});
-  canter::DQN dqn(trials.spec(), {.seed = seed});
+  if (episodes > 0) {
+    learner->add_demonstrations(
+        canter::demonstrate(demonstrator, trials, {.episodes = episodes, .seed = options.seed}));
+  }
+  app.resume(*learner, &envs);
   report("demonstrator", demonstrator);
-  report("DQfD, pretrained", learn(dqfd, 0));
-  report("DQfD", learn(dqfd, steps));
-  report("DQN", learn(dqn, steps));
+  app.train(*learner, envs, 0);
+  report("before", learner->policy());
+  app.train(*learner, envs, steps, canter::ProgressBar());
+  report("after", learner->policy());
 } catch (const canter::Error& error) {
   fmt::print(stderr, "error: {}\n", error.what());
   return 1;

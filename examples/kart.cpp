@@ -3,9 +3,9 @@
 #include <canter/canter.hpp>
 #include <canter/torch/factory.hpp>
 
-#include <CLI/CLI.hpp>
 #include <thread>
 
+#include "command_line.hpp"
 #include "kart_pictures.hpp"
 
 namespace {
@@ -27,56 +27,43 @@ canter::A2COptions quick() {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, canter::A2COptions> presets{
-      {"quick", quick()},
-      {"kart_small", canter::presets::kart_small()},
-      {"kart_big", canter::presets::kart_big()}};
-  std::string preset = "quick";
+  canter::A2COptions options = quick();
   std::int64_t steps = 100'000;
-  std::int64_t seed = 0;
   std::int64_t video_interval = 100;
-  int threads = 1;
   int episodes = 20;
   bool watch = false;
   std::string device = "cpu";
   std::string level = "episodes";
   std::filesystem::path folder = "kart";
-  std::filesystem::path start;
   std::filesystem::path log_file;
-  CLI::App app("Trains A2C to race from pixels.");
-  app.option_defaults()->always_capture_default();
-  app.add_option("--preset", preset, "The settings")->check(CLI::IsMember(presets));
+  CommandLine app("Trains A2C to race from pixels.");
   app.add_option("--steps", steps, "Environment steps to train for");
-  app.add_option("--seed", seed, "Seeds the run");
-  app.add_option("--threads", threads, "Threads to train with");
   app.add_option("--device", device, "Where libtorch computes, such as cuda");
   app.add_option("--episodes", episodes, "Episodes in each evaluation");
-  app.add_option("--output", folder, "The folder for best.safetensors and the videos");
-  app.add_option("--start-from", start, "A saved policy to go on from");
+  app.add_option("--output", folder,
+                 "The folder for best.safetensors, videos and TensorBoard events");
   app.add_option("--video-interval", video_interval, "Episodes between videos");
   app.add_option("--log-level", level, "episodes, updates or histograms");
   app.add_option("--log-file", log_file, "Logs there, and not to the terminal");
   app.add_flag("--watch", watch, "Shows the first kart live, at 60 frames a second");
+  app.add_learner(options);
   CLI11_PARSE(app, argc, argv);
 
-  canter::A2COptions options = presets.at(preset);
-  options.seed = seed;
-  options.threads = threads;
-  const bool is_reference = options.memory.has_value();
+  const bool is_reference = options.memory_over == canter::MemoryOver::frames;
   const auto make_envs = [&](int count) {
     return canter::vectorize_wrapped<Kart>(
         count,
         {.frame_stack = is_reference ? std::optional(16) : std::nullopt,
          .noop_start = Kart::countdown},
-        {.seed = seed});
+        {.seed = options.seed});
   };
   auto envs = make_envs(is_reference ? 1 : 16);
   auto trials = make_envs(std::clamp(episodes, 1, 20));
   auto studio = make_envs(1);
   const auto engine = canter::libtorch::factory(device);
-  const canter::libtorch::ThreadScope scope(threads);
+  const canter::libtorch::ThreadScope scope(options.threads);
   canter::A2C a2c(envs.spec(), options, engine);
-  if (!start.empty()) canter::resume(start, a2c, envs);
+  app.resume(a2c, &envs);
 
   std::filesystem::create_directories(folder);
   canter::KeepBest best(folder / "best.safetensors", trials, 25'000, {.episodes = episodes});
@@ -92,7 +79,8 @@ int main(int argc, char** argv) try {
     draw_in_terminal(run.envs.render(0));
     std::this_thread::sleep_for(std::chrono::milliseconds(16));
   });
-  canter::train(a2c, envs, {.steps = steps}, best, videos, log, live);
+  app.train(a2c, envs, steps, best, videos, log, live,
+            canter::TensorBoardLog(folder / "events", 1000));
 
   const auto policy = canter::load_policy(folder / "best.safetensors", engine);
   const auto result = canter::evaluate(*policy, trials, {.episodes = episodes, .seed = 1});

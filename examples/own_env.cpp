@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "command_line.hpp"
+
 class Grid final : public canter::Env {
  public:
   Grid()
@@ -47,13 +49,25 @@ class Grid final : public canter::Env {
   std::array<int, 2> goal_{};
 };
 
-int main() {
+int main(int argc, char** argv) try {
+  canter::PPOOptions options;
+  std::int64_t steps = 50'000;
+  CommandLine app("Trains PPO in an environment of one's own.");
+  app.add_option("--steps", steps, "Environment steps to train for");
+  app.add_learner(options);
+  CLI11_PARSE(app, argc, argv);
+
   Grid grid;
   canter::check_env(grid);
 
-  auto envs = canter::vectorize<Grid>(8);
-  canter::PPO ppo(envs.spec());
-  auto report = canter::train(ppo, envs, {.steps = 50'000}, canter::ProgressBar());
+  auto envs = canter::vectorize<Grid>(8, {.seed = options.seed});
+  canter::PPO ppo(envs.spec(), options);
+  app.resume(ppo, &envs);
+  app.train(ppo, envs, steps, canter::ProgressBar());
+  auto report = envs.episodes().means(envs.spec());
   fmt::print("Arrived in {:.0f}% of the latest episodes, in {:.1f} moves (the best is 5.3)\n",
              100 * report["info/arrived"], report["length"]);
+} catch (const canter::Error& error) {
+  fmt::print(stderr, "error: {}\n", error.what());
+  return 1;
 }

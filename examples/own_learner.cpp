@@ -4,7 +4,19 @@
 #include <canter/torch/convert.hpp>
 #include <canter/torch/factory.hpp>
 
+#include "command_line.hpp"
+
 namespace {
+
+// clang-format off
+#define REINFORCE_OPTIONS(option)                                                                  \
+  option(float, learning_rate, 2e-3F, canter::positive, "Adam's step size.")                       \
+  option(float, gamma, 0.99F, canter::between(0, 1), "The discount.")
+// clang-format on
+
+struct ReinforceOptions {
+  CANTER_OPTIONS(REINFORCE_OPTIONS)
+};
 
 /// Samples from a softmax over a network's output. It takes a float Box and a Discrete from 0.
 class Softmax final : public canter::Policy {
@@ -39,8 +51,12 @@ class Softmax final : public canter::Policy {
 
 class Reinforce final : public canter::Learner {
  public:
-  Reinforce(const canter::EnvSpec& spec, const canter::NetworkFactory& factory)
-      : policy_(spec.agents[0], factory, rng_), recorder_(spec), actions_(spec) {}
+  Reinforce(const canter::EnvSpec& spec, const ReinforceOptions& options,
+            const canter::NetworkFactory& factory)
+      : options_(options),
+        policy_(spec.agents[0], factory, rng_),
+        recorder_(spec),
+        actions_(spec) {}
 
   const canter::Actions& act(const canter::Batch& batch) override {
     policy_.act({.batch = batch, .rows = canter::acting_rows(batch, rows_), .rng = rng_}, actions_);
@@ -61,7 +77,8 @@ class Reinforce final : public canter::Learner {
   void update(const canter::Trajectory& episode) {
     using canter::libtorch::borrow;
     std::vector<float> returns = episode.rewards;
-    for (std::size_t t = returns.size() - 1; t-- > 0;) returns[t] += 0.99F * returns[t + 1];
+    for (std::size_t t = returns.size() - 1; t-- > 0;)
+      returns[t] += options_.gamma * returns[t + 1];
 
     // Autograd takes the loss back to the head, and the network goes on from there.
     canter::Tape& tape = *policy_.tape;
@@ -77,7 +94,7 @@ class Reinforce final : public canter::Learner {
     borrow(tape.gradient(0)).copy_(logits.grad());
     policy_.network->backward(tape);
 
-    optimizer_->step(2e-3F);
+    optimizer_->step(options_.learning_rate);
     record_update()["loss"] = loss.item<double>();
   }
 
@@ -86,6 +103,7 @@ class Reinforce final : public canter::Learner {
     archive("optimizer", *optimizer_);
   }
 
+  ReinforceOptions options_;
   canter::Rng rng_;
   Softmax policy_;
   std::unique_ptr<canter::Optimizer> optimizer_ = policy_.network->optimizer({});
@@ -96,10 +114,22 @@ class Reinforce final : public canter::Learner {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) try {
+  ReinforceOptions options;
+  std::int64_t steps = 200'000;
+  CommandLine app("Trains REINFORCE on CartPole.");
+  app.add_option("--steps", steps, "Environment steps to train for");
+  app.add_options(options);
+  CLI11_PARSE(app, argc, argv);
+
   const canter::libtorch::ThreadScope scope(1);
   auto envs = canter::vectorize<canter::tasks::CartPole>(1);
-  Reinforce learner(envs.spec(), canter::dense_factory());  // or canter::libtorch::factory()
-  canter::train(learner, envs, {.steps = 200'000}, canter::ProgressBar());
+  Reinforce learner(envs.spec(), options,
+                    canter::dense_factory());  // or canter::libtorch::factory()
+  app.resume(learner, &envs);
+  app.train(learner, envs, steps, canter::ProgressBar());
   fmt::print("Mean return: {:.0f}\n", canter::evaluate(learner.policy(), envs).mean);
+} catch (const canter::Error& error) {
+  fmt::print(stderr, "error: {}\n", error.what());
+  return 1;
 }

@@ -2,9 +2,9 @@
 
 #include <canter/canter.hpp>
 
-#include <CLI/CLI.hpp>
 #include <random>
 
+#include "command_line.hpp"
 #include "rung_terminal.hpp"
 
 namespace {
@@ -14,7 +14,7 @@ using canter::tasks::Rung;
 constexpr Rung::Options rules{.reward = canter::tasks::RungReward::shaped,
                               .encoding = canter::tasks::RungEncoding::compact};
 
-canter::PPOOptions settings(std::int64_t steps, std::int64_t seed, int threads) {
+canter::PPOOptions settings(std::int64_t steps) {
   return {.learning_rate = canter::Schedule::linear(2e-3, 0, steps),
           .n_steps = 256,
           .batch_size = 4096,
@@ -23,9 +23,7 @@ canter::PPOOptions settings(std::int64_t steps, std::int64_t seed, int threads) 
           .gae_lambda = 0.6F,
           .ent_coef = canter::Schedule::linear(0.02, 0.002, steps),
           .hidden = {128, 128},
-          .activation = canter::Activation::relu,
-          .seed = seed,
-          .threads = threads};
+          .activation = canter::Activation::relu};
 }
 
 /// Plays the policy against random players, the rule player and its own last version.
@@ -62,30 +60,31 @@ class Ladder {
 
 int main(int argc, char** argv) try {
   std::int64_t steps = 6'000'000;
-  std::int64_t seed = 0;
-  int threads = 1;
+  canter::PPOOptions options;
   int games = 10'000;
   bool play = false;
   std::string folder = "rung";
   std::string label;
-  CLI::App app("Trains a Rung team by self-play.");
-  app.option_defaults()->always_capture_default();
+  CommandLine app("Trains a Rung team by self-play.");
   app.add_option("--steps", steps, "Decisions to train on")->check(CLI::Range(1e5, 1e15));
-  app.add_option("--seed", seed, "Seeds the training");
-  app.add_option("--threads", threads, "Threads to train with");
   app.add_option("--games", games, "Games in each match")->check(CLI::PositiveNumber);
   app.add_option("--snapshots", folder, "The folder of saved versions, v1 to v4");
   app.add_option("--load", label, "Takes this version, and does not train");
   app.add_flag("--play", play, "Deals you a hand at the end");
+  app.add_learner(options, [&] { return settings(steps); });
   CLI11_PARSE(app, argc, argv);
 
   const canter::Snapshots versions(folder);
   Ladder ladder(games);
   if (label.empty()) {
-    auto envs = canter::vectorize<Rung>(256, {.seed = seed, .threads = threads}, rules);
-    canter::PPO ppo(envs.spec(), settings(steps, seed, threads));
+    auto envs =
+        canter::vectorize<Rung>(256, {.seed = options.seed, .threads = options.threads}, rules);
+    canter::PPO ppo(envs.spec(), options);
+    app.resume(ppo, &envs);
     for (int version = 1; version <= 4; ++version) {
-      canter::train(ppo, envs, {.steps = steps / 4});
+      if (envs.steps() >= steps * version / 4 && version < 4)
+        continue;  // saved before it was resumed
+      app.train(ppo, envs, steps * version / 4);
       versions.save(label = fmt::format("v{}", version), ppo);
       ladder.rate(ppo.policy(), fmt::format("{}, {} steps", label, envs.steps()));
     }

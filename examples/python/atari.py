@@ -35,7 +35,8 @@ def main() -> None:
         threads=arguments.threads,
         device=arguments.device,
     )
-    agent.learn(arguments.steps).save(arguments.output)
+    with agent.checkpoint_on_interrupt("interrupted.safetensors"):
+        agent.learn(arguments.steps).save(arguments.output)
     played = agent.evaluate(arguments.episodes, deterministic=False).episodes
     print("Scores:", *(f"{episode.info['raw_return']:.0f}" for episode in played))
 

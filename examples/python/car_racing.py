@@ -28,17 +28,20 @@ def main() -> None:
     best = canter.KeepBest(
         arguments.output / "best.safetensors", 25_000, episodes=arguments.episodes
     )
-    with canter.PPO(
-        envs,
-        n_steps=128,
-        batch_size=128,
-        n_epochs=5,
-        learning_rate=canter.Schedule(4e-4, 5e-5, 150_000),
-        gamma=0.97,
-        gae_lambda=0.9,
-        center_images=True,
-        device=arguments.device,
-    ) as agent:
+    with (
+        canter.PPO(
+            envs,
+            n_steps=128,
+            batch_size=128,
+            n_epochs=5,
+            learning_rate=canter.Schedule(4e-4, 5e-5, 150_000),
+            gamma=0.97,
+            gae_lambda=0.9,
+            center_images=True,
+            device=arguments.device,
+        ) as agent,
+        agent.checkpoint_on_interrupt(arguments.output / "interrupted.safetensors"),
+    ):
         agent.learn(arguments.steps, callback=[best, canter.Videos(arguments.output, fps=12.5)])
     print(f"The best policy scores {best.best:.0f}")
 

@@ -32,7 +32,8 @@ def main() -> None:
     versions = canter.Snapshots(arguments.snapshots)
     players: dict[str, object] = {"random": "random"}
     for label in ("v1", "v2", "v3", "v4"):
-        versions.save(label, agent.learn(arguments.steps // 4))
+        with agent.checkpoint_on_interrupt("interrupted.safetensors"):
+            versions.save(label, agent.learn(arguments.steps // 4))
         players[label] = agent.snapshot()
         result = canter.match(agent, "random", connect_four.raw_env, arguments.games)
         print(f"{label} wins {result.win_rate:.1%} against a random player")

@@ -26,7 +26,9 @@ agent = canter.PPO(
     activation="relu",
     normalize_advantage=False,  # with rewards this rare, it would mostly scale up noise
 )
-result = agent.learn(arguments.steps).evaluate(episodes=100)
+with agent.checkpoint_on_interrupt("interrupted.safetensors"):
+    agent.learn(arguments.steps)
+result = agent.evaluate(episodes=100)
 print(f"The team gathers {result.mean:.0%} of the food")
 for name, share in result.per_agent.items():
     print(f"  {name}: {share:.0%}")

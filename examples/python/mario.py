@@ -4,6 +4,7 @@ It needs the package gym-super-mario-bros, which is no part of Canter.
 """
 
 import argparse
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,21 @@ def wrappers(frame_skip: int | list[int] = FRAMES, shaping: bool = False) -> Any
 
 
 def find_demonstrations(level: str, count: int, shaping: bool = False) -> canter.Demonstrations:
+    """One sturdy way, with slips and their repairs. Many ways would contradict each other."""
     searcher = Searcher(level, seed=0)
-    ways = searcher.vary(searcher.search(lambda place: 0), count)
-    traces = [canter.Trace(way.seed, way.actions) for way in ways]
+    family = searcher.vary(searcher.search(lambda step, place: 0), max(1, count // 3))
+    best = searcher.sturdiest(family, trials=count // 8)
     env = canter.wrap(make_level(level), **wrappers(shaping=shaping))
-    return canter.Demonstrations.from_traces(env, traces)
+    found: list[canter.Demonstrations] = []
+    for attempt in range(2 * count):
+        way = searcher.search(best.guide, mutation=0.01 * (attempt % 4 > 0))
+        with suppress(ValueError):  # after backing up, the emulator may not repeat itself exactly
+            found.append(
+                canter.Demonstrations.from_traces(env, [canter.Trace(way.seed, way.actions)])
+            )
+        if len(found) == count:
+            break
+    return sum(found[1:], found[0])
 
 
 def flags(agent: canter.Agent, level: str, frame_skip: int | list[int], episodes: int) -> float:
@@ -46,9 +57,9 @@ def flags(agent: canter.Agent, level: str, frame_skip: int | list[int], episodes
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--level", default="1-1")
-    parser.add_argument("--traces", type=int, default=40, help="demonstrations to find")
-    parser.add_argument("--pretrain-updates", type=int, default=20_000)
-    parser.add_argument("--steps", type=int, default=30_000, help="to play after pretraining")
+    parser.add_argument("--traces", type=int, default=24, help="demonstrations to find")
+    parser.add_argument("--pretrain-updates", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=6_000, help="to play after pretraining")
     parser.add_argument("--episodes", type=int, default=30, help="to evaluate on")
     parser.add_argument("--shaping", action="store_true", help="rewards coins and points too")
     parser.add_argument("--convolutions-from", type=Path, help="a saved run to take them from")
@@ -76,9 +87,9 @@ def main() -> None:
     )
     if arguments.convolutions_from:
         agent.load_layers(arguments.convolutions_from, "conv")
-    agent.learn(
-        arguments.steps, callback=canter.Checkpoints(arguments.output / "run.safetensors", 10_000)
-    )
+    run = arguments.output / "run.safetensors"
+    with agent.checkpoint_on_interrupt(run):
+        agent.learn(arguments.steps, callback=canter.Checkpoints(run, 10_000))
     agent.save(arguments.output / "policy.safetensors")
     print(
         f"It reaches the flag in {flags(agent, level, FRAMES, arguments.episodes):.0%} of episodes."

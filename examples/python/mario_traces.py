@@ -11,7 +11,7 @@ import numpy as np
 from nes_py.wrappers import JoypadSpace
 
 FRAMES = 4  # that each action is held for
-Guide = Callable[[int], int]  # from Mario's place in the level to an action
+Guide = Callable[[int, int], int]  # from the step and Mario's place in the level to an action
 
 
 class RandomStart(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -38,10 +38,12 @@ class Way:
     places: list[int] = field(default_factory=list)  # before each action
     wins: bool = False
 
-    def action_at(self, place: int) -> int:
-        """What it did when it was nearest to there."""
+    def guide(self, step: int, place: int) -> int:
+        """What it did at this step if it was here then, or else when it was nearest to here."""
+        if self.places[step : step + 1] == [place]:
+            return self.actions[step]
         after = min(bisect_left(self.places, place), len(self.places) - 1)
-        nearest = min(max(after - 1, 0), after, key=lambda step: abs(self.places[step] - place))
+        nearest = min(max(after - 1, 0), after, key=lambda i: abs(self.places[i] - place))
         return self.actions[nearest]
 
 
@@ -63,7 +65,7 @@ class Searcher:
             if not improvised and len(way.places) > 4 and place <= way.places[-2] + 1:
                 improvised = [1] * 8 + [0]  # against a wall: let go of the button, and jump high
             mutates = self.random.random() < mutation
-            action = improvised.pop() if improvised else guide(place) ^ mutates
+            action = improvised.pop() if improvised else guide(len(states), place) ^ mutates
             states.append(game.dump_state())
             way.actions.append(int(action))
             way.places.append(place)
@@ -91,6 +93,20 @@ class Searcher:
             kept.append(max(brood, key=lambda child: fitness(child, kept)))
         return kept
 
+    def sturdiest(self, ways: list[Way], trials: int) -> Way:
+        """The one that gets furthest from other starts, and when one action in 100 slips."""
+
+        def reach(way: Way) -> int:
+            place = self.env.reset(seed=int(self.random.integers(2**31)))[1]["x_pos"]
+            for step in range(len(way.actions) + 20):
+                slips = self.random.random() < 0.01
+                place, is_over, _ = self._hold(way.guide(step, place) ^ slips)
+                if is_over:
+                    break
+            return int(place)
+
+        return max(ways, key=lambda way: sum(reach(way) for _ in range(trials)))
+
     def _hold(self, action: int) -> tuple[int, bool, bool]:
         for _ in range(FRAMES):
             _, _, terminated, truncated, info = self.env.step(action)
@@ -107,7 +123,7 @@ class Searcher:
 
 
 def crossed(mother: Way, father: Way, where: int) -> Guide:
-    return lambda place: (mother if place < where else father).action_at(place)
+    return lambda step, place: (mother if place < where else father).guide(step, place)
 
 
 def fitness(way: Way, others: list[Way]) -> float:

@@ -69,15 +69,15 @@ def mario(algorithm, seed):
 
     envs = canter.make(example.make_level, 2, max_steps=1000, wrappers=example.wrappers())
     if algorithm == "DQfD":
-        shown = example.find_demonstrations("1-1", 40)
+        shown = example.find_demonstrations("1-1", 24)
         agent = canter.DQfD(
-            envs, demonstrations=shown, pretrain_updates=20_000, seed=seed, **example.SETTINGS
+            envs, demonstrations=shown, pretrain_updates=12_000, seed=seed, **example.SETTINGS
         )
-        agent.learn(30_000, progress=False)
+        agent.learn(6_000, progress=False)
     else:
-        exploring = {"epsilon": canter.Schedule(1, 0.01, 30_000), "n_step_coef": None, "n_steps": 3}
+        exploring = {"epsilon": canter.Schedule(1, 0.01, 20_000), "n_step_coef": None, "n_steps": 3}
         agent = canter.DQN(envs, seed=seed, **{**example.SETTINGS, **exploring})
-        agent.learn(90_000, progress=False)
+        agent.learn(42_000, progress=False)
     return [example.flags(agent, "1-1", skip, 30) for skip in (example.FRAMES, [3, 5])]
 
 

@@ -96,6 +96,14 @@ TEST_CASE(
     CHECK(report.find(name));
   CHECK(dqfd.transitions().size() == 6 + 4);
   CHECK(dqfd.transitions().window(0, 9, 1).reward == 3);
+  struct Order final : ReplayBuffer {
+    void add(const Added& transition) override { slots.push_back(transition.slot); }
+    void sample(const Draw& /*draw*/) override {}
+    void clear() override {}
+    std::vector<int> slots;
+  } order;
+  dqfd.transitions().fill(order);
+  CHECK(order.slots == std::vector{0, 1, 2, 3, 4, 5, 8, 9, 6, 7});
   CHECK_THROWS_WITH(dqfd.add_demonstrations(demonstrate(expert, envs)),
                     has("before the learner's first step"));
 }

@@ -75,9 +75,9 @@ def test_the_other_cpp_examples_learn(build, tmp_path):
 
 
 def test_the_sharing_example_tells_the_groups_apart(build, tmp_path):
-    flags = ["--sizes", "2", "2", "--steps", "200000", "--warmup", "30000"]
+    flags = ["--sizes", "2", "2", "--steps", "200000", "--sharing-warmup", "30000"]
     output = run(build / "examples/sharing_modes", *flags, cwd=tmp_path)
-    returns = {name: int(mean) for name, mean in re.findall(r"(\S+) +return +(\S+)", output)}
+    returns = {name: int(mean) for name, mean in re.findall(r'"(\S+)" +return +(\S+)', output)}
     assert output.endswith("groups [0, 0, 1, 1]\n")
     assert returns["selective"] > returns["full"] + 30
 
@@ -121,11 +121,11 @@ def test_the_connect_four_example_improves_on_random_play(tmp_path):
 
 
 def test_the_kart_example_keeps_films_and_goes_on(build, tmp_path):
-    flags = ["--steps", "1600", "--episodes", "2", "--video-interval", "10", "--log-file", "log"]
+    flags = ["--steps", "3200", "--episodes", "2", "--video-interval", "5", "--log-file", "log"]
     assert "of 2 laps" in run(build / "examples/kart", *flags, cwd=tmp_path)
     assert Image.open(next(tmp_path.glob("kart/*.gif"))).n_frames > 10
     assert "episode, return" in (tmp_path / "log").read_text()
-    again = ["--steps", "32", "--episodes", "1", "--start-from", "kart/best.safetensors", "--watch"]
+    again = ["--steps", "32", "--episodes", "1", "--resume", "kart/best.safetensors", "--watch"]
     assert "▀" in run(build / "examples/kart", *again, cwd=tmp_path)
 
 
@@ -148,9 +148,11 @@ def test_the_python_pixel_examples_run(script, flags, result, tmp_path):
 
 
 def test_the_dqfd_example_reaches_the_goal(build, tmp_path):
-    output = run(build / "examples/dqfd_mountain_car", "--steps", "4000", cwd=tmp_path)
-    returns = {name: int(mean) for name, mean in re.findall(r"(.*?) +(-\d+)", output)}
-    assert returns["DQfD"] > -150 > returns["DQN"]
+    def after(*flags):
+        output = run(build / "examples/dqfd_mountain_car", "--steps", "4000", *flags, cwd=tmp_path)
+        return int(output.split()[-1])
+
+    assert after() > -150 > after("--demonstrations", "0")
 
 
 def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(tmp_path):

@@ -42,12 +42,6 @@ class Recent(canter.ReplayBuffer):
     def update_priorities(self, slots, errors):
         self.calls += len(errors) == len(slots)
 
-    def save_state(self):
-        return {"slots": self.slots}
-
-    def load_state(self, state):
-        self.slots = state["slots"]
-
 
 @pytest.mark.parametrize(
     "keywords",
@@ -209,10 +203,43 @@ def test_rewards_are_shaped_from_the_info():
         (episode,) = canter.evaluate(canter.RandomPolicy(), env, 1).episodes
         return episode.total, episode.info["raw_return"]
 
-    assert returns(info_rewards={"count": 5}) == (18, 3)
+    assert returns(info_rewards={"count": 5}) == (13, 3)
     assert returns(info_rewards={"count": 5}, reward_cap=4, frame_skip=2, reward_scale=0.5) == (
-        6,
+        4.5,
         3,
     )
     with pytest.raises(ValueError, match="did you mean 'count'"):
         returns(info_rewards={"counts": 5})
+
+
+def test_a_number_that_reset_leaves_out_starts_from_its_first_value():
+    def total(**wrappers):
+        env = canter.make(Counter, 1, wrappers=wrappers)
+        return canter.evaluate(canter.RandomPolicy(), env, 1).mean
+
+    assert total(info_changes={"count": -2}) == 3 - 2 * 2
+
+
+def test_pretraining_is_logged_saved_judged_and_can_be_stopped(tmp_path):
+    def agent():
+        shown = Demonstrations.record("mountain_car", push, 2)
+        return canter.DQfD(
+            "mountain_car", demonstrations=shown[:1] + shown[1:], pretrain_updates=300, batch_size=8
+        )
+
+    best = canter.KeepBest(tmp_path / "best", 1000, episodes=1)
+    whole = agent().learn(
+        8, progress=False, callback=[best, canter.TextLog("updates", tmp_path / "log")]
+    )
+    assert list(best.scores) == [0, 8]
+    assert (tmp_path / "log").read_text().count("step 0: update") == 3
+
+    run = tmp_path / "new/run"
+    agent().learn(
+        8, progress=False, callback=[canter.Checkpoints(run, 100), lambda run: run.stop()]
+    )
+    assert same_weights(canter.load(run).learn(8, progress=False), whole)
+    with pytest.raises(ValueError, match="whole run"):
+        whole.learn(8, progress=False, callback=canter.KeepBest(run, 8))
+    with pytest.warns(UserWarning, match="no demonstrations"):
+        canter.load(tmp_path / "best").learn(8, progress=False)

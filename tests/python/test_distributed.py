@@ -1,0 +1,99 @@
+"""Two processes on this machine's loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import canter
+import ranks
+
+
+def torchrun(*arguments, cwd):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    local = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
+    return subprocess.run(
+        [*launcher, *local, *arguments],
+        cwd=cwd,
+        check=True,
+        stdout=subprocess.PIPE,
+        text=True,
+        timeout=300,
+    ).stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
+
+
+def agreed(folder, name):
+    first, second = (dict(np.load(folder / f"{name}-{rank}.npz")) for rank in range(2))
+    assert all(first[key].tobytes() == second[key].tobytes() for key in first), name
+    return first
+
+
+@pytest.fixture(autouse=True, scope="module")
+def loopback():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+        yield
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranks")
+    torchrun(ranks.__file__, "many", cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "algorithm", "options"),
+    [("a2c", canter.A2C, {}), ("ppo", canter.PPO, {"n_epochs": 1})],
+)
+def test_one_update_equals_a_single_processs_on_the_joined_batch(results, name, algorithm, options):
+    alone = ranks.drifting(algorithm, [1.0, 2.0, 3.0, 5.0], **options)
+    before = alone.parameters()
+    together = agreed(results, name)
+    after = alone.learn(20, progress=False).parameters()
+    assert not np.allclose(before["critic.value.weight"], after["critic.value.weight"], atol=1e-4)
+    for key, weights in after.items():
+        assert together[key] == pytest.approx(weights, abs=1e-5)
+
+
+def test_unequal_ranks_agree_and_only_the_first_writes(results):
+    assert agreed(results, "episodes")["steps"] == 400
+    assert agreed(results, "dqn")["steps"] == 300
+    assert max(agreed(results, "seps")["groups"]) == 1
+    assert sorted(path.name for path in results.glob("[lp]o*")) == ["log-0.csv", "policy-0"]
+
+
+def test_a_killed_rank_ends_the_other_and_the_job_resumes(tmp_path):
+    job = {**os.environ, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
+    first, second = (  # not under torchrun, which would end the survivor itself
+        subprocess.Popen(
+            [sys.executable, ranks.__file__, "fragile"],
+            cwd=tmp_path,
+            env={**job, "RANK": rank},
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    )
+    assert "rank 0 has lost another process" in first.communicate(timeout=120)[1]
+    second.communicate()
+    assert canter.load(tmp_path / "run").steps == 800
+    torchrun(ranks.__file__, "fragile", cwd=tmp_path)
+    assert agreed(tmp_path, "resumed")["steps"] == 1600
+
+
+def test_the_example_solves_cartpole(root, tmp_path):
+    assert "Mean return: 500" in torchrun(root / "examples/python/distributed.py", cwd=tmp_path)
+
+
+def test_there_must_be_a_job():
+    with pytest.raises(ValueError, match="torchrun"):
+        canter.PPO("cartpole").distribute()

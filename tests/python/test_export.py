@@ -1,0 +1,160 @@
+"""A policy outside Canter: as a C++ header, a torch module and ONNX."""
+
+import os
+import subprocess
+from functools import partial
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from gymnasium import spaces
+from pettingzoo.classic.tictactoe import tictactoe
+
+import canter
+from tiny import Match
+
+MIXED = spaces.Dict(
+    {
+        "*/ a\\\n#error": spaces.Discrete(3, start=-1),
+        "b": spaces.Box(-9, 9, (2,)),
+        "c": spaces.MultiBinary(2),
+    }
+)
+POLICIES = {
+    "box": lambda: canter.PPO("pendulum", n_steps=32),
+    "dueling": lambda: canter.DQN("acrobot", dueling=True, learning_starts=0),
+    "id": lambda: canter.A2C(canter.make("spread", sizes=[2, 1]), activation="relu"),
+    "groups": lambda: canter.A2C(canter.make("spread", sizes=[2, 1]), sharing="none", hidden=[]),
+    "masks": lambda: canter.PPO(tictactoe.env, n_steps=32),
+    "mixed": lambda: canter.A2C(
+        partial(
+            Match, MIXED, lambda cue: MIXED.sample(), spaces.MultiDiscrete([3, 2], start=[0, 5])
+        )
+    ),
+}
+PROGRAM = """
+#include <cstdio>
+#include "policy.hpp"
+int main() {
+  float seen[my::observation_size], out[my::output_size];
+  ACTION action[my::action_size];
+  bool mask[my::output_size];
+  while (std::fread(seen, sizeof seen, 1, stdin) && std::fread(mask, sizeof mask, 1, stdin)) {
+    my::outputs(seen, out);
+    my::act(seen, action MASK);
+    for (double x : out) std::printf("%.9g ", x);
+    for (double x : action) std::printf("%.9g ", x);
+    std::puts("");
+  }
+}
+""".replace("my::", "mine::")
+
+
+def cases(agent, count):
+    """Observations, masks, and what the agent makes of them."""
+    space, name = agent.envs.observation_space, agent.envs.agents[-1]
+    space.seed(0)
+    seen = [space.sample() for _ in range(count)]
+    outputs = np.array([agent.outputs(x, name) for x in seen])
+    masks = np.random.default_rng(0).random(outputs.shape) < 0.7
+    masks[:, [0, -1]] = True
+    is_box = isinstance(agent.envs.action_space, spaces.Box)
+    actions = np.array(
+        [agent.act(x, None if is_box else m, name) for x, m in zip(seen, masks, strict=True)]
+    )
+    if isinstance(space, spaces.Dict):
+        seen = {
+            key: np.array([x[key] for x in seen]) for key in sorted(space) if key != "action_mask"
+        }
+    return (
+        seen if isinstance(seen, dict) else np.array(seen),
+        None if is_box else masks,
+        outputs,
+        actions,
+    )
+
+
+@pytest.fixture(scope="module", params=POLICIES)
+def trained(request):
+    agent = POLICIES[request.param]().learn(1024, progress=False)
+    return agent, *cases(agent, 1000)
+
+
+def test_the_header_gives_the_policys_outputs(trained, tmp_path):
+    agent, seen, masks, outputs, actions = trained
+    agent.export_header(tmp_path / "policy.hpp", "mine", agent.envs.agents[-1])
+    (tmp_path / "main.cpp").write_text(PROGRAM)
+    kind = ["-DACTION=float", "-DMASK="] if masks is None else ["-DACTION=int", "-DMASK=,mask"]
+    strict = ["-std=c++17", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+    subprocess.run(
+        [os.environ.get("CXX", "g++"), *strict, *kind, "main.cpp"], cwd=tmp_path, check=True
+    )
+
+    flat = np.hstack(
+        [x.reshape(1000, -1) for x in (seen.values() if isinstance(seen, dict) else [seen])]
+    )
+    flags = np.ones(outputs.shape, bool) if masks is None else masks
+    data = b"".join(
+        x.astype(np.float32).tobytes() + m.tobytes() for x, m in zip(flat, flags, strict=True)
+    )
+    lines = subprocess.run(tmp_path / "a.out", input=data, capture_output=True, check=True).stdout
+    expected = np.hstack([outputs, actions.reshape(1000, -1)])
+    assert np.abs(np.loadtxt(lines.splitlines()) - expected).max() < 1e-5
+
+
+def test_onnx_gives_the_policys_outputs(trained, tmp_path):
+    agent, seen, masks, outputs, actions = trained
+    arrays = [
+        *(seen.values() if isinstance(seen, dict) else [seen]),
+        *([] if masks is None else [masks]),
+    ]
+    given = (
+        {k: torch.tensor(x) for k, x in seen.items()}
+        if isinstance(seen, dict)
+        else torch.tensor(seen)
+    )
+    arguments = (given,) if masks is None else (given, torch.tensor(masks))
+    names = [f"input{i}" for i in range(len(arrays))]
+    torch.onnx.export(
+        agent.to_torch(agent.envs.agents[-1]),
+        arguments,
+        tmp_path / "policy.onnx",
+        input_names=names,
+    )
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    chosen, given_outputs = session.run(None, dict(zip(names, arrays, strict=True)))
+    assert np.abs(given_outputs - outputs).max() < 1e-5
+    assert np.abs(chosen - actions).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"memory": "lstm"}, {"memory": "gru"}, {"memory": "lstm", "memory_over": "frames"}],
+)
+@pytest.mark.parametrize("shape", [(3, 9, 8, 2), (3, 2, 9, 8)])
+def test_the_torch_module_has_images_and_memory(options, shape):
+    space = spaces.Dict(view=spaces.Box(0, 255, shape, np.uint8), speed=spaces.Box(-5, 5, (3, 2)))
+    agent = canter.A2C(
+        partial(Match, space, lambda cue: space.sample()), hidden=[8], center_images=True, **options
+    )
+    module, memory = agent.learn(256, progress=False).to_torch(), []
+    for seen in (space.sample() for _ in range(4)):
+        action, outputs, *memory = module({key: x[None] for key, x in seen.items()}, None, *memory)
+        assert outputs[0].detach().numpy() == pytest.approx(agent.outputs(seen), abs=1e-5)
+        assert action.item() == agent.act(seen)
+
+
+def test_what_cannot_be_exported_is_refused(tmp_path):
+    path = tmp_path / "policy.hpp"
+    with pytest.raises(ValueError, match="images or memory"):
+        canter.PPO("cartpole", memory="gru").export_header(path)
+    for name in ("a { int x; } namespace b", "class", "1st"):
+        with pytest.raises(ValueError, match="C\\+\\+ namespace"):
+            canter.PPO("cartpole").export_header(path, name)
+    own = canter.PPO("cartpole", network=torch.nn.Linear(4, 3))
+    with pytest.raises(ValueError, match="of your own"):
+        own.export_header(path)
+    with pytest.raises(ValueError, match="module already"):
+        own.to_torch()
+    assert not path.exists()
