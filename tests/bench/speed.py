@@ -248,7 +248,7 @@ def workloads(arguments):
             "DQN, Gymnasium's CartPole-v1, 50,000 steps",
             canter_dqn,
             {"Stable-Baselines3": sb3_dqn},
-            least_return=90,  # a random policy gets 22, and these settings swing from 90 to 500
+            least_return=90,  # a random policy gets 22, and the last policy is often not the best
         ),
         "priorities": Workload(
             "3,200,000 prioritised draws from 100,000 entries",
