@@ -275,9 +275,7 @@ class Agent:
         Its own counts, schedules and pool stand. Its optimisers and its rollout start afresh.
         """
         policy = as_policy(other)
-        with self._lock, getattr(policy, "_lock", self._lock):
-            if self._is_learning:
-                raise RuntimeError("an agent cannot take other weights while it learns")
+        with self._idle("take other weights"), getattr(policy, "_lock", self._lock):
             self._native.copy_from(native_policy(policy))
         return self
 
@@ -288,9 +286,7 @@ class Agent:
         A layer that reads features brings its normaliser.
         """
         os.stat(path)  # so that a missing one is a FileNotFoundError
-        with self._lock:
-            if self._is_learning:
-                raise RuntimeError("an agent cannot take other weights while it learns")
+        with self._idle("take other weights"):
             self._native.load_layers(path, [layers] if isinstance(layers, str) else list(layers))
         return self
 
@@ -341,17 +337,7 @@ class Agent:
         from canter._torch_policy import TorchPolicy
 
         with self._lock:
-            policy, number = self._built_in("a torch module"), self._probe.number(agent)
-            recipe = policy.recipe(number)
-            prefix = (
-                f"{recipe['group']}." * (max(policy.groups) > 0) + f"{recipe['network']['role']}."
-            )
-            own = {
-                k.removeprefix(prefix): x
-                for k, x in policy.parameters().items()
-                if k.startswith(prefix)
-            }
-            return TorchPolicy(policy.describe()["env"]["agents"][number], recipe, own)
+            return TorchPolicy(self._built_in("a torch module"), self._probe.number(agent))
 
     def restore(self, path: Path) -> "Agent":
         """Loads a file into this agent, which keeps its own options. If it fails, nothing changes.
@@ -403,6 +389,14 @@ class Agent:
         are_alike = options["sharing"] == "full" and max(policy.groups) == 0 and not has_memories
         return Probe(spec, spaces, self._seed, are_alike)
 
+    @contextmanager
+    def _idle(self, wanted: str) -> Iterator[None]:
+        """Holds the lock, for what one of its own callbacks may not do."""
+        with self._lock:
+            if self._is_learning:
+                raise RuntimeError(f"an agent cannot {wanted} while it learns")
+            yield
+
     def _evaluate(
         self, policy: Policy, episodes: int = 20, env: Any = None, opponent: Any = None, **rest: Any
     ) -> Evaluation:
@@ -439,9 +433,7 @@ class Agent:
             file.write(path)
 
     def _resume(self, file: _core.SavedFile) -> "Agent":
-        with self._lock:
-            if self._is_learning:
-                raise RuntimeError("an agent cannot be restored while it learns")
+        with self._idle("be restored"):
             if not file.resume(self._native, self._native_envs):
                 warnings.warn(
                     "the environments' state is not in the checkpoint, so their episodes restart",

@@ -161,8 +161,8 @@ def _agent(
             raise ValueError(f"'{option}' is for the environment: give it to canter.make")
         _core.fail_unknown("option", option, [*known, *_KEYWORDS])
     suited = {key: value for key, value in networks.defaults(given).items() if key in known}
-    # Before the environments, which can be slow to make.
     suited |= {"demo_share": None} if given.get("prioritized") else {}
+    # Before the environments, which can be slow to make.
     options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **given})
     envs = as_vec_env(env, n_envs, options["seed"], options)
     return Agent(_learner(name, envs._spec, options, networks), envs, seed=options["seed"])

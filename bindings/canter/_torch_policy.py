@@ -7,7 +7,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from canter import _spaces
+from canter import _core, _spaces
 from canter._spaces import Json
 
 
@@ -20,9 +20,17 @@ class TorchPolicy(nn.Module):
     as zeros of [rows, memory_size].
     """
 
-    def __init__(self, agent: Json, recipe: Json, parameters: dict[str, np.ndarray]) -> None:
+    def __init__(self, policy: _core.NeuralPolicy, number: int) -> None:
         super().__init__()
+        agent, recipe = policy.describe()["env"]["agents"][number], policy.recipe(number)
         network = recipe["network"]
+        group = f"{recipe['group']}." if max(policy.groups) > 0 else ""
+        prefix = f"{group}{network['role']}."
+        parameters = {
+            name.removeprefix(prefix): weights
+            for name, weights in policy.parameters().items()
+            if name.startswith(prefix)
+        }
         self._inputs = network["inputs"]
         self._id = recipe["id"]
         self._split = _spaces.splitter(_spaces.from_json(agent["observation"]))
