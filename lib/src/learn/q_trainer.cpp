@@ -6,9 +6,10 @@ QTrainer::QTrainer(QPolicy& policy, ThreadPool& pool, const DQNOptions& options)
     : policy_(&policy),
       pool_(&pool),
       options_(options),
-      optimizers_(policy, {.kind = options.optimizer,
-                           .eps = options.optimizer_eps,
-                           .weight_decay = *options.weight_decay}),
+      optimizers_(policy, pool,
+                  {.kind = options.optimizer,
+                   .eps = options.optimizer_eps,
+                   .weight_decay = *options.weight_decay}),
       shares_(policy.n_groups()),
       sums_(pool.size()),
       rows_(policy.n_groups()) {

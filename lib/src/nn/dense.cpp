@@ -97,6 +97,7 @@ class DenseNetwork final : public Network {
            .start = Start::bias,
            .finish = is_relu() ? Finish::relu : Finish::tanh,
            .bias = weights_.data() + layer.bias,
+           .many_zeros = i > 0 && is_relu(),
            .sparse_a = i == 0 && tape.is_sparse ? tape.sparse_input.by_row() : Lists{}});
     }
     for (int i = 0; const Layer& head : layout_.heads) {
@@ -240,6 +241,7 @@ class DenseNetwork final : public Network {
                           .columns = padded(layer.outputs),
                           .depth = rows,
                           .start = Start::add,
+                          .many_zeros = i > 0 && is_relu() && count > 1,
                           .sparse_a = sparse});
     };
     accumulate(input_of(i, tape), layer.inputs, layer.weights,
@@ -253,7 +255,8 @@ class DenseNetwork final : public Network {
                         .columns = padded(layer.inputs),
                         .depth = layer.outputs,
                         .finish = slope(),
-                        .outputs = tape.outputs[i - 1].rows(rows).data});
+                        .outputs = tape.outputs[i - 1].rows(rows).data,
+                        .many_zeros = is_relu()});
   }
 
   void backward_inputs(DenseTape& tape) const {

@@ -1,6 +1,7 @@
 #include "nn/kernels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -33,10 +34,6 @@ using V = hn::Vec<D>;
 constexpr D d;
 constexpr Size lanes = hn::MaxLanes(d);
 
-/// A tile's sums, with a row of b and one broadcast, must fit the vector registers.
-constexpr int max_sums = HWY_ARCH_X86 && lanes < 16 ? 12 : 24;
-constexpr int tile_rows = 6;
-
 /// x * P(x^2) / Q(x^2), a minimax fit on [0, 8], within 5e-7 of tanh everywhere.
 HWY_INLINE V tanh(V x) {
   const auto c = [](float value) HWY_ATTR { return hn::Set(d, value); };
@@ -49,140 +46,7 @@ HWY_INLINE V tanh(V x) {
   return hn::Div(hn::Mul(x, p), hn::MulAdd(q, s, c(1)));
 }
 
-template <Finish finish>
-HWY_INLINE V finished(V sum, const float* outputs, Size at) {
-  if constexpr (finish == Finish::relu) return hn::Max(hn::Zero(d), sum);
-  if constexpr (finish == Finish::relu_slope) {
-    return hn::IfThenElseZero(hn::Gt(hn::Load(d, outputs + at), hn::Zero(d)), sum);
-  }
-  if constexpr (finish == Finish::tanh_slope) {
-    const V output = hn::Load(d, outputs + at);
-    return hn::NegMulAdd(hn::Mul(output, output), sum, sum);
-  }
-  return sum;
-}
-
-/// R rows by C vectors of a product, held in registers from its start to its finish.
-template <int R, int C>
-class Tile {
- public:
-  HWY_INLINE void compute(const Product& p, Size row, Size column) {
-    const Size at = row * p.c.stride + column;
-    if (p.start == Start::add) {
-      load(p.c.data + at, p.c.stride);
-    } else if (p.start == Start::bias) {
-      load(p.bias + column, 0);
-    } else {
-      each([&](int r, int c) HWY_ATTR { sums_[r][c] = hn::Zero(d); });
-    }
-
-    if (R == 1 && p.sparse_a.starts != nullptr) {
-      add_listed(p, row, column);
-    } else {
-      add_all(p, row, column);
-    }
-
-    switch (p.finish) {
-      case Finish::relu: return store<Finish::relu>(p, at);
-      case Finish::relu_slope: return store<Finish::relu_slope>(p, at);
-      case Finish::tanh_slope: return store<Finish::tanh_slope>(p, at);
-      default: return store<Finish::none>(p, at);
-    }
-  }
-
- private:
-  template <class Visit>
-  HWY_INLINE static void each(const Visit& visit) {
-    CANTER_UNROLL
-    for (int r = 0; r < R; ++r) {
-      CANTER_UNROLL
-      for (int c = 0; c < C; ++c) visit(r, c);
-    }
-  }
-
-  HWY_INLINE void add_all(const Product& p, Size row, Size column) {
-    const float* a = p.a.data + row * p.a.row;
-    const float* b = p.b.data + column;
-    _Pragma("GCC unroll 2") for (Size k = p.depth; k > 0; --k, a += p.a.column, b += p.b.stride) {
-      each([&](int r, int c) HWY_ATTR {
-        sums_[r][c] =
-            hn::MulAdd(hn::Set(d, a[r * p.a.row]), hn::Load(d, b + c * lanes), sums_[r][c]);
-      });
-    }
-  }
-
-  HWY_INLINE void add_listed(const Product& p, Size row, Size column) {
-    const auto [starts, places, values] = p.sparse_a;
-    for (Size i = starts[row]; i < starts[row + 1]; ++i) {
-      const float* b = p.b.data + places[i] * p.b.stride + column;
-      const V a = hn::Set(d, values[i]);
-      each([&](int r, int c)
-               HWY_ATTR { sums_[r][c] = hn::MulAdd(a, hn::Load(d, b + c * lanes), sums_[r][c]); });
-    }
-  }
-
-  HWY_INLINE void load(const float* from, Size stride) {
-    each([&](int r, int c) HWY_ATTR { sums_[r][c] = hn::Load(d, from + r * stride + c * lanes); });
-  }
-
-  template <Finish finish>
-  HWY_INLINE void store(const Product& p, Size at) {
-    each([&](int r, int c) HWY_ATTR {
-      const Size here = at + r * p.c.stride + c * lanes;
-      hn::Store(finished<finish>(sums_[r][c], p.outputs, here), d, p.c.data + here);
-    });
-  }
-
-  V sums_[R][C];  // NOLINT(*-avoid-c-arrays): std::array drops a vector type's attributes
-};
-
-/// Tiles of R rows from `first` to `last`, and the columns from `column` on, a panel at a time so
-/// that b's panel stays in the first-level cache. Fewer rows take wider panels, to keep the
-/// multipliers busy.
-template <int R, int C = (R * 8 <= max_sums / 2 + 2 ? 8
-                          : R * 4 <= max_sums       ? 4
-                                                    : 2)>
-HWY_NOINLINE void multiply_rows(const Product& product, Size first, Size last, Size column = 0) {
-  const Product p = product;  // a copy, which the stores cannot alias
-  for (; column + C * lanes <= p.columns; column += C * lanes) {
-    for (Size row = first; row < last; row += R) Tile<R, C>().compute(p, row, column);
-  }
-  if constexpr (C * lanes > line) {
-    if (column < p.columns) multiply_rows<R, C / 2>(product, first, last, column);
-  }
-}
-
-void multiply_dense(const Product& p) {
-  // One or two rows left over would idle the multipliers, so they share with the last full tile.
-  const Size over = p.rows % tile_rows;
-  Size row = p.rows - over - (p.rows > tile_rows && (over == 1 || over == 2) ? tile_rows : 0);
-  if (row > 0) multiply_rows<tile_rows>(p, 0, row);
-  if (const Size fours = (p.rows - row) / 4 * 4; fours > 0 && over != 5) {
-    multiply_rows<4>(p, row, row + fours);
-    row += fours;
-  }
-  switch (p.rows - row) {
-    case 1: multiply_rows<1>(p, row, p.rows); break;
-    case 2: multiply_rows<2>(p, row, p.rows); break;
-    case 3: multiply_rows<3>(p, row, p.rows); break;
-    case 5: multiply_rows<5>(p, row, p.rows); break;
-    default: break;
-  }
-}
-
-void multiply(const Product& p) {
-  if (p.sparse_a.starts != nullptr) {
-    multiply_rows<1>(p, 0, p.rows);
-  } else {
-    multiply_dense(p);
-  }
-  // In a pass of its own, since its constants would push the sums out of the registers.
-  for (Size r = 0; p.finish == Finish::tanh && r < p.rows; ++r) {
-    float* values = p.c.data + r * p.c.stride;
-    for (Size i = 0; i < p.columns; i += lanes)
-      hn::Store(tanh(hn::Load(d, values + i)), d, values + i);
-  }
-}
+#include "nn/products-inl.hpp"
 
 template <int R>
 HWY_INLINE void dot_rows(const Dots& p, Size row) {
@@ -284,14 +148,7 @@ Size list_nonzeros(const float* row, Size width, int* places, float* values) {
   };
   Size first = 0;
   for (; first + 64 <= width; first += 64) {
-    std::uint64_t nonzero = 0;
-    CANTER_UNROLL
-    for (Size i = 0; i < 64; i += lanes) {
-      std::uint64_t bits = 0;
-      hn::StoreMaskBits(d, hn::Not(hn::Eq(hn::LoadU(d, row + first + i), hn::Zero(d))),
-                        reinterpret_cast<std::uint8_t*>(&bits));
-      nonzero |= bits << i;
-    }
+    std::uint64_t nonzero = mark_nonzeros(row + first, 64);
     for (; nonzero != 0; nonzero &= nonzero - 1) add(first + std::countr_zero(nonzero));
   }
   for (; first < width; ++first) {

@@ -56,6 +56,7 @@ struct Product {
   Finish finish = Finish::none;
   const float* bias = nullptr;
   const float* outputs = nullptr;  ///< for a slope; laid out as c
+  bool many_zeros = false;         ///< in a, perhaps. Its rows or its columns must be padded rows.
   Lists sparse_a{};                ///< if set, it is read in place of a
 };
 

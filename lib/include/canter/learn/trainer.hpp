@@ -57,7 +57,7 @@ class Trainer {
   Trainer(ActorCritic& policy, ThreadPool& pool, const OptimizerSpec& optimizer)
       : policy_(&policy),
         pool_(&pool),
-        optimizers_(policy, optimizer),
+        optimizers_(policy, pool, optimizer),
         sums_(pool.size()),
         rows_(policy.n_groups()) {
     policy.set_threads(pool.size());

@@ -39,25 +39,32 @@ class Categorical final : public Distribution {
     VectorView log_probs = log_probs_.vector(logits.size());
     VectorView probs = probs_.vector(logits.size());
     VectorView sums = sums_.vector(rows_ * std::ssize(counts_));
+    VectorView logs = log_sums_.vector(sums.size());
 
     // A log-softmax, with exp and log over whole arrays so that narrow rows vectorise too.
     for (Index i = 0; i < std::ssize(masks); ++i) {
       log_probs[i] = masks[i] != 0 ? log_probs[i] : illegal;
     }
     for_each_choice([&](Index /*choice*/, Index begin, Index end) {
-      const float largest = *std::max_element(log_probs.data() + begin, log_probs.data() + end);
+      float largest = log_probs[begin];  // without max_element's branch, which is a coin toss
+      for (Index i = begin + 1; i < end; ++i) largest = std::max(largest, log_probs[i]);
       for (Index i = begin; i < end; ++i) log_probs[i] -= largest;
     });
     probs = log_probs.max(underflow).exp();
     for_each_choice([&](Index choice, Index begin, Index end) {
       float sum = 0;
       for (Index i = begin; i < end; ++i) sum += probs[i];
-      for (Index i = begin; i < end; ++i) probs[i] = log_probs[i] < underflow ? 0 : probs[i] / sum;
       sums[choice] = sum;
     });
-    sums = sums.log();
+    logs = sums.log();
+    sums = sums.inverse();
     for_each_choice([&](Index choice, Index begin, Index end) {
-      for (Index i = begin; i < end; ++i) log_probs[i] -= sums[choice];
+      const float share = sums[choice];
+      const float log = logs[choice];
+      for (Index i = begin; i < end; ++i) {
+        probs[i] *= log_probs[i] < underflow ? 0 : share;
+        log_probs[i] -= log;
+      }
     });
   }
 
@@ -66,9 +73,9 @@ class Categorical final : public Distribution {
   void sample(Rng& rng, Eigen::Ref<Matrix> actions) const override {
     for_each_action(actions, [&](float& action, const float* probs, const float* /*logs*/, int n) {
       float mass = rng.uniform();
-      int last_legal = 0;  // where rounding leaves some mass over
-      for (int i = 0; i < n && mass >= 0; ++i) {
-        if (probs[i] > 0) last_legal = i;
+      int last_legal = 0;            // where rounding leaves some mass over
+      for (int i = 0; i < n; ++i) {  // to the end, since a branch out would be a coin toss
+        last_legal = std::max(last_legal, i * int{mass >= 0} * int{probs[i] > 0});
         mass -= probs[i];
       }
       action = static_cast<float>(last_legal);
@@ -123,12 +130,22 @@ class Categorical final : public Distribution {
 
   template <class Visit>
   void for_each_choice(Visit visit) const {
+    if (counts_.size() == 1 && width_ <= 6) return for_each_narrow_row<6>(visit);
     for (Index row = 0, choice = 0, begin = 0; row < rows_; ++row) {
       for (const int n : counts_) {
         visit(choice++, begin, begin + n);
         begin += n;
       }
     }
+  }
+
+  /// A loop over a few choices costs more than its body, unless its length is a constant.
+  template <Index Width, class Visit>
+  void for_each_narrow_row(Visit visit) const {
+    if constexpr (Width > 1) {
+      if (width_ < Width) return for_each_narrow_row<Width - 1>(visit);
+    }
+    for (Index row = 0; row < rows_; ++row) visit(row, row * Width, row * Width + Width);
   }
 
   template <class Visit>
@@ -146,6 +163,7 @@ class Categorical final : public Distribution {
   Scratch log_probs_;
   Scratch probs_;
   Scratch sums_;
+  Scratch log_sums_;
 };
 
 /// A diagonal Gaussian with a mean for each row, and one standard deviation for each dimension.
