@@ -21,7 +21,7 @@ dependencies:
   - giflib
   - catch2>=3
   - clang-tools=22
-  - clang-22 # the compiler headers that clang-tidy reads
+  - clang-22 # for the sanitizers, and the headers that clang-tidy reads
   - numpy
   - pip
   - pip:

@@ -7,16 +7,17 @@
 
 from canter import _core
 from canter._agent import Agent
-from canter._algorithms import A2C, DQN, PPO, DQfD, load, read_options
+from canter._algorithms import A2C, DQN, PPO, DQfD, read_options
 from canter._callbacks import Callback, Every, Run
 from canter._core import Batch, simd_targets
 from canter._demonstrations import Demonstrations, Trace
 from canter._engine import NetworkSpec
-from canter._env import Env, VecEnv, check_env, make, wrap
+from canter._env import VecEnv, make, wrap
 from canter._errors import FileError, NumericError
 from canter._evaluation import Episode, Evaluation, evaluate
 from canter._games import Match, Record, Tournament, match, tournament
 from canter._learner import Learner, Policy, RandomPolicy, RungRulePlayer
+from canter._load import load
 from canter._monitors import (
     Checkpoints,
     CsvLog,
@@ -26,6 +27,7 @@ from canter._monitors import (
     TextLog,
     Videos,
 )
+from canter._own_env import Env, check_env
 from canter._replay import Added, ReplayBuffer
 from canter._schedule import Schedule
 from canter._snapshots import Snapshots

@@ -1,7 +1,5 @@
 """A learner with its environments."""
 
-import json
-import os
 import signal
 import threading
 import warnings
@@ -16,6 +14,7 @@ from canter import _core, _engine
 from canter._callbacks import Training, Watcher
 from canter._env import VecEnv, as_vec_env, spaces_of
 from canter._evaluation import Evaluation, evaluate, playing
+from canter._files import Path, existing, read_file
 from canter._games import as_policy, match
 from canter._learner import (
     Learner,
@@ -35,8 +34,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from canter._torch_policy import TorchPolicy
-
-Path = str | os.PathLike[str]
 
 
 class Agent:
@@ -285,9 +282,9 @@ class Agent:
         A layer is named as in `parameters()`, after the role. The file may be another algorithm's.
         A layer that reads features brings its normaliser.
         """
-        os.stat(path)  # so that a missing one is a FileNotFoundError
+        names = [layers] if isinstance(layers, str) else list(layers)
         with self._idle("take other weights"):
-            self._native.load_layers(path, [layers] if isinstance(layers, str) else list(layers))
+            self._native.load_layers(existing(path), names)
         return self
 
     def snapshot(self) -> Policy:
@@ -423,11 +420,8 @@ class Agent:
 
     def _write(self, file: _core.SavedFile, path: Path) -> None:
         notes: Json = {"engine": self._engine, **self._notes}
-        if self._envs is not None and isinstance(self._envs._source.env, str):
-            source = self._envs._source
-            # With any other argument, such as a function, only the user can make it again.
-            if json.loads(json.dumps(source.options, default=repr)) == source.options:
-                notes |= {"env": source.env, "env_options": source.options}
+        if self._envs is not None:
+            notes |= self._envs._source.notes()
         file.annotate("python", notes)
         if self.is_first_rank:
             file.write(path)
@@ -442,9 +436,3 @@ class Agent:
             self._saved_steps = file.description.get("steps", 0)
             self.history.clear()
         return self
-
-
-def read_file(path: Path) -> _core.SavedFile:
-    """One of Canter's files."""
-    os.stat(path)  # so that a missing one is a FileNotFoundError
-    return _core.SavedFile.read(path)

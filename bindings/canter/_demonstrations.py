@@ -17,6 +17,7 @@ from canter._adapters.base import make_spec
 from canter._core import Batch
 from canter._env import VecEnv, adapter_of, is_task_name, make, make_one
 from canter._evaluation import playing
+from canter._files import existing
 from canter._games import as_policy
 from canter._learner import Policy, native_policy
 from canter._spaces import Json
@@ -157,8 +158,7 @@ class Demonstrations:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Demonstrations":
         """Opens what `save` wrote, in Python or in C++."""
-        os.stat(path)  # so that a missing one is a FileNotFoundError
-        return cls._of(_core.Demonstrations.load(path))
+        return cls._of(_core.Demonstrations.load(existing(path)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Saves them as safetensors. A crash never leaves half a file."""

@@ -1,4 +1,4 @@
-"""Environments: your own, Gymnasium's and the bundled ones, as batches."""
+"""Any environment, as a batch of them."""
 
 import copy
 import json
@@ -23,22 +23,9 @@ from canter._adapters.vector import VectorAdapter
 from canter._core import Batch
 from canter._options import WrapOptions
 from canter._spaces import Json, Space
-from canter._state import Stateful
 from canter._wrappers import Wrapped
 
 DEFAULT_N_ENVS = 8
-
-
-class Env(gymnasium.Env[Any, Any], Stateful):
-    """An environment of your own: a Gymnasium one, whose extras are all optional.
-
-    Set `observation_space` and `action_space`, and write `reset` and `step` as for Gymnasium. Add
-    `action_masks()` to forbid actions. With `save_state` and `load_state`, a checkpoint resumes in
-    the middle of an episode; `np_random` is saved for you.
-    """
-
-    max_episode_steps: int | None = None
-    """Episodes are truncated at this length."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +35,13 @@ class Source:
     env: Any
     options: dict[str, Any]
     is_fresh: bool  # whether making it again gives environments of their own
+
+    def notes(self) -> Json:
+        """For a file. With a function, or one among the options, only the user can make it."""
+        if not isinstance(self.env, str):
+            return {}
+        is_plain = json.loads(json.dumps(self.options, default=repr)) == self.options
+        return {"env": self.env, "env_options": self.options} if is_plain else {}
 
 
 class VecEnv:
@@ -120,16 +114,19 @@ class VecEnv:
 
     def _twin(self, episodes: int) -> "VecEnv":
         """Environments to evaluate in: new ones if they can be made, and otherwise these."""
-        source = self._source
-        n_envs = min(DEFAULT_N_ENVS, max(1, int(episodes)))
-        if source.is_fresh and self.n_envs == 1 and not self._twins and self._objects:
-            self._twins[1] = make(source.env, 1, **source.options)
-        if not source.is_fresh or any(
-            t._objects[:1] == self._objects[:1] != [] for t in self._twins.values()
-        ):
-            return self  # an object, or a function that always returns the same one
+        if not self._source.is_fresh or self._is_all_that_its_function_makes():
+            return self
+        return self._kept_twin(min(DEFAULT_N_ENVS, max(1, int(episodes))))
+
+    def _is_all_that_its_function_makes(self) -> bool:
+        """As with `lambda: env`. For more than one environment, `make` has refused that."""
+        if self.n_envs > 1 or not self._objects:
+            return False
+        return self._kept_twin(1)._objects[0] is self._objects[0]
+
+    def _kept_twin(self, n_envs: int) -> "VecEnv":
         if n_envs not in self._twins:
-            self._twins[n_envs] = make(source.env, n_envs, **source.options)
+            self._twins[n_envs] = make(self._source.env, n_envs, **self._source.options)
         return self._twins[n_envs]
 
     def _studio(self) -> "VecEnv":
@@ -339,12 +336,3 @@ def as_vec_env(env: Any, n_envs: int | None, seed: int | None, options: Json) ->
     if env._given["threads"] is None and isinstance(name, str) and is_task_name(name):
         env._native.set_threads(threads)
     return env
-
-
-def check_env(env: Any, steps: int = 1000) -> None:
-    """Plays random legal actions, and raises at the first thing that is wrong.
-
-    It finds observations that do not fit their space, rewards that are not finite, masks with no
-    legal action, a seed that does not fix the episodes, and a `save_state` that leaves state out.
-    """
-    _core.check_env(adapter_of(make_one(env), global_state=True), steps)

@@ -7,6 +7,23 @@ from pettingzoo.classic.connect_four import connect_four
 import canter
 
 
+def make_agent(steps: int, seed: int) -> canter.Agent:
+    return canter.PPO(
+        connect_four.raw_env,
+        n_envs=64,
+        n_steps=64,
+        batch_size=512,
+        n_epochs=3,
+        hidden=[256, 256],
+        activation="relu",
+        learning_rate=canter.Schedule(2e-3, 2e-4, steps),
+        ent_coef=canter.Schedule(0.2, 0.05, steps),
+        gamma=0.9,
+        gae_lambda=0.7,
+        seed=seed,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=2_000_000, help="moves to train on")
@@ -15,20 +32,7 @@ def main() -> None:
     parser.add_argument("--snapshots", default="connect_four", help="the folder for its versions")
     arguments = parser.parse_args()
 
-    agent = canter.PPO(
-        connect_four.raw_env,
-        n_envs=64,
-        n_steps=64,
-        batch_size=512,
-        n_epochs=3,
-        hidden=[256, 256],
-        activation="relu",
-        learning_rate=canter.Schedule(2e-3, 2e-4, arguments.steps),
-        ent_coef=canter.Schedule(0.2, 0.05, arguments.steps),
-        gamma=0.9,
-        gae_lambda=0.7,
-        seed=arguments.seed,
-    )
+    agent = make_agent(arguments.steps, arguments.seed)
     versions = canter.Snapshots(arguments.snapshots)
     players: dict[str, object] = {"random": "random"}
     for label in ("v1", "v2", "v3", "v4"):

@@ -4,14 +4,20 @@ It needs the package gym-super-mario-bros, which is no part of Canter.
 """
 
 import argparse
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import canter
-from mario_traces import FRAMES, Searcher, make_level
+import numpy as np
 
+import canter
+from mario_level import FRAMES, RUN, make_level
+from mario_traces import Searcher
+
+TRACES, PRETRAIN_UPDATES, STEPS = 80, 20_000, 10_000
 SETTINGS: dict[str, Any] = {
     "preset": "dqfd_fixed_share",
     "conv": [[16, 8, 4], [32, 4, 2]],  # a third of the Nature network's arithmetic
@@ -29,27 +35,41 @@ def wrappers(frame_skip: int | list[int] = FRAMES, shaping: bool = False) -> Any
     return {"frame_skip": frame_skip, "reward_scale": 0.01, **seen, **shaped}
 
 
-def find_demonstrations(level: str, count: int, shaping: bool = False) -> canter.Demonstrations:
-    """One sturdy way, with slips and their repairs. Many ways would contradict each other."""
-    searcher = Searcher(level, seed=0)
-    family = searcher.vary(searcher.search(lambda step, place: 0), max(1, count // 3))
-    best = searcher.sturdiest(family, trials=count // 8)
-    env = canter.wrap(make_level(level), **wrappers(shaping=shaping))
-    found: list[canter.Demonstrations] = []
-    for attempt in range(2 * count):
-        way = searcher.search(best.guide, mutation=0.01 * (attempt % 4 > 0))
-        with suppress(ValueError):  # after backing up, the emulator may not repeat itself exactly
-            found.append(
-                canter.Demonstrations.from_traces(env, [canter.Trace(way.seed, way.actions)])
+def without_slips(played: canter.Trajectory, slips: list[int]) -> Iterator[canter.Trajectory]:
+    """A slip is nothing to imitate, but what comes after it shows how to recover."""
+    actions, rewards = np.asarray(played.actions), np.asarray(played.rewards)
+    for slip, end in pairwise([-1, *slips, len(actions)]):
+        if (start := slip + 1) < end:
+            seen = played.observations[start : end + 1]
+            yield canter.Trajectory(
+                seen, actions[start:end], rewards[start:end], end == len(actions)
             )
-        if len(found) == count:
-            break
-    return sum(found[1:], found[0])
+
+
+def find_demonstrations(level: str, count: int, shaping: bool = False) -> canter.Demonstrations:
+    """Half as many again come first and are left out, since the search is still learning then."""
+    searcher = Searcher(level, seed=0)
+    ways = searcher.vary(searcher.search(lambda mario: RUN), count + count // 2, mutation=0.015)
+    env = canter.wrap(make_level(level), **wrappers(shaping=shaping))
+    stretches: list[canter.Trajectory] = []
+    for way in ways[-count:]:
+        with suppress(ValueError):  # after backing up, the emulator may not repeat itself exactly
+            (played,) = canter.Demonstrations.from_traces(
+                env, [canter.Trace(way.seed, way.actions)]
+            )
+            if played.terminated:
+                stretches += without_slips(played, way.slips)
+    return canter.Demonstrations(env, stretches)
+
+
+def training_envs(level: str, shaping: bool = False) -> canter.VecEnv:
+    seen = wrappers(shaping=shaping)
+    return canter.make(partial(make_level, level), 2, max_steps=1000, wrappers=seen)
 
 
 def flags(agent: canter.Agent, level: str, frame_skip: int | list[int], episodes: int) -> float:
     """The share of episodes that reach the flag, with random starts and epsilon 0.01."""
-    env = canter.make(partial(make_level, level), 1, max_steps=1000, wrappers=wrappers(frame_skip))
+    env = canter.make(partial(make_level, level), 1, wrappers=wrappers(frame_skip))
     played = agent.evaluate(episodes, env=env, deterministic=False).episodes
     return sum(episode.info["flag_get"] for episode in played) / episodes
 
@@ -57,9 +77,9 @@ def flags(agent: canter.Agent, level: str, frame_skip: int | list[int], episodes
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--level", default="1-1")
-    parser.add_argument("--traces", type=int, default=24, help="demonstrations to find")
-    parser.add_argument("--pretrain-updates", type=int, default=12_000)
-    parser.add_argument("--steps", type=int, default=6_000, help="to play after pretraining")
+    parser.add_argument("--traces", type=int, default=TRACES, help="demonstrations to find")
+    parser.add_argument("--pretrain-updates", type=int, default=PRETRAIN_UPDATES)
+    parser.add_argument("--steps", type=int, default=STEPS, help="to play after pretraining")
     parser.add_argument("--episodes", type=int, default=30, help="to evaluate on")
     parser.add_argument("--shaping", action="store_true", help="rewards coins and points too")
     parser.add_argument("--convolutions-from", type=Path, help="a saved run to take them from")
@@ -75,11 +95,8 @@ def main() -> None:
     demonstrations = canter.Demonstrations.load(saved)
     print(demonstrations)
 
-    envs = canter.make(
-        partial(make_level, level), 2, max_steps=1000, wrappers=wrappers(shaping=shaping)
-    )
     agent = canter.DQfD(
-        envs,
+        training_envs(level, shaping),
         demonstrations=demonstrations,
         pretrain_updates=arguments.pretrain_updates,
         threads=arguments.threads,

@@ -1,132 +1,141 @@
-"""Finds ways through a level of Super Mario Bros. by backtracking search, and varies them."""
+"""Finds ways through a level of Super Mario Bros. by backtracking search, and varies them.
 
-from bisect import bisect_left
-from collections.abc import Callable
+Traces that contradict each other cannot be imitated. So every jump is a full one, which leaves only
+where to take off, and the searches share what they have found out about that.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-import gym_super_mario_bros
-import gymnasium
 import numpy as np
-from nes_py.wrappers import JoypadSpace
 
-FRAMES = 4  # that each action is held for
-Guide = Callable[[int, int], int]  # from the step and Mario's place in the level to an action
+from mario_level import FRAMES, JUMP, RUN, Mario, make_level
 
-
-class RandomStart(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Waits for up to 30 frames with no button held, which neither of the two actions can do."""
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        seen, info = self.env.reset(seed=seed)
-        for _ in range(self.np_random.integers(31)):
-            seen, _, _, _, info = self.env.step(0)
-        return seen, info
+Guide = Callable[[Mario], int]
 
 
-def make_level(level: str = "1-1") -> gymnasium.Env[Any, Any]:
-    """Its actions are to run right, and to run right and jump."""
-    game = RandomStart(gym_super_mario_bros.make(f"SuperMarioBros-{level}-v0"))
-    env: gymnasium.Env[Any, Any] = JoypadSpace(game, [["right", "B"], ["right", "B", "A"]])
-    return env
+class Choice(NamedTuple):
+    step: int
+    mario: Mario
+    action: int
 
 
 @dataclass
 class Way:
     seed: int
     actions: list[int] = field(default_factory=list)
-    places: list[int] = field(default_factory=list)  # before each action
+    choices: list[Choice] = field(default_factory=list)  # made on the ground
+    slips: list[int] = field(default_factory=list)  # steps whose action was not the one meant
     wins: bool = False
 
-    def guide(self, step: int, place: int) -> int:
-        """What it did at this step if it was here then, or else when it was nearest to here."""
-        if self.places[step : step + 1] == [place]:
-            return self.actions[step]
-        after = min(bisect_left(self.places, place), len(self.places) - 1)
-        nearest = min(max(after - 1, 0), after, key=lambda i: abs(self.places[i] - place))
-        return self.actions[nearest]
+    def guide(self, mario: Mario) -> int:
+        """It jumps where this way did, or a little after."""
+        takeoffs = (then for _, then, action in self.choices if action == JUMP and then.speed > 8)
+        beyond = (mario.place - then.place for then in takeoffs if then.height == mario.height)
+        return int(any(-6 <= distance < 18 for distance in beyond))
+
+    def is_stuck(self) -> bool:
+        places = [choice.mario.place for choice in self.choices[-6:]]
+        return len(self.choices) > 20 and places[-1] <= places[0] + 1
+
+    def back_up(self, choice: int) -> None:
+        step = self.choices[choice].step
+        del self.actions[step:], self.choices[choice:]
+        self.slips = [slip for slip in self.slips if slip < step]
+
+
+class Risks:
+    """How likely each choice is to end in death soon, as a moving average over all searches."""
+
+    def __init__(self) -> None:
+        self.risks: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0])
+
+    def at(self, mario: Mario) -> list[float]:
+        return self.risks[mario.place // 8, mario.height, mario.speed // 16, mario.to_enemy // 20]
+
+    def choose(self, mario: Mario, proposed: int) -> int:
+        if mario.speed < 2 and mario.place > 64:  # against a wall
+            return JUMP
+        risks = self.at(mario)
+        return 1 - proposed if risks[proposed] > risks[1 - proposed] + 0.04 else proposed
+
+    def learn(self, choices: list[Choice], risk: float) -> None:
+        """Back from an outcome. A pupil may choose wrongly, so the worse choice counts a little."""
+        for _, mario, action in reversed(choices):
+            risks = self.at(mario)
+            risks[action] += 0.5 * (risk - risks[action])
+            better = risks[self.choose(mario, int(risks[JUMP] < risks[RUN]))]
+            risk = 0.85 * better + 0.13 * max(risks)
 
 
 class Searcher:
     def __init__(self, level: str, seed: int, budget: int = 20_000) -> None:
         self.env = make_level(level)
+        self.game: Any = self.env.unwrapped
         self.random = np.random.default_rng(seed)
         self.budget = budget  # steps for one search
+        self.risks = Risks()
 
     def search(self, guide: Guide, mutation: float = 0) -> Way:
-        """Follows the guide. After a failure it backs up, further each time, and improvises."""
+        """Follows the guide where that is safe. After a death it backs up, further each time."""
         way = Way(seed=int(self.random.integers(2**31)))
-        game: Any = self.env.unwrapped
-        place = self.env.reset(seed=way.seed)[1]["x_pos"]
-        states: list[Any] = []
-        improvised: list[int] = []
-        furthest = failures = 0
+        self.env.reset(seed=way.seed)
+        saved: list[Any] = []  # the console before each choice
+        failures = danger = 0
         for _ in range(self.budget):
-            if not improvised and len(way.places) > 4 and place <= way.places[-2] + 1:
-                improvised = [1] * 8 + [0]  # against a wall: let go of the button, and jump high
-            mutates = self.random.random() < mutation
-            action = improvised.pop() if improvised else guide(len(states), place) ^ mutates
-            states.append(game.dump_state())
-            way.actions.append(int(action))
-            way.places.append(place)
-            place, is_over, way.wins = self._hold(action)
+            mario = Mario.read(self.game.ram)
+            if mario.place > danger + 64:
+                failures = 0
+            action = JUMP if mario.is_rising else RUN
+            if mario.is_standing and way.actions[-1:] != [JUMP]:  # the button must come up first
+                improvises = self.random.random() < min(0.3, 0.01 * (failures - 5))
+                action = self.risks.choose(mario, guide(mario)) ^ improvises
+                way.choices.append(Choice(len(way.actions), mario, action))
+                saved.append(self.game.dump_state())
+            if self.random.random() < mutation:
+                way.slips.append(len(way.actions))
+                action ^= 1
+            way.actions.append(action)
+
+            is_over, way.wins = self._hold(action)
             if way.wins:
+                self.risks.learn(way.choices, 0)
                 break
-            if not is_over and (len(way.places) < 24 or place > way.places[-24] + 8):
-                continue
-            failures = 1 if place > furthest + 32 else failures + 1
-            furthest = max(furthest, place)
-            back = max(0, len(states) - int(self.random.integers(3, 12 + failures)))
-            improvised = self._improvise(len(states) - back + 4)
-            game.load_state(states[back])
-            place = way.places[back]
-            del states[back:], way.actions[back:], way.places[back:]
+            if is_over or way.is_stuck():
+                failures, danger = failures + 1, mario.place
+                if not way.slips or way.slips[-1] < way.choices[-1].step:
+                    self.risks.learn(way.choices[-12:], 1)
+                back = max(0, len(saved) - int(self.random.integers(2, 8 + failures)))
+                self.game.load_state(saved[back])
+                way.back_up(back)
+                del saved[back:]
         return way
 
-    def vary(self, first: Way, count: int) -> list[Way]:
-        """Crosses and mutates winners. Of each brood it keeps the furthest, newest and fastest."""
-        kept = [first]
-        while len(kept) < count:
-            mother, father = (kept[i] for i in self.random.integers(len(kept), size=2))
-            guide = crossed(mother, father, self.random.choice(mother.places))
-            brood = [self.search(guide, mutation=0.02) for _ in range(2)]
-            kept.append(max(brood, key=lambda child: fitness(child, kept)))
-        return kept
+    def vary(self, first: Way, count: int, mutation: float) -> list[Way]:
+        """Each is a cross of two before it: the furthest, newest and fastest of the latest."""
+        ways = [first]
+        while len(ways) < count:
+            latest = sorted(ways[-6:], key=lambda way: fitness(way, ways), reverse=True)
+            mother, father = (latest[i] for i in self.random.integers(min(3, len(latest)), size=2))
+            where = self.random.integers(mother.choices[-1].mario.place)
+            ways.append(self.search(crossed(mother, father, int(where)), mutation))
+        return ways
 
-    def sturdiest(self, ways: list[Way], trials: int) -> Way:
-        """The one that gets furthest from other starts, and when one action in 100 slips."""
-
-        def reach(way: Way) -> int:
-            place = self.env.reset(seed=int(self.random.integers(2**31)))[1]["x_pos"]
-            for step in range(len(way.actions) + 20):
-                slips = self.random.random() < 0.01
-                place, is_over, _ = self._hold(way.guide(step, place) ^ slips)
-                if is_over:
-                    break
-            return int(place)
-
-        return max(ways, key=lambda way: sum(reach(way) for _ in range(trials)))
-
-    def _hold(self, action: int) -> tuple[int, bool, bool]:
+    def _hold(self, action: int) -> tuple[bool, bool]:
         for _ in range(FRAMES):
             _, _, terminated, truncated, info = self.env.step(action)
             if terminated or truncated:
                 break
-        return int(info["x_pos"]), terminated or truncated, bool(info["flag_get"])
-
-    def _improvise(self, steps: int) -> list[int]:
-        """A run-up and a jump, each of any length, and so on. The first action is last."""
-        actions: list[int] = []
-        while len(actions) < steps:
-            actions += [0] * self.random.integers(1, 8) + [1] * self.random.integers(1, 9)
-        return actions[:steps][::-1]
+        return terminated or truncated, bool(info["flag_get"])
 
 
 def crossed(mother: Way, father: Way, where: int) -> Guide:
-    return lambda step, place: (mother if place < where else father).guide(step, place)
+    return lambda mario: (mother if mario.place < where else father).guide(mario)
 
 
-def fitness(way: Way, others: list[Way]) -> float:
-    moves = set(zip(way.places, way.actions, strict=True))
-    novelty = min(len(moves - set(zip(x.places, x.actions, strict=True))) for x in others)
-    return 1000 * way.wins + way.places[-1] / 10 + novelty / 10 - len(way.actions)
+def fitness(way: Way, all_ways: list[Way]) -> float:
+    seen = {choice.mario for other in all_ways if other is not way for choice in other.choices}
+    novelty = sum(choice.mario not in seen for choice in way.choices)
+    return 1000 * way.wins + way.choices[-1].mario.place / 10 + novelty / 10 - len(way.actions)

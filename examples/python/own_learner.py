@@ -46,5 +46,7 @@ class QLearning(canter.Learner):
 
 if __name__ == "__main__":
     lake = canter.make("FrozenLake-v1", is_slippery=False)
-    agent = canter.Agent(QLearning(states=16, actions=4), lake).learn(10_000)
+    agent = canter.Agent(QLearning(states=16, actions=4), lake)
+    with agent.checkpoint_on_interrupt("interrupted.safetensors"):  # agent.restore opens it
+        agent.learn(10_000)
     print(f"Reached the goal in {agent.evaluate().mean:.0%} of episodes")

@@ -1,23 +1,10 @@
 """Self-play on Rung and on PettingZoo's own board games, for learning.py."""
 
 import numpy as np
-from pettingzoo.classic.connect_four import connect_four
 from pettingzoo.classic.tictactoe import tictactoe
 
 import canter
-
-CONNECT_FOUR = {
-    "n_envs": 64,
-    "n_steps": 64,
-    "batch_size": 512,
-    "n_epochs": 3,
-    "hidden": [256, 256],
-    "activation": "relu",
-    "learning_rate": canter.Schedule(2e-3, 2e-4, 2_000_000),
-    "ent_coef": canter.Schedule(0.2, 0.05, 2_000_000),
-    "gamma": 0.9,
-    "gae_lambda": 0.7,
-}
+from from_examples import example
 
 
 def completes_four(own, row, column):
@@ -58,7 +45,7 @@ def tic_tac_toe(seed):
 
 
 def four_in_a_row(seed):
-    agent = canter.PPO(connect_four.raw_env, seed=seed, **CONNECT_FOUR)
+    agent = example("connect_four").make_agent(2_000_000, seed)
     agent.learn(2_000_000, progress=False)
     return [agent.evaluate(2000, opponent=x).win_rate for x in ("random", WinsAndBlocks(seed))]
 

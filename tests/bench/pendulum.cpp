@@ -1,4 +1,5 @@
 // PPO on Pendulum with the settings of RLtools' headline workload.
+// Takes a SIMD target, or an empty word for the best one, and a seed.
 // Prints "seconds <training time>", "return <evaluation mean>" and "megabytes <peak memory>".
 
 #include <canter/canter.hpp>
@@ -12,18 +13,21 @@
 
 int main(int argc, char** argv) {
   const std::span arguments(argv, argc);
-  const int seed = argc > 1 ? std::stoi(arguments[1]) : 0;
+  if (argc != 3) return 2;
+  const int seed = std::stoi(arguments[2]);
 
   const auto began = std::chrono::steady_clock::now();
   auto envs = canter::vectorize<canter::tasks::Pendulum>(4, {.seed = seed});
-  canter::PPO ppo(envs.spec(), {.learning_rate = 1e-3,
-                                .n_steps = 1024,
-                                .batch_size = 256,
-                                .n_epochs = 2,
-                                .gamma = 0.9F,
-                                .activation = canter::Activation::relu,
-                                .log_std_init = std::numbers::ln2_v<float>,
-                                .seed = seed});
+  canter::PPO ppo(envs.spec(),
+                  {.learning_rate = 1e-3,
+                   .n_steps = 1024,
+                   .batch_size = 256,
+                   .n_epochs = 2,
+                   .gamma = 0.9F,
+                   .activation = canter::Activation::relu,
+                   .log_std_init = std::numbers::ln2_v<float>,
+                   .seed = seed},
+                  canter::dense_factory(arguments[1]));
   canter::train(ppo, envs, {.steps = 307'200});
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began;
 

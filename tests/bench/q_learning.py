@@ -1,7 +1,6 @@
 """DQN and DQfD, for learning.py. Run by itself, it draws docs/images/dqfd.png."""
 
 import multiprocessing
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -11,8 +10,7 @@ import numpy as np
 from gymnasium.envs.box2d.lunar_lander import heuristic
 
 import canter
-
-ROOT = Path(__file__).parents[2]
+from from_examples import ROOT, example
 
 
 def best_of_dqn(env, seed):
@@ -64,21 +62,18 @@ def poor_demonstrator(seed):
 
 def mario(algorithm, seed):
     """The share of episodes that reach the flag, with a fixed frame skip and with a random one."""
-    sys.path.append(str(ROOT / "examples/python"))
-    import mario as example
-
-    envs = canter.make(example.make_level, 2, max_steps=1000, wrappers=example.wrappers())
+    game = example("mario")
+    envs = game.training_envs("1-1")
     if algorithm == "DQfD":
-        shown = example.find_demonstrations("1-1", 24)
-        agent = canter.DQfD(
-            envs, demonstrations=shown, pretrain_updates=12_000, seed=seed, **example.SETTINGS
-        )
-        agent.learn(6_000, progress=False)
-    else:
+        shown = game.find_demonstrations("1-1", game.TRACES)
+        pretraining = {"demonstrations": shown, "pretrain_updates": game.PRETRAIN_UPDATES}
+        agent = canter.DQfD(envs, seed=seed, **pretraining, **game.SETTINGS)
+        agent.learn(game.STEPS, progress=False)
+    else:  # as many updates, and so more steps and more time
         exploring = {"epsilon": canter.Schedule(1, 0.01, 20_000), "n_step_coef": None, "n_steps": 3}
-        agent = canter.DQN(envs, seed=seed, **{**example.SETTINGS, **exploring})
-        agent.learn(42_000, progress=False)
-    return [example.flags(agent, "1-1", skip, 30) for skip in (example.FRAMES, [3, 5])]
+        agent = canter.DQN(envs, seed=seed, **{**game.SETTINGS, **exploring})
+        agent.learn(game.STEPS + 3 * game.PRETRAIN_UPDATES, progress=False)
+    return [game.flags(agent, "1-1", skip, 30) for skip in (game.FRAMES, [3, 5])]
 
 
 def curve(env, variant, seed):

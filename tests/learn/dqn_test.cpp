@@ -206,8 +206,8 @@ TEST_CASE("some layers load from another algorithm's file, and the rest stay") {
 }
 
 TEST_CASE("DQN refuses by name what it does not offer") {
-  CHECK_THROWS_WITH(DQN(tasks::Pendulum().spec()), has("DQN needs Discrete actions"));
-  CHECK_THROWS_WITH(DQN(Counter().spec(), {.memory = Cell::gru}), has("no `memory` over steps"));
+  CHECK_THROWS_WITH(DQN(tasks::Pendulum().spec()), has("DQN and DQfD need Discrete actions"));
+  CHECK_THROWS_WITH(DQN(Counter().spec(), {.memory = Cell::gru}), has("no memory over steps"));
   CHECK_THROWS_WITH(DQN(Counter().spec(), {.demo_share = 0.5F, .prioritized = true}),
                     has("choose one"));
 }

@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 import torch
 from gymnasium import spaces
+from gymnasium.vector import SyncVectorEnv
 from pettingzoo.classic.tictactoe import tictactoe
 
 import canter
@@ -49,6 +50,20 @@ int main() {
   }
 }
 """.replace("my::", "mine::")
+
+
+class Constant(canter.Env):
+    observation_space = spaces.Box(-np.inf, np.inf, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, value):
+        self.seen = np.float32([value])
+
+    def reset(self, *, seed=None, options=None):
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, 0.0, True, False, {}
 
 
 def cases(agent, count):
@@ -133,6 +148,25 @@ def test_onnx_gives_the_policys_outputs(trained, tmp_path):
     [{}, {"memory": "lstm"}, {"memory": "gru"}, {"memory": "lstm", "memory_over": "frames"}],
 )
 @pytest.mark.parametrize("shape", [(3, 9, 8, 2), (3, 2, 9, 8)])
+def test_an_exported_normaliser_is_the_trained_one(tmp_path):
+    makers = [partial(Constant, 8), partial(Constant, 12)]
+    agent = canter.A2C(SyncVectorEnv(makers), hidden=[], learning_rate=0).learn(40, progress=False)
+    agent.evaluate(env=Constant(1000))
+    weights = agent.parameters()
+    wanted = 2.0 * weights["actor.policy.weight"][:, 0] + weights["actor.policy.bias"]
+    assert agent.outputs([14]) == pytest.approx(wanted)  # the mean is 10, and the variance 4
+    assert agent.to_torch()(torch.tensor([[14.0]]))[1].detach()[0] == pytest.approx(wanted)
+
+    agent.export_header(tmp_path / "policy.hpp", name="mine")
+    (tmp_path / "main.cpp").write_text(PROGRAM.replace("ACTION", "int").replace("MASK", ""))
+    subprocess.run(
+        [os.environ.get("CXX", "g++"), "-std=c++17", "main.cpp"], cwd=tmp_path, check=True
+    )
+    given = np.float32(14).tobytes() + bytes(2)
+    printed = subprocess.check_output(tmp_path / "a.out", input=given).split()
+    assert np.array(printed[:2], float) == pytest.approx(wanted)
+
+
 def test_the_torch_module_has_images_and_memory(options, shape):
     space = spaces.Dict(view=spaces.Box(0, 255, shape, np.uint8), speed=spaces.Box(-5, 5, (3, 2)))
     agent = canter.A2C(

@@ -84,6 +84,11 @@ def test_masks_that_would_be_missed_or_misread():
         canter.PPO(late).learn(10, progress=False)
     inner = Counter()
     inner.action_masks = lambda: [1, 0]
+    boxed = gymnasium.Wrapper(inner)
+    boxed.action_space = gymnasium.spaces.Box(0, 1)
+    for env in (boxed, gymnasium.vector.SyncVectorEnv([lambda: boxed])):
+        with pytest.raises(ValueError, match=r"masks need discrete actions, but .* Box"):
+            canter.PPO(env)
     with pytest.warns(UserWarning, match="their mask comes from inside"):
         canter.make(gymnasium.wrappers.TransformAction(inner, lambda a: 1 - a, None))
 

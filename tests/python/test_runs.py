@@ -3,6 +3,7 @@
 import csv
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -185,7 +186,32 @@ def test_200_kills_during_saving_leave_the_last_checkpoint(tmp_path):
     assert list(tmp_path.glob(".*.draft")), "no kill landed in a write"
 
 
-def test_a_write_that_runs_out_of_room_leaves_the_last_checkpoint(tmp_path):
+FILLER = """
+import os, pytest, canter
+os.chdir("disk")
+agent = canter.DQN("cartpole", learning_starts=10**9).learn(40, progress=False)
+agent.checkpoint("run")
+with pytest.raises(OSError), open("filler", "wb") as filler:
+    filler.write(bytes(10**7))
+for room in (0, 100_000):
+    os.truncate("filler", os.path.getsize("filler") - room)
+    with pytest.raises(canter.FileError, match="No space left"):
+        agent.learn(40, progress=False).checkpoint("run")
+    assert canter.load("run").steps == 40
+    assert sorted(os.listdir()) == ["filler", "run"]
+"""
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(tmp_path):
+    (tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=2m none disk && exec "$@"'
+    on_a_small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    if not shutil.which("unshare") or subprocess.call([*on_a_small_disk, "true"], cwd=tmp_path):
+        pytest.skip("this machine lets no process mount a disk of its own")
+    subprocess.run([*on_a_small_disk, sys.executable, "-c", FILLER], cwd=tmp_path, check=True)
+
+
+def test_a_limit_on_the_size_of_files_leaves_the_last_checkpoint(tmp_path):
     agent = canter.A2C("cartpole").learn(40, progress=False)
     agent.checkpoint(tmp_path / "run")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

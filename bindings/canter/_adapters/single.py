@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
-from gymnasium import spaces
 
 from canter import _spaces
 from canter._adapters.base import Adapter, Step, as_reward, checked_step, make_spec, time_limit
@@ -21,8 +20,7 @@ class GymnasiumAdapter(Adapter):
         has_method = env.has_wrapper_attr("action_masks")
         self._ask_for_mask = env.get_wrapper_attr("action_masks") if has_method else None
         first = checked_step(env.reset(), 2, "reset")  # only this shows whether the info has a mask
-        self._may_mask = not isinstance(env.action_space, spaces.Box)
-        self._masked = self._may_mask and (has_method or _spaces.mask_in(*first) is not None)
+        self._masked = has_method or _spaces.mask_in(*first) is not None
         if self._masked and _remaps_actions(env):
             warnings.warn(
                 "an ActionWrapper changes the actions, but their mask comes from inside it",
@@ -41,7 +39,7 @@ class GymnasiumAdapter(Adapter):
         if type(reward) is not float:
             reward = as_reward(reward)
         terminated, truncated = bool(terminated), bool(truncated)
-        if self._may_mask and not self._masked and info and _spaces.MASK_KEY in info:
+        if not self._masked and info and _spaces.MASK_KEY in info:
             raise ValueError("step gave an action mask, so reset must give one too")
         needs_mask = self._masked and not (terminated or truncated)
         mask = self._mask(observation, info) if needs_mask else None

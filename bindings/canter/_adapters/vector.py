@@ -4,7 +4,7 @@ from copy import deepcopy
 from typing import Any, SupportsFloat
 
 import numpy as np
-from gymnasium import Wrapper, spaces
+from gymnasium import Wrapper
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 from canter import _spaces
@@ -33,9 +33,7 @@ class VectorAdapter:
         self._has_method = self._call is not None and all(
             self._call("has_wrapper_attr", "action_masks")
         )
-        self._masked = not isinstance(action_space, spaces.Box) and (
-            self._has_method or _spaces.mask_in(*envs.reset()) is not None
-        )
+        self._masked = self._has_method or _spaces.mask_in(*envs.reset()) is not None
         self.spec["masked"] = self._masked
 
     def reset(self, seed: int) -> Seen:

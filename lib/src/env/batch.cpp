@@ -48,7 +48,7 @@ void Batch::persist(const Archive& archive) {
   archive("rewards", rewards_);
   archive("flags", flags_);
   archive("env_flags", env_flags_);
-  archive("step", step_);
+  archive.count("step", step_);
   archive("stepped", stepped_);
 }
 

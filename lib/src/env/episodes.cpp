@@ -28,11 +28,11 @@ NamedNumbers EpisodeLog::means(const EnvSpec& spec) const {
 }
 
 void EpisodeLog::persist(const Archive& archive) {
-  archive("steps", steps_);
-  archive("count", count_);
-  archive.check(steps_ >= 0 && count_ >= 0, "count");
+  archive.count("steps", steps_);
+  archive.count("count", count_);
+
   archive("returns", returns_);
-  archive("lengths", lengths_);
+  archive.counts("lengths", lengths_);
   for (std::int64_t i = count_ - std::ranges::ssize(latest()); i < count_; ++i) {
     archive["latest"](std::to_string(i), ring_[i % ring_.size()]);
   }

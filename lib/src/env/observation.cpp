@@ -50,4 +50,12 @@ void Observations::persist(const Archive& archive) {
   archive("masks", masks);
 }
 
+void Observations::persist_resizable(const Archive& archive) {
+  archive.resizable("masks", masks);
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    archive.resizable(std::to_string(i), arrays[i]);
+    archive.check(arrays[i].rows() == rows(), "masks");
+  }
+}
+
 }  // namespace canter

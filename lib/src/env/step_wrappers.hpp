@@ -16,7 +16,7 @@ class Repeater : public Wrapper {
 
   bool persist(const Archive& archive) override {
     if (!Wrapper::persist(archive)) return false;
-    archive("length", length_);
+    archive.count("length", length_);
     archive("has_ended", has_ended_);
     return true;
   }

@@ -9,7 +9,7 @@ void unless_set(std::optional<T>& option, const std::type_identity_t<T>& value) 
 }
 
 DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec) {
-  options = from_json(to_json(with_defaults(narrow<QOptions>(options), spec)), checked(options));
+  options = widen(with_defaults(narrow<QOptions>(options), spec), checked(options));
   if (options.prioritized && options.demo_share) {
     fail(
         "options 'prioritized' and 'demo_share' are two ways to mix: choose one, and unset the "
@@ -193,8 +193,8 @@ void DQN::on_new_run() {
 
 void DQN::persist_training(const Archive& archive) {
   NeuralLearner::persist_training(archive);
-  archive("pretrained", pretrained_);
-  archive("owed", owed_);
+  archive.count("pretrained", pretrained_);
+  archive.count("owed", owed_);
   archive("trainer", trainer_);
   if (archive.is_loading()) {
     TransitionStore loaded(policy().spec(),

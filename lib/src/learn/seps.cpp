@@ -229,7 +229,8 @@ Grouping SelectiveSharing::group(std::int64_t steps, Rng& rng,
 
 void SelectiveSharing::persist(const Archive& archive) {
   archive("start", start_);
-  archive("episodes", episodes_);
+  archive.check(start_ >= never, "start");
+  archive.count("episodes", episodes_);
   archive("folds", folds_);
   archive("collector", collector_);
   for (Index i = 0; i < std::ssize(blocks_); ++i) {

@@ -336,7 +336,7 @@ class DenseOptimizer final : public Optimizer {
   }
 
   void persist(const Archive& archive) override {
-    archive("steps", steps_);
+    archive.count("steps", steps_);
     if (is_adam()) persist_moment(archive["mean"], means_);
     persist_moment(archive["square"], squares_);
   }

@@ -4,7 +4,7 @@ namespace canter {
 
 ActorCriticOptions with_defaults(ActorCriticOptions options, const EnvSpec& spec) {
   const NetworkOptions common = with_defaults(narrow<NetworkOptions>(options), spec);
-  options = from_json(to_json(common), checked(options));
+  options = widen(common, checked(options));
   const char* critics_own = options.critic_hidden    ? "critic_hidden"
                             : options.critic_conv    ? "critic_conv"
                             : options.central_critic ? "central_critic"

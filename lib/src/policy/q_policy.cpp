@@ -6,13 +6,14 @@ QOptions with_defaults(QOptions options, const EnvSpec& spec) {
   if (!options.activation) options.activation = Activation::relu;
   const NetworkOptions common = with_defaults(narrow<NetworkOptions>(options), spec);
   if (common.carries_memory()) {
-    fail("DQN has no `memory` over steps: stack frames, with or without memory_over=frames");
+    fail(
+        "DQN and DQfD have no memory over steps: stack frames, with or without memory_over=frames");
   }
   for (const auto& [name, observation, action] : spec.agents) {
     if (action.kind() == Space::Kind::discrete) continue;
-    fail("DQN needs Discrete actions, but '{}' acts in {}", name, action.describe());
+    fail("DQN and DQfD need Discrete actions, but '{}' acts in {}", name, action.describe());
   }
-  return from_json(to_json(common), checked(options));
+  return widen(common, checked(options));
 }
 
 QPolicy::QPolicy(const EnvSpec& spec, const Options& options, Rng& rng, NetworkFactory factory)

@@ -114,8 +114,8 @@ void Seats::persist(const Archive& archive, const Policy& learner) {
   for (const auto& [number, snapshot] : snapshots_) numbers.push_back(number);
   archive.resizable("snapshots", numbers);
   archive("memory", memory_);
-  archive("taken", taken_);
-  archive("next_snapshot", next_snapshot_);
+  archive.count("taken", taken_);
+  archive.count("next_snapshot", next_snapshot_);
   if (archive.is_loading()) snapshots_.clear();
   for (const std::int64_t number : numbers) {
     if (archive.is_loading()) snapshots_[number] = learner.clone();

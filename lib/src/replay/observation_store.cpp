@@ -19,10 +19,12 @@ ObservationStore::ObservationStore(const Space& space, Index mask_width)
   for (int field = 0; const auto& [path, array] : space.fields()) {
     const Shape& shape = array.shape();
     const auto image = array.is_stack() ? ImageLayout::of_stack(shape) : ImageLayout::of(shape);
-    const bool may_stack =
-        image && (shape.size() == 4 || image->channels_first) && array.size() / shape[0] >= 64;
+    const bool may_stack = image && !array.is_discrete() &&
+                           (shape.size() == 4 || image->channels_first) &&
+                           array.size() / shape[0] >= 64;
     add_part(field++, array.size() * size_of(array.dtype()), may_stack ? shape[0] : 1,
              may_stack && !array.is_stack() && shape.size() == 3 && shape[0] == 3);
+    if (array.is_discrete()) parts_.back().choices = array;
   }
   if (mask_width > 0) add_part(mask, mask_width, 1, false);
 }
@@ -71,6 +73,10 @@ bool ObservationStore::adopt(ConstKey key) {
   for (const Part& part : parts_) {
     const auto exists = [&](int frame) { return frame >= 0 && frame < part.pool.size(); };
     if (!std::ranges::all_of(key.subspan(part.first, part.frames), exists)) return false;
+    if (!part.choices) continue;
+    const auto* values = reinterpret_cast<const int*>(part.pool[key[part.first]].data());
+    if (Observations::first_outside(*part.choices, {values, values + part.choices->size()}))
+      return false;
   }
   share(key);
   return true;

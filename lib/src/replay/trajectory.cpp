@@ -43,7 +43,7 @@ void check_form(const Trajectory& trajectory, const AgentSpec& agent, std::size_
 Trajectory::Trajectory(const EnvSpec& spec, int of_agent)
     : agent(of_agent),
       observations(agent_in(spec, agent).observation, 0,
-                   spec.masked ? spec.agents[agent].action.choices() : 0),
+                   spec.masked ? agent_in(spec, agent).action.choices() : 0),
       actions(action_type(spec.agents[agent].action), {0, spec.agents[agent].action.size()}) {}
 
 ObservationWriter Trajectory::see() {
@@ -71,8 +71,7 @@ void Trajectory::act(Action action, float reward) {
 }
 
 void Trajectory::persist(const Archive& archive) {
-  if (archive.is_loading()) observations.resize(archive["observations"].read("0").rows());
-  archive("observations", observations);
+  observations.persist_resizable(archive["observations"]);
   archive.resizable("actions", actions);
   archive.resizable("rewards", rewards);
   archive.resizable("log_probs", log_probs);

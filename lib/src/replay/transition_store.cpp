@@ -11,7 +11,7 @@ TransitionStore::TransitionStore(const EnvSpec& spec, int capacity)
   for (const std::vector<int>& agents : layout.blocks()) {
     const auto& [name, observation, action] = spec.agents[agents[0]];
     if (action.kind() != Space::Kind::discrete) {
-      fail("DQN needs Discrete actions, but '{}' acts in {}", name, action.describe());
+      fail("replay stores Discrete actions, but '{}' acts in {}", name, action.describe());
     }
     widest_key =
         std::max(widest_key,
@@ -165,7 +165,7 @@ void TransitionStore::persist(const Archive& archive) {
   if (capacity != capacity_)
     fail("the saved replay buffer has a buffer_size of {}, not {}", capacity, capacity_);
   archive("demonstrations", demonstrations_);
-  archive("written", written_);
+  archive.count("written", written_);
   archive.resizable("entries", entries_);
   archive.resizable("rewards", rewards_);
   archive("collector", collector_);

@@ -56,7 +56,7 @@ class FusedOptimizer final : public Optimizer {
   }
 
   void persist(const Archive& archive) override {
-    archive("steps", steps_);
+    archive.count("steps", steps_);
     persist_moment(archive["mean"], means_);
     persist_moment(archive["square"], squares_);
   }

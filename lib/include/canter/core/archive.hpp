@@ -63,6 +63,14 @@ class Archive {
     }
   }
 
+  /// Counts, which once restored are neither negative nor near enough to the limit to overflow.
+  void counts(std::string_view name, std::span<std::int64_t> values) const {
+    (*this)(name, values);
+    check(std::ranges::all_of(values, [](std::int64_t n) { return n >= 0 && n < INT64_MAX / 4; }),
+          name);
+  }
+  void count(std::string_view name, std::int64_t& value) const { counts(name, {&value, 1}); }
+
   /// A vector that takes the length it was saved with.
   template <class T, class Allocator>
   void resizable(std::string_view name, std::vector<T, Allocator>& values) const {

@@ -114,6 +114,12 @@ Part narrow(const Whole& whole) {
   return part;
 }
 
+/// The reverse: `whole`, with the options of `part`.
+template <OptionStruct Part, OptionStruct Whole>
+Whole widen(const Part& part, const Whole& whole) {
+  return from_json(to_json(part), whole);
+}
+
 /// The names of the options that are unset in `before` and set in `after`.
 std::vector<std::string> filled_in(const Json& before, const Json& after);
 

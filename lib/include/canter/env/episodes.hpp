@@ -20,7 +20,7 @@ struct Episode {
 
   void persist(const Archive& archive) {
     archive("env", env);
-    archive("length", length);
+    archive.count("length", length);
     archive("returns", returns);
     archive("info", info);
   }

@@ -55,6 +55,8 @@ struct Observations {
   }
 
   void persist(const Archive& archive);
+  /// Takes the number of rows that it was saved with.
+  void persist_resizable(const Archive& archive);
 
   Space space;
   std::vector<Space::Entry> fields;

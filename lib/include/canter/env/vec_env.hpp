@@ -81,7 +81,7 @@ class VecEnv {
   /// Returns false if the environments could not save their state, so that their episodes restart.
   bool persist(const Archive& archive) {
     archive("seed", seed_);
-    archive("surplus", surplus_);
+    archive.count("surplus", surplus_);
     archive("episodes", episodes_);
     bool whole = !archive.is_loading() && (!running_ || persist_running(archive));
     bool running = running_;

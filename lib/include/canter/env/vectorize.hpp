@@ -69,7 +69,7 @@ class EnvPool : public VecEnv {
       archive[i]("rng", envs_[i]->rng());
       archive[i]("info", envs_[i]->info());
     }
-    archive("lengths", lengths_);
+    archive.counts("lengths", lengths_);
     archive("done", done_);
     return true;
   }

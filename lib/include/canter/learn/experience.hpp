@@ -19,9 +19,12 @@ class Experience {
   /// `steps` is how long a rollout is expected to be. The policy and the pool must outlive this.
   Experience(ActorCritic& policy, ThreadPool& pool, int steps)
       : policy_(&policy),
-        pool_(&pool),
         collector_(policy.spec().rows()),
-        unlinked_(policy.spec().rows(), Collector::closed) {
+        unlinked_(policy.spec().rows(), Collector::closed),
+        pieces_(policy, pool),
+        passes_(policy, pool, [&](int group, int thread) {
+          return ActorCriticPass(policy.networks(group), thread);
+        }) {
     const EnvSpec& spec = policy.spec();
     for (int row = 0; row < spec.rows(); ++row) {
       group_of_row_.push_back(policy.groups()[row % spec.n_agents()]);
@@ -32,14 +35,15 @@ class Experience {
                                                 .lenders = Samples(policy.networks(g).form)});
       const Index agents = spec.turn_based ? 1 : std::ranges::count(policy.groups(), g);
       group.rollout.reserve((Index{steps} + 2) * spec.n_envs * agents);
-      for (int thread = 0; thread < pool.size(); ++thread) {
-        group.passes.emplace_back(policy.networks(g), thread);
-      }
     }
   }
 
   bool is_open(int row) { return collector_.slots()[row] != Collector::closed; }
   Rollout& rollout(int group) { return groups_[group].rollout; }
+  template <class Visit>
+  void for_each_rollout(Visit visit) {
+    for (Group& group : groups_) visit(group.rollout);
+  }
 
   /// Samples an action for each of `rows`, and opens its transition.
   void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions,
@@ -54,19 +58,18 @@ class Experience {
     for (int g = 0; g < std::ssize(groups_); ++g) {
       Group& group = groups_[g];
       group.first = group.rollout.append(std::ssize(group.rows));
-      pieces_.add(g, policy_->networks(g), {.first = group.first, .rows = std::ssize(group.rows)},
-                  pool_->size());
+      pieces_.add(g, {.first = group.first, .rows = std::ssize(group.rows)});
     }
 
     const std::uint64_t seed = rng();
-    pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
+    pieces_.run([&](int thread, const Pieces::Piece& piece) {
       Group& group = groups_[piece.group];
       Samples& samples = group.rollout.samples;
       const auto first = static_cast<int>(piece.slice.first);
       const auto mine = std::span(group.rows).subspan(first - group.first, piece.slice.rows);
       for (int slot = first; const int row : mine) encode(batch, row, Moment::current, slot++);
       Rng stream(seed, mine[0]);
-      ActorCriticPass& pass = group.passes[thread];
+      ActorCriticPass& pass = passes_(piece.group, thread);
       pass.decide(samples, piece.slice, &stream);
       if (pass.appraises_at_once()) pass.appraise_decided(samples, piece.slice);
       for (int slot = first; const int row : mine) {
@@ -106,15 +109,14 @@ class Experience {
     pieces_.clear();
     for (int g = 0; g < std::ssize(groups_); ++g) {
       rollout(g).cut(whole_episodes);
-      if (groups_[g].passes[0].appraises_at_once()) {
-        appraise_lenders(groups_[g]);
+      if (passes_(g, 0).appraises_at_once()) {
+        appraise_lenders(groups_[g], passes_(g, 0));
       } else {
-        pieces_.add(g, policy_->networks(g), {.first = 0, .rows = rollout(g).size()},
-                    pool_->size());
+        pieces_.add(g, {.first = 0, .rows = rollout(g).size()});
       }
     }
-    pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
-      groups_[piece.group].passes[thread].appraise(rollout(piece.group).samples, piece.slice);
+    pieces_.run([&](int thread, const Pieces::Piece& piece) {
+      passes_(piece.group, thread).appraise(rollout(piece.group).samples, piece.slice);
     });
   }
 
@@ -151,10 +153,10 @@ class Experience {
  private:
   struct Group {
     Rollout rollout;
-    Samples lenders;                        // a workspace
-    std::vector<ActorCriticPass> passes{};  // one for each thread
-    std::vector<int> rows{};                // that act in this step
-    int first = 0;                          // the slot of the first of them
+    Samples lenders;  // a workspace
+
+    std::vector<int> rows{};  // that act in this step
+    int first = 0;            // the slot of the first of them
   };
 
   Rollout& rollout_of(int row) { return rollout(group_of_row_[row]); }
@@ -172,7 +174,7 @@ class Experience {
   }
 
   /// Those that only lend their value were not appraised when the others were.
-  static void appraise_lenders(Group& group) {
+  static void appraise_lenders(Group& group, ActorCriticPass& pass) {
     Samples& samples = group.rollout.samples;
     group.rows.clear();
     for (int slot = 0; slot < samples.size(); ++slot) {
@@ -180,7 +182,7 @@ class Experience {
     }
     if (group.rows.empty()) return;
     group.lenders.gather(samples, group.rows);
-    group.passes[0].appraise(group.lenders, {.first = 0, .rows = group.lenders.size()});
+    pass.appraise(group.lenders, {.first = 0, .rows = group.lenders.size()});
     samples.values.vector()(group.rows) = group.lenders.values.vector();
   }
 
@@ -220,13 +222,13 @@ class Experience {
   }
 
   ActorCritic* policy_;
-  ThreadPool* pool_;
   Collector collector_;
   std::vector<int> unlinked_;  // each row's closed transition, until its next entry is made
   std::vector<int> group_of_row_;
   std::vector<Group> groups_;
   RowMemory memory_;
   Pieces pieces_;
+  Workspaces<ActorCriticPass> passes_;
 };
 
 }  // namespace canter

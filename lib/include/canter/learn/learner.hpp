@@ -96,7 +96,7 @@ class Learner {
       on_new_run();
     }
     if (!whole) return;
-    archive["learner"]("updates", updates_);
+    archive["learner"].count("updates", updates_);
     archive["learner"]("metrics", metrics_);
     persist_training(archive["learner"]["state"]);
   }

@@ -172,9 +172,9 @@ class NeuralLearner : public Learner {
 
   void persist_training(const Archive& archive) override {
     archive("rng", rng_);
-    archive("steps", steps_);
+    archive.count("steps", steps_);
     archive("must_regroup", must_regroup_);
-    archive.check(steps_ >= 0 && (!must_regroup_ || seps_), "steps");
+    archive.check(!must_regroup_ || seps_, "must_regroup");
     seats_.persist(archive["seats"], *policy_);
     if (seps_) archive("seps", *seps_);
   }

@@ -11,6 +11,7 @@
 #include "canter/learn/experience.hpp"
 #include "canter/learn/neural_learner.hpp"
 #include "canter/learn/reward_normalizer.hpp"
+#include "canter/learn/rollout_statistics.hpp"
 #include "canter/learn/trainer.hpp"
 #include "canter/policy/actor_critic.hpp"
 
@@ -102,12 +103,12 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   /// The number of transitions in the rollout, on average over the processes and rounded up.
   Index samples() {
     Index count = 0;
-    for_each_rollout([&](Rollout& rollout) { count += std::ssize(rollout.ready()); });
+    experience_.for_each_rollout([&](Rollout& rollout) { count += std::ssize(rollout.ready()); });
     return this->ranks() == nullptr ? count : ceil_div(this->total(count), this->ranks()->size());
   }
 
   void shuffle() {
-    for_each_rollout([&](Rollout& rollout) { rollout.shuffle(this->rng()); });
+    experience_.for_each_rollout([&](Rollout& rollout) { rollout.shuffle(this->rng()); });
   }
 
   /// See Trainer::backpropagate.
@@ -135,7 +136,7 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
       fail("option 'critic_learning_rate' needs a critic of its own, so shared_torso must be off");
     }
     if (options.critic_learning_rate) options.shared_torso = false;
-    options = from_json(to_json(with_defaults(narrow<ActorCriticOptions>(options), spec)), options);
+    options = widen(with_defaults(narrow<ActorCriticOptions>(options), spec), options);
     // Self-play with little entropy settles on a few lines, and loses to anyone who leaves them.
     if (!options.ent_coef) options.ent_coef = spec.turn_based ? 0.2 : options.conv ? 0.01 : 0.0;
     if (options.returns == Returns::monte_carlo && !options.n_episodes)
@@ -148,11 +149,6 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   }
   Trainer make_trainer() {
     return {policy(), this->pool(), {.kind = options().optimizer, .eps = options().optimizer_eps}};
-  }
-
-  template <class Visit>
-  void for_each_rollout(Visit visit) {
-    for (int group = 0; group < policy().n_groups(); ++group) visit(experience_.rollout(group));
   }
 
   void play(const Batch& batch, std::span<const int> rows, Actions& actions) final {
@@ -216,7 +212,7 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
     const float unit = policy().reward_scale().unit();
     const float lambda = options().returns == Returns::monte_carlo ? 1 : options().gae_lambda;
 
-    for_each_rollout([&](Rollout& rollout) {
+    experience_.for_each_rollout([&](Rollout& rollout) {
       rollout.estimate(options().gamma, lambda, unit);
       if (rollout.samples.memory.width() > 0) rollout.order_sequences(options().sequence_length);
       if (options().normalize_advantage)
@@ -231,45 +227,12 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
     metrics["entropy"] = losses.entropy / losses.samples;
     metrics["gradient_norm"] = gradient_norm_;
     metrics["learning_rate"] = options().learning_rate(steps());
-    metrics["advantage"] = mean_advantage() * policy().reward_scale().unit();
+    metrics["advantage"] = mean_advantage(experience_) * policy().reward_scale().unit();
     report(losses, metrics);
-    record_actions();
-  }
-
-  /// Before any standardising.
-  double mean_advantage() {
-    double sum = 0;
-    double count = 0;
-    for_each_rollout([&](Rollout& rollout) {
-      const auto returns = rollout.samples.returns.values<float>();
-      const auto values = rollout.samples.values.values<float>();
-      for (const int slot : rollout.ready()) sum += returns[slot] - values[slot];
-      count += static_cast<double>(rollout.ready().size());
-    });
-    return sum / std::max(1.0, count);
-  }
-
-  /// Of the rollout's discrete actions: how often each was taken, and how likely those taken were.
-  void record_actions() {
-    int choices = 0;
-    for (int group = 0; group < policy().n_groups(); ++group) {
-      const Space& space = policy().networks(group).action;
-      if (space.kind() != Space::Kind::discrete || space.choices() > 1024) return;
-      choices = std::max(choices, space.counts()[0]);
+    if (const int choices = countable_choices(policy().spec()); choices > 0) {
+      count_actions(experience_, choices, this->histogram("actions"),
+                    this->histogram("action_probability"));
     }
-    Histogram& taken = this->histogram("actions");
-    Histogram& likelihood = this->histogram("action_probability");
-    taken.high = choices;
-    taken.counts.assign(choices, 0);
-    likelihood.counts.assign(10, 0);
-    for_each_rollout([&](Rollout& rollout) {
-      const auto actions = rollout.samples.actions.values<float>();
-      const auto log_probs = rollout.samples.log_probs.values<float>();
-      for (const int slot : rollout.ready()) {
-        ++taken.counts[static_cast<int>(actions[slot])];
-        likelihood.add(std::exp(log_probs[slot]));
-      }
-    });
   }
 
   void follow_policy() final {
@@ -286,9 +249,9 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
 
   void persist_training(const Archive& archive) final {
     Base::persist_training(archive);
-    archive("progress", progress_);
+    archive.count("progress", progress_);
     archive("is_updating", is_updating_);
-    archive("minibatches", update_.minibatches);
+    archive.count("minibatches", update_.minibatches);
     archive("losses", update_.losses);
     archive("gradient_norm", gradient_norm_);
     archive("experience", experience_);

@@ -18,8 +18,9 @@ inline void require_finite(double value, std::string_view what) {
 /// An optimiser for each of a policy's networks. The policy and the pool must outlive this.
 class Optimizers {
  public:
-  Optimizers(const NeuralPolicy& policy, ThreadPool& pool, const OptimizerSpec& spec)
+  Optimizers(NeuralPolicy& policy, ThreadPool& pool, const OptimizerSpec& spec)
       : pool_(&pool), has_gradient_(policy.n_groups()) {
+    policy.set_threads(pool.size());
     for (int group = 0; group < policy.n_groups(); ++group) {
       is_concurrent_ = is_concurrent_ && policy.networks(group).piece_rows() > 0;
       for (const auto& network : policy.networks(group).networks) {

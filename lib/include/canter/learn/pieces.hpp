@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "canter/core/thread_pool.hpp"
-#include "canter/policy/group_networks.hpp"
+#include "canter/policy/neural_policy.hpp"
 
 namespace canter {
 
@@ -16,15 +16,21 @@ class Pieces {
     Slice slice;
   };
 
+  /// The policy and the pool must outlive this.
+  Pieces(const NeuralPolicy& policy, ThreadPool& pool)
+      : policy_(&policy), pool_(&pool), group_rows_(policy.n_groups()) {}
+
   void clear() {
     pieces_.clear();
+    std::ranges::fill(group_rows_, 0);
     rows_ = 0;
     concurrent_ = true;
   }
 
-  void add(int group, const GroupNetworks& networks, Slice slice, int threads) {
+  void add(int group, Slice slice) {
     if (slice.rows == 0) return;
-    const Index wanted = networks.piece_rows();
+    const Index wanted = policy_->networks(group).piece_rows();
+    const int threads = pool_->size();
     Index count = 1;
     if (wanted > 0) {
       count = ceil_div(slice.rows, wanted);
@@ -37,15 +43,19 @@ class Pieces {
           {.group = group, .slice = {.first = slice.first + first, .rows = end - first}});
       first = end;
     }
+    group_rows_[group] += static_cast<double>(slice.rows);
     rows_ += slice.rows;
     concurrent_ = concurrent_ && wanted > 0;
   }
 
+  /// How many rows each group has.
+  std::span<double> group_rows() { return group_rows_; }
+
   /// Calls `work(thread, piece)` for each.
   template <class Work>
-  void run(ThreadPool& pool, const Work& work) const {
+  void run(const Work& work) const {
     if (concurrent_ && rows_ >= 2 * least_rows) {
-      pool.for_each(std::ssize(pieces_), [&](int thread, Index i) { work(thread, pieces_[i]); });
+      pool_->for_each(std::ssize(pieces_), [&](int thread, Index i) { work(thread, pieces_[i]); });
     } else {
       for (const Piece& piece : pieces_) work(0, piece);
     }
@@ -54,9 +64,36 @@ class Pieces {
  private:
   static constexpr Index least_rows = 32;  // fewer take less time than handing them over
 
+  const NeuralPolicy* policy_;
+  ThreadPool* pool_;
   std::vector<Piece> pieces_;
+  std::vector<double> group_rows_;
   Index rows_ = 0;
   bool concurrent_ = true;
+};
+
+/// What one thread needs for a piece of one group.
+template <class Workspace>
+class Workspaces {
+ public:
+  /// From `make(group, thread)`.
+  template <class Make>
+  Workspaces(const NeuralPolicy& policy, const ThreadPool& pool, const Make& make)
+      : threads_(pool.size()) {
+    for (int group = 0; group < policy.n_groups(); ++group) {
+      for (int thread = 0; thread < threads_; ++thread) all_.push_back({make(group, thread)});
+    }
+  }
+
+  Workspace& operator()(int group, int thread) { return all_[group * threads_ + thread].workspace; }
+
+ private:
+  struct alignas(64) Padded {  // so that threads share no cache line
+    Workspace workspace;
+  };
+
+  int threads_;
+  std::vector<Padded> all_;
 };
 
 }  // namespace canter

@@ -41,7 +41,7 @@ class QTrainer {
   void persist(const Archive& archive);
 
  private:
-  struct alignas(64) Workspace {
+  struct Workspace {
     Observations raw;  // one row
     Samples now;
     Samples later;
@@ -52,21 +52,32 @@ class QTrainer {
     std::vector<float> n_step_targets{};
   };
 
+  /// Of one row's gradient: one over the minibatch's rows, and the margin loss's own.
+  struct Shares {
+    float td;
+    float margin;
+  };
+
+  Workspace make_workspace(int group, int thread) const;
+  /// Sorts the minibatch's rows by group, and cuts them into pieces.
+  void deal(const TransitionStore& store, const Minibatch& minibatch);
+  /// Returns the sums of the rows' losses, and fills in their errors and the Q-values' gradient.
+  Report losses(const TransitionStore& store, Minibatch& minibatch, std::span<const int> rows,
+                Shares shares, Workspace& work) const;
+
   /// Fills `targets` with the n-step target of each of the minibatch's `rows`.
   void look_ahead(const TransitionStore& store, const Minibatch& minibatch,
                   std::span<const int> rows, int n, Workspace& work,
                   std::vector<float>& targets) const;
 
   QPolicy* policy_;
-  ThreadPool* pool_;
   DQNOptions options_;
   Optimizers optimizers_;
   std::vector<GroupNetworks> targets_;
-  std::vector<Workspace> workspaces_;     // by group, then by thread
-  std::vector<std::vector<int>> shares_;  // each group's rows of the minibatch
-  std::vector<Report> sums_;              // by thread
-  std::vector<double> rows_;              // by group
   Pieces pieces_;
+  Workspaces<Workspace> workspaces_;
+  std::vector<std::vector<int>> group_rows_;  // of the minibatch
+  std::vector<Report> sums_;                  // by thread
 };
 
 }  // namespace canter

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "canter/core/sums.hpp"
 #include "canter/learn/experience.hpp"
 #include "canter/learn/optimizers.hpp"
 #include "canter/learn/pieces.hpp"
@@ -23,18 +24,10 @@ struct Losses {
   double kl = 0;
   double clipped = 0;
 
-  Losses& operator+=(const Losses& other) {
-    samples += other.samples;
-    policy += other.policy;
-    value += other.value;
-    entropy += other.entropy;
-    kl += other.kl;
-    clipped += other.clipped;
-    return *this;
-  }
+  Losses& operator+=(const Losses& other) { return *this = added(*this, other); }
 
   void persist(const Archive& archive) {
-    auto sums = std::bit_cast<std::array<double, 6>>(*this);
+    auto sums = as_numbers(*this);
     archive("sums", sums);
     *this = std::bit_cast<Losses>(sums);
   }
@@ -56,19 +49,14 @@ class Trainer {
   /// The policy and the pool must outlive this.
   Trainer(ActorCritic& policy, ThreadPool& pool, const OptimizerSpec& optimizer)
       : policy_(&policy),
-        pool_(&pool),
         optimizers_(policy, pool, optimizer),
-        sums_(pool.size()),
-        rows_(policy.n_groups()) {
-    policy.set_threads(pool.size());
-    for (int group = 0; group < policy.n_groups(); ++group) {
-      const GroupNetworks& networks = policy.networks(group);
-      for (int thread = 0; thread < pool.size(); ++thread) {
-        workspaces_.push_back(
-            {.samples = Samples(networks.form), .pass = ActorCriticPass(networks, thread)});
-      }
-    }
-  }
+        pieces_(policy, pool),
+        workspaces_(policy, pool,
+                    [&](int group, int thread) {
+                      return Workspace{.samples = Samples(policy.networks(group).form),
+                                       .pass = ActorCriticPass(policy.networks(group), thread)};
+                    }),
+        sums_(pool.size()) {}
 
   /// Accumulates the gradient of one of `parts` equal parts of every group's ready entries.
   /// `loss(Forward&)` returns its Losses, and the entropy bonus is added here. The loss is a mean
@@ -80,16 +68,14 @@ class Trainer {
     for (int group = 0; group < policy_->n_groups(); ++group) {
       const Index size = std::ssize(experience.rollout(group).ready());
       const Index first = size * part / parts;
-      const Index rows = size * (part + 1) / parts - first;
-      pieces_.add(group, policy_->networks(group), {.first = first, .rows = rows}, pool_->size());
-      rows_[group] = static_cast<double>(rows);
+      pieces_.add(group, {.first = first, .rows = size * (part + 1) / parts - first});
     }
     const float weight = static_cast<float>(policy_->spec().agents_per_step()) /
-                         optimizers_.count_rows(rows_, ranks);
+                         optimizers_.count_rows(pieces_.group_rows(), ranks);
 
     std::ranges::fill(sums_, Losses{});
-    pieces_.run(*pool_, [&](int thread, const Pieces::Piece& piece) {
-      auto& [samples, pass, scratch] = workspaces_[piece.group * pool_->size() + thread];
+    pieces_.run([&](int thread, const Pieces::Piece& piece) {
+      auto& [samples, pass, scratch] = workspaces_(piece.group, thread);
       Rollout& rollout = experience.rollout(piece.group);
       const Index rows = piece.slice.rows;
       samples.gather(rollout.samples, rollout.ready().subspan(piece.slice.first, rows));
@@ -110,11 +96,7 @@ class Trainer {
       pass.backward(samples, forward.log_prob_gradients, -ent_coef * weight);
     });
 
-    Losses total;
-    for (const Losses& sum : sums_) total += sum;
-    auto numbers = std::bit_cast<std::array<double, 6>>(total);
-    sum_over(ranks, numbers);
-    total = std::bit_cast<Losses>(numbers);
+    const Losses total = total_of(sums_, ranks);
     require_finite(total.value, "value loss");
     require_finite(total.policy + total.entropy, "policy loss");
     return total;
@@ -123,20 +105,17 @@ class Trainer {
   Optimizers& optimizers() { return optimizers_; }
 
  private:
-  struct alignas(64) Workspace {
+  struct Workspace {
     Samples samples;
     ActorCriticPass pass;
     Scratch scratch{};
   };
 
   ActorCritic* policy_;
-  ThreadPool* pool_;
   Optimizers optimizers_;
-  std::vector<Workspace> workspaces_;  // by group, then by thread
-  std::vector<Losses> sums_;           // by thread
-
-  std::vector<double> rows_;  // by group
   Pieces pieces_;
+  Workspaces<Workspace> workspaces_;
+  std::vector<Losses> sums_;  // by thread
 };
 
 }  // namespace canter

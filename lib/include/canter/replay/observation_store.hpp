@@ -51,6 +51,7 @@ class ObservationStore {
     Index frames;
     bool is_colour;  // its three frames are more likely colours than a stack
     FramePool pool;
+    std::optional<Space> choices{};  // a discrete field's
 
     template <class Table>
     auto array(Table& table) const -> decltype((table.masks)) {

@@ -28,7 +28,7 @@ class Reservoir {
   void clear() { *this = Reservoir(capacity_, rows_.width()); }
 
   void persist(const Archive& archive) {
-    archive("seen", seen_);
+    archive.count("seen", seen_);
     archive.resizable("rows", rows_);
     archive.check(rows_.rows() == std::min(seen_, capacity_), "rows");
   }

@@ -133,14 +133,16 @@ class Rollout {
     rewards_.resize(size());
     archive("next", next_);
     archive("rewards", rewards_);
-    archive.resizable("ready", ready_);  // these three matter in the middle of an update
+    archive.resizable("ready", ready_);  // these two matter in the middle of an update
     archive.resizable("kept", kept_);
-    archive.resizable("moved", moved_);
+    if (!archive.is_loading()) return;
     const auto is_slot = [&](int slot) { return slot >= 0 && slot < size(); };
     archive.check(std::ranges::all_of(next_, [&](int next) { return next < size(); }) &&
                       std::ranges::all_of(ready_, is_slot) && std::ranges::all_of(kept_, is_slot) &&
-                      (kept_.empty() || std::ssize(moved_) == size()),
+                      std::ranges::adjacent_find(kept_, std::greater_equal()) == kept_.end(),
                   "next");
+    moved_.assign(size(), dropped);
+    for (int place = 0; const int slot : kept_) moved_[slot] = place++;
   }
 
  private:

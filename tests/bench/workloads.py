@@ -1,0 +1,323 @@
+"""What speed.py times: each workload as Canter runs it, and as its peers do."""
+
+import math
+import re
+import shlex
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import canter
+
+BUILD = Path(canter.__file__).parents[2]
+# A side takes a seed, and gives "seconds" of training and, if it is to learn, the "return".
+Side = Callable[[int], dict[str, float]]
+
+
+def command(words, seed):
+    """A program that takes a seed as its last argument, and prints lines of "name number"."""
+    output = subprocess.run([*words, str(seed)], check=True, capture_output=True, text=True).stdout
+    pairs = (line.split() for line in output.splitlines())
+    wanted = ("seconds", "return", "megabytes")
+    return {pair[0]: float(pair[1]) for pair in pairs if len(pair) == 2 and pair[0] in wanted}
+
+
+def program(name, *arguments):
+    return partial(command, [BUILD / f"tests/bench_{name}", *map(str, arguments)])
+
+
+def timed(agent, steps):
+    began = time.perf_counter()
+    agent.learn(steps, progress=False)
+    return {"seconds": time.perf_counter() - began}
+
+
+def sb3_ppo(env_id, n_envs, steps, seed, **settings):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    model = PPO("MlpPolicy", make_vec_env(env_id, n_envs), seed=seed, device="cpu", **settings)
+    began = time.perf_counter()
+    model.learn(steps)
+    seconds = time.perf_counter() - began
+    mean, _ = evaluate_policy(model, make_vec_env(env_id, 10, seed=1000 + seed), 100)
+    return {"seconds": seconds, "return": mean}
+
+
+# For each step, an actor and a critic each go forward once, and forward and back in two epochs.
+# Going back takes twice the multiply-adds of going forward, but for the inputs' gradients.
+FORWARD = 3 * 64 + 64 * 64 + 64
+PENDULUM_GFLOP = 307_200 * 2 * (FORWARD + 2 * (3 * FORWARD - 3 * 64)) * 2 / 1e9
+
+
+def sb3_pendulum(seed):
+    from torch import nn
+
+    network = {"activation_fn": nn.ReLU, "log_std_init": math.log(2)}
+    settings = {"n_steps": 1024, "batch_size": 256, "n_epochs": 2, "gamma": 0.9}
+    return sb3_ppo(
+        "Pendulum-v1", 4, 307_200, seed, learning_rate=1e-3, policy_kwargs=network, **settings
+    )
+
+
+CARTPOLE = {"n_steps": 32, "batch_size": 256, "n_epochs": 20, "gamma": 0.98, "gae_lambda": 0.8}
+
+
+def sb3_cartpole(seed):
+    decays = {"learning_rate": lambda left: 1e-3 * left, "clip_range": lambda left: 0.2 * left}
+    return sb3_ppo("CartPole-v1", 8, 100_000, seed, **decays, **CARTPOLE)
+
+
+def canter_cartpole(seed):
+    agent = canter.PPO(
+        "CartPole-v1",
+        n_envs=8,
+        seed=seed,
+        learning_rate=canter.Schedule(1e-3, 0, 100_000),
+        clip_range=canter.Schedule(0.2, 0, 100_000),
+        normalize_observations=False,
+        normalize_rewards=False,
+        **CARTPOLE,
+    )
+    return timed(agent, 100_000) | {"return": agent.evaluate(100).mean}
+
+
+def plain_spread(seed):
+    import plain_a2c
+
+    return plain_a2c.train([5, 5, 5], 80_000, seed)
+
+
+def canter_spread(sizes, steps, seed, **options):
+    agent = canter.A2C(
+        canter.make("spread", sizes=sizes), preset="multi_agent_a2c", seed=seed, **options
+    )
+    return timed(agent, steps) | {"return": agent.history[-1]["return"]}
+
+
+def canter_grouping(seed):
+    agent = canter.A2C("spread", preset="multi_agent_a2c", sharing="selective", seed=seed)
+    agent.learn(199_960, progress=False)
+    began = time.perf_counter()
+    agent.learn(40, progress=False)
+    assert agent.embeddings is not None
+    return {"seconds": time.perf_counter() - began}
+
+
+def canter_rung(engine, seed):
+    settings = {"hidden": [256, 256], "batch_size": 1024, "n_steps": 128, "n_epochs": 4}
+    agent = canter.PPO("rung", n_envs=64, engine=engine, seed=seed, **settings)
+    return timed(agent, 32_768)
+
+
+DQN = {
+    "learning_rate": 2.3e-3,
+    "batch_size": 64,
+    "buffer_size": 100_000,
+    "learning_starts": 1000,
+    "target_update_interval": 10,
+    "train_freq": 256,
+    "gradient_steps": 128,
+}
+
+
+def sb3_dqn(seed):
+    import stable_baselines3
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    exploration = {"exploration_fraction": 0.16, "exploration_final_eps": 0.04}
+    network = {"policy_kwargs": {"net_arch": [256, 256]}, "device": "cpu"}
+    model = stable_baselines3.DQN(
+        "MlpPolicy", "CartPole-v1", seed=seed, **exploration, **network, **DQN
+    )
+    began = time.perf_counter()
+    model.learn(50_000)
+    seconds = time.perf_counter() - began
+    return {"seconds": seconds, "return": evaluate_policy(model, model.get_env(), 20)[0]}
+
+
+def canter_dqn(seed):
+    plain = {
+        "hidden": [256, 256],
+        "double_q": False,
+        "huber_delta": 1,
+        "normalize_observations": False,
+    }
+    epsilon = canter.Schedule(1, 0.04, 8000)
+    agent = canter.DQN("CartPole-v1", n_envs=1, seed=seed, epsilon=epsilon, **plain, **DQN)
+    return timed(agent, 50_000) | {"return": agent.evaluate(20).mean}
+
+
+def many_poles():
+    return gymnasium.make_vec("CartPole-v1", 64, vectorization_mode="sync")
+
+
+VECTOR_STEPS = 16 * 128
+
+
+def canter_vector(seed):
+    agent = canter.PPO(many_poles(), n_steps=128, batch_size=1024, n_epochs=4, seed=seed)
+    return timed(agent, 64 * VECTOR_STEPS)
+
+
+def random_vector(seed):
+    envs = many_poles()
+    envs.reset(seed=seed)
+    began = time.perf_counter()
+    for _ in range(VECTOR_STEPS):
+        envs.step(envs.action_space.sample())
+    return {"seconds": time.perf_counter() - began}
+
+
+def canter_memory(steps, seed):
+    settings = {"n_steps": 64, "batch_size": 4096, "n_epochs": 1, "hidden": [16]}
+    result = timed(canter.PPO("cartpole", n_envs=256, seed=seed, **settings), steps)
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return {**result, "megabytes": int(peak[1]) / 1000}
+
+
+PONG_STEPS = 4096
+
+
+def pong():
+    """The same preprocessing for both sides, which is Gymnasium's."""
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    env = gymnasium.wrappers.AtariPreprocessing(gymnasium.make("ALE/Pong-v5", frameskip=1))
+    return gymnasium.wrappers.FrameStackObservation(env, 4)
+
+
+def sb3_pong(seed):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    settings = {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "clip_range": 0.1}
+    model = PPO(
+        "CnnPolicy",
+        DummyVecEnv([pong] * 8),
+        2.5e-4,
+        ent_coef=0.01,
+        seed=seed,
+        device="cpu",
+        **settings,
+    )
+    began = time.perf_counter()
+    model.learn(PONG_STEPS)
+    return {"seconds": time.perf_counter() - began}
+
+
+def canter_pong(seed):
+    agent = canter.PPO(pong, n_envs=8, preset="nature", seed=seed)
+    return timed(agent, PONG_STEPS)
+
+
+@dataclass
+class Workload:
+    title: str
+    canter: Side | None
+    peers: dict[str, Side | None]
+    least_return: float | None = None  # what a side must reach to have learned
+    compares: str = "seconds"
+
+
+def workloads(rltools, rltools_avx2):
+    """By name. Each peer that is no package is a command, or None."""
+    rltools, rltools_avx2 = (
+        x and partial(command, shlex.split(x)) for x in (rltools, rltools_avx2)
+    )
+    has_avx2 = "AVX2" in canter.simd_targets()
+    return {
+        "pendulum": Workload(
+            "PPO, Pendulum, 307,200 steps",
+            program("pendulum", ""),
+            {"RLtools": rltools, "Stable-Baselines3": sb3_pendulum},
+            least_return=-300,
+        ),
+        "peak": Workload(
+            "The same",
+            program("pendulum", ""),
+            {"its 37 GFLOP at the core's peak": program("peak", PENDULUM_GFLOP)},
+        ),
+        "avx2": Workload(
+            "The same, held to AVX2",
+            program("pendulum", "AVX2") if has_avx2 else None,
+            {"RLtools built for AVX2": rltools_avx2},
+            least_return=-300,
+        ),
+        "threads": Workload(
+            "PPO, 256 bundled CartPoles, 983,040 steps, on two threads",
+            program("cartpole", 256, 2),
+            {"the same on one": program("cartpole", 256, 1)},
+            least_return=200,
+        ),
+        "environments": Workload(
+            "The same steps on one thread, in 256 environments",
+            program("cartpole", 256, 1),
+            {"in 2,560": program("cartpole", 2560, 1)},
+        ),
+        "vector": Workload(
+            "PPO, a SyncVectorEnv of 64 CartPole-v1, 131,072 steps",
+            canter_vector,
+            {"stepping it with random actions": random_vector},
+        ),
+        "cartpole": Workload(
+            "PPO, Gymnasium's CartPole-v1, 100,000 steps",
+            canter_cartpole,
+            {"Stable-Baselines3": sb3_cartpole},
+            least_return=475,
+        ),
+        "spread": Workload(
+            "A2C, spread 5-5-5, one network, 80,000 steps",
+            partial(canter_spread, [5, 5, 5], 80_000, sharing="full"),
+            {"a plain PyTorch loop": plain_spread},
+            least_return=-850,  # a random policy gets -941, and one network at best about -700
+        ),
+        "agents": Workload(
+            "A2C, spread, 3 groups, 1,200,000 agent steps by 30 agents",
+            partial(canter_spread, [10] * 3, 40_000, sharing=np.repeat(range(3), 10)),
+            {
+                "the same by 300 agents": partial(
+                    canter_spread, [100] * 3, 4_000, sharing=np.repeat(range(3), 100)
+                )
+            },
+        ),
+        "rung": Workload(
+            "PPO, Rung, 256-256, batch 1,024, 4 epochs, 32,768 decisions",
+            partial(canter_rung, "dense"),
+            {"its libtorch engine": partial(canter_rung, "libtorch")},
+        ),
+        "pong": Workload(
+            "PPO, Pong, the Nature network, 4,096 steps",
+            canter_pong,
+            {"Stable-Baselines3": sb3_pong},
+        ),
+        "dqn": Workload(
+            "DQN, Gymnasium's CartPole-v1, 50,000 steps",
+            canter_dqn,
+            {"Stable-Baselines3": sb3_dqn},
+            least_return=90,  # a random policy gets 22, and the last policy is often not the best
+        ),
+        "priorities": Workload(
+            "3,200,000 prioritised draws from 100,000 entries",
+            program("replay", "sampling", 100_000),
+            {"the same from 1,000,000": program("replay", "sampling", 1_000_000)},
+        ),
+        "replay": Workload(
+            "Storing 200,000 transitions of 4 x 84 x 84", program("replay", "memory", 200_000), {}
+        ),
+        "memory": Workload(
+            "PPO from Python, 10,000,000 steps",
+            partial(canter_memory, 10_000_000),
+            {"100,000,000 steps": partial(canter_memory, 100_000_000)},
+            compares="megabytes",
+        ),
+        "grouping": Workload("SePS's default grouping step, spread 5-5-5", canter_grouping, {}),
+    }

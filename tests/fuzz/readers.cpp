@@ -1,0 +1,155 @@
+#include "fuzz/readers.hpp"
+
+#include <fstream>
+
+#include "folder.hpp"
+#include "fuzz/edits.hpp"
+#include "tiny_envs.hpp"
+
+namespace canter::fuzz {
+namespace {
+
+const std::filesystem::path& scratch_file() {
+  static const test::Folder folder;
+  static const std::filesystem::path path = folder / "file";
+  return path;
+}
+
+void write_as_it_is(Bytes bytes) {
+  std::ofstream(scratch_file(), std::ios::binary)
+      .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+}
+
+void write(Bytes bytes, Edits& edits, SavedFile good) {
+  if (bytes.size() > 8 && bytes[8] == '{') return write_as_it_is(bytes);
+  edits.apply(good);
+  write_safetensors(scratch_file(), good);
+}
+
+template <class Read>
+bool accepts(Read read) try {
+  read();
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+/// What was accepted must be safe to go on with. An update may have been made endless.
+void go_on(Learner& learner, VecEnv& envs) {
+  learner.set_heartbeat([beats = 0]() mutable {
+    if (++beats > 12) fail<Error>("enough");
+  });
+  accepts([&] {
+    for (int step = 0; step < 9; ++step) learner.observe(envs.step(learner.act(envs.batch())));
+  });
+}
+
+struct Kind {
+  SavedFile good;
+  std::function<void()> open;
+};
+
+/// A run that is saved in the middle of an update, if it has any.
+template <class L>
+Kind kind_of(const std::function<EnvPool()>& make, const typename L::Options& options) {
+  EnvPool envs = make();
+  L learner(envs.spec(), options);
+  train(learner, envs, {.steps = 45});
+  go_on(learner, envs);
+  return {.good = saved_run(learner, &envs), .open = [make] {
+            EnvPool fresh = make();
+            L loaded = load<L>(scratch_file(), &fresh);
+            go_on(loaded, fresh);
+          }};
+}
+
+std::vector<Kind> kinds() {
+  const Widths small{4};
+  std::vector<Kind> all{
+      kind_of<PPO>([] { return vectorize<tasks::Acrobot>(2, {.max_steps = 20}); },
+                   {.n_steps = 6, .batch_size = 4, .hidden = small}),
+      kind_of<A2C>([] { return vectorize<tasks::Pendulum>(2, {.max_steps = 20}); },
+                   {.returns = Returns::monte_carlo, .hidden = small}),
+      kind_of<A2C>([] { return vectorize<tasks::Spread>(1); }, {.hidden = small,
+                                                                .sharing = Sharing::selective,
+                                                                .sharing_warmup = 58,
+                                                                .sharing_k = 2,
+                                                                .sharing_hidden = 4,
+                                                                .sharing_epochs = 1}),
+      kind_of<PPO>(
+          [] {
+            return vectorize<tasks::Rung>(
+                1, {}, tasks::RungOptions{.encoding = tasks::RungEncoding::compact});
+          },
+          {.n_steps = 8, .n_epochs = 5, .hidden = small, .pool_size = 2, .pool_interval = 10}),
+      kind_of<DQN>([] { return vectorize<tasks::CartPole>(2); }, {.buffer_size = 30,
+                                                                  .learning_starts = 0,
+                                                                  .batch_size = 4,
+                                                                  .n_steps = 3,
+                                                                  .prioritized = true,
+                                                                  .hidden = small}),
+      kind_of<DQN>([] { return vectorize<test::Cue>(1, {}, Space::discrete(3, 1), true); },
+                   {.buffer_size = 8, .learning_starts = 0, .batch_size = 4, .hidden = small})};
+  all.push_back({.good = all[3].good, .open = [] {
+                   auto envs = vectorize<tasks::Rung>(
+                       1, {}, tasks::RungOptions{.encoding = tasks::RungEncoding::compact});
+                   evaluate(*load_policy(scratch_file()), envs, {.episodes = 1});
+                 }});
+  std::erase_if(all.back().good.tensors,
+                [](const auto& entry) { return !entry.first.starts_with("policy"); });
+  return all;
+}
+
+SavedFile demonstrations_of(EnvPool envs) {
+  RandomPolicy player;
+  demonstrate(player, envs, {.episodes = 2}).save(scratch_file());
+  return read_safetensors(scratch_file());
+}
+
+}  // namespace
+
+bool read_checkpoint(Bytes bytes) {
+  static const std::vector<Kind> all = kinds();
+  Edits edits(bytes);
+  const Kind& kind = all[edits.below(all.size())];
+  write(bytes, edits, kind.good);
+  return accepts(kind.open);
+}
+
+bool read_demonstrations(Bytes bytes) {
+  static const std::array all{
+      demonstrations_of(vectorize<tasks::CartPole>(1)),
+      demonstrations_of(vectorize<test::TicTacToe>(1)),
+      demonstrations_of(vectorize<tasks::Pendulum>(1, {.max_steps = 3})),
+      demonstrations_of(vectorize<test::Cue>(1, {}, Space::discrete(3, 1), true))};
+  Edits edits(bytes);
+  write(bytes, edits, all[edits.below(all.size())]);
+  return accepts([] {
+    const Demonstrations shown = Demonstrations::load(scratch_file());
+    accepts([&] {
+      DQfD(shown.spec(), shown, {.batch_size = 4, .pretrain_updates = 2, .hidden = Widths{4}})
+          .pretrain();
+    });
+  });
+}
+
+bool read_options_file(Bytes bytes) {
+  write_as_it_is(bytes);
+  const bool is_ppos = accepts([] { from_file<PPOOptions>(scratch_file()); });
+  const bool is_dqns = accepts([] { from_file<DQNOptions>(scratch_file()); });
+  return accepts([] { from_file<WrapOptions>(scratch_file()); }) || is_ppos || is_dqns;
+}
+
+}  // namespace canter::fuzz
+
+/// libFuzzer's entry. CANTER_READER names the reader.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {  // NOLINT
+  using namespace canter::fuzz;
+  static const auto read = std::map<std::string, bool (*)(Bytes)>{
+      {"checkpoint", read_checkpoint},
+      {"demonstrations", read_demonstrations},
+      {"options",
+       read_options_file}}.at(std::getenv("CANTER_READER"));
+  read({data, size});
+  return 0;
+}
