@@ -21,6 +21,8 @@ endif()
 
 canter_tests(core_tests canter::core core math env tasks policy learn run fuzz)
 target_link_libraries(core_tests PRIVATE fuzzed_readers)
+target_sources(core_tests PRIVATE nn/kernels_test.cpp)
+target_include_directories(core_tests PRIVATE ../lib/src)
 if(LINUX) # it counts allocations through the linker
   target_sources(core_tests PRIVATE nn/allocation_test.cpp)
   target_link_options(core_tests PRIVATE LINKER:--wrap=malloc,--wrap=_Znwm,--wrap=_ZnwmSt11align_val_t)

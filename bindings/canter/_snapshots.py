@@ -3,8 +3,9 @@
 from typing import Any
 
 from canter import _core
-from canter._agent import Agent, Path
-from canter._algorithms import load
+from canter._agent import Agent
+from canter._files import Path
+from canter._load import load
 
 
 class Snapshots:

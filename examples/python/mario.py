@@ -15,14 +15,22 @@ import numpy as np
 
 import canter
 from mario_level import FRAMES, RUN, make_level
-from mario_traces import Searcher
+from mario_traces import Searcher, fitness
 
-TRACES, PRETRAIN_UPDATES, STEPS = 80, 20_000, 10_000
+TRACES, PRETRAIN_UPDATES, STEPS = 70, 15_000, 45_000
 SETTINGS: dict[str, Any] = {
-    "preset": "dqfd_fixed_share",
-    "conv": [[16, 8, 4], [32, 4, 2]],  # a third of the Nature network's arithmetic
+    "conv": [[16, 8, 4], [32, 4, 2], [32, 3, 1]],  # a third of the Nature network's arithmetic
+    "center_images": True,
+    "dueling": True,
+    "prioritized": True,  # a death is rare, and must be replayed often to be learned from
+    "priority_alpha": 0.6,
+    "demo_priority_epsilon": 0.05,
+    "margin": 0.4,
+    "gamma": 0.95,
+    "train_freq": 3,
+    "weight_decay": 0,
     "hidden": [256],
-    "learning_rate": 2.5e-4,
+    "learning_rate": canter.Schedule(4e-4, 2e-5, STEPS),
     "buffer_size": 50_000,
     "target_update_interval": 1_000,
     "epsilon": 0.01,
@@ -47,12 +55,14 @@ def without_slips(played: canter.Trajectory, slips: list[int]) -> Iterator[cante
 
 
 def find_demonstrations(level: str, count: int, shaping: bool = False) -> canter.Demonstrations:
-    """Half as many again come first and are left out, since the search is still learning then."""
+    """The fittest of a family of ways, played from other starts and with slips."""
     searcher = Searcher(level, seed=0)
-    ways = searcher.vary(searcher.search(lambda mario: RUN), count + count // 2, mutation=0.015)
+    family = searcher.vary(searcher.search(lambda mario: RUN), count, mutation=0.015)
+    fittest = max(family[-10:], key=lambda way: fitness(way, family))
     env = canter.wrap(make_level(level), **wrappers(shaping=shaping))
     stretches: list[canter.Trajectory] = []
-    for way in ways[-count:]:
+    for _ in range(count):
+        way = searcher.search(fittest.guide, mutation=0.015)
         with suppress(ValueError):  # after backing up, the emulator may not repeat itself exactly
             (played,) = canter.Demonstrations.from_traces(
                 env, [canter.Trace(way.seed, way.actions)]

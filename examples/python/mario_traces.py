@@ -50,13 +50,18 @@ class Risks:
     """How likely each choice is to end in death soon, as a moving average over all searches."""
 
     def __init__(self) -> None:
-        self.risks: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        self.rough: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        self.fine: dict[Hashable, list[float]] = {}
+
+    def near(self, mario: Mario) -> list[float]:
+        return self.rough[(mario.place + 4) // 12, mario.height]
 
     def at(self, mario: Mario) -> list[float]:
-        return self.risks[mario.place // 8, mario.height, mario.speed // 16, mario.to_enemy // 20]
+        key = mario.place // 8, mario.height, mario.speed // 16, mario.to_enemy // 34
+        return self.fine.setdefault(key, self.near(mario).copy())
 
     def choose(self, mario: Mario, proposed: int) -> int:
-        if mario.speed < 2 and mario.place > 64:  # against a wall
+        if mario.speed < 8 and mario.place > 64:  # against a wall
             return JUMP
         risks = self.at(mario)
         return 1 - proposed if risks[proposed] > risks[1 - proposed] + 0.04 else proposed
@@ -65,9 +70,10 @@ class Risks:
         """Back from an outcome. A pupil may choose wrongly, so the worse choice counts a little."""
         for _, mario, action in reversed(choices):
             risks = self.at(mario)
-            risks[action] += 0.5 * (risk - risks[action])
+            for average in (risks, self.near(mario)):
+                average[action] += 0.5 * (risk - average[action])
             better = risks[self.choose(mario, int(risks[JUMP] < risks[RUN]))]
-            risk = 0.85 * better + 0.13 * max(risks)
+            risk = 0.75 * better + 0.2 * max(risks)
 
 
 class Searcher:

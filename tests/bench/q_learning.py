@@ -70,9 +70,13 @@ def mario(algorithm, seed):
         agent = canter.DQfD(envs, seed=seed, **pretraining, **game.SETTINGS)
         agent.learn(game.STEPS, progress=False)
     else:  # as many updates, and so more steps and more time
-        exploring = {"epsilon": canter.Schedule(1, 0.01, 20_000), "n_step_coef": None, "n_steps": 3}
-        agent = canter.DQN(envs, seed=seed, **{**game.SETTINGS, **exploring})
-        agent.learn(game.STEPS + 3 * game.PRETRAIN_UPDATES, progress=False)
+        steps = game.STEPS + game.SETTINGS["train_freq"] * game.PRETRAIN_UPDATES
+        own = {
+            "epsilon": canter.Schedule(1, 0.01, 20_000),
+            "learning_rate": canter.Schedule(4e-4, 2e-5, steps),
+            "n_steps": 10,
+        }
+        agent = canter.DQN(envs, seed=seed, **{**game.SETTINGS, **own}).learn(steps, progress=False)
     return [game.flags(agent, "1-1", skip, 30) for skip in (game.FRAMES, [3, 5])]
 
 

@@ -42,6 +42,12 @@ TEST_CASE("running moments do not depend on how samples are batched") {
   CHECK_THAT(std::sqrt(moments.variance()[0]), near(Summary::of(all).std, 1e-6));
 }
 
+TEST_CASE("a histogram has a bin for every value") {
+  Histogram histogram{.low = 0, .high = 3, .counts = {0, 0, 0}};
+  for (const double value : {-HUGE_VAL, double{NAN}, 1.5, 3.0, HUGE_VAL}) histogram.add(value);
+  CHECK(histogram.counts == std::vector<double>{2, 1, 2});
+}
+
 TEST_CASE("a thread pool does each piece once, and passes exceptions on as themselves") {
   ThreadPool pool(GENERATE(1, 2, 5));
   for (const Index count : {0, 1, 3, 100}) {

@@ -69,6 +69,9 @@ TEST_CASE("a foreign file is refused with the cause") {
           mine +
           R"("a":{"dtype":"U8","shape":[1000000000000],"data_offsets":[0,1000000000000]}})")),
       has("cut short"));
+  CHECK_THROWS_WITH(
+      read_bytes(with_length(mine + R"("a":{"dtype":"U8","shape":[1e300],"data_offsets":[0,0]}})")),
+      has("no whole number"));
   CHECK_THROWS_WITH(read_safetensors("/no/such/file"), has("No such file"));
 }
 

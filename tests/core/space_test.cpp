@@ -24,6 +24,14 @@ TEST_CASE("a space that makes no sense is refused") {
   CHECK_THROWS_WITH(Space::box({0, 0}, {1, 1, 1}), has("2 lower bounds and 3 upper"));
   CHECK_THROWS_WITH(Space::dict({{"a", Space::discrete(2)}, {"a", Space::discrete(2)}}),
                     has("twice"));
+  for (const double count : {2.5, 3e38, 4294967298.0}) {
+    Json edited = Space::discrete(2).to_json();
+    edited["counts"][0] = count;
+    CHECK_THROWS_AS(Space::from_json(edited), InvalidArgument);
+  }
+  EnvSpec spec = TicTacToe().spec();
+  spec.teams = {0, INT_MAX};
+  CHECK_THROWS_WITH(spec.check(), has("use every number from 0 up"));
   Space deep = Space::discrete(2);
   for (int i = 0; i < Space::max_depth; ++i) deep = Space::tuple({deep});
   CHECK_THROWS_WITH(Space::tuple({deep}), has("nest"));

@@ -20,6 +20,23 @@ TEST_CASE("a file that is edited and given a right checksum is refused, or is sa
   CHECK(accepted < tries);
 }
 
+TEST_CASE("demonstrations that claim what they do not hold are refused") {
+  const Folder folder;
+  auto envs = vectorize<TicTacToe>(1);
+  RandomPolicy player;
+  demonstrate(player, envs, {.episodes = 1}).save(folder / "good");
+  const auto with = [&](const std::string& name, Tensor tensor) {
+    SavedFile file = read_safetensors(folder / "good");
+    file.tensors.at(name) = std::move(tensor);
+    write_safetensors(folder / "edited", file);
+    return Demonstrations::load(folder / "edited");
+  };
+  CHECK_THROWS_WITH(with("agents", Tensor::of<int>(std::array{INT_MAX}, {1})),
+                    has("none has the number"));
+  CHECK_THROWS_WITH(with("episodes/0/observations/0", Tensor(DType::float32, {INT_MAX, 0})),
+                    has("is needed"));
+}
+
 TEST_CASE("an options file with any byte changed is refused or read") {
   const std::string good =
       R"({"learning_rate": {"start": 1, "end": 0, "steps": 9}, "hidden": [4]})";

@@ -53,8 +53,13 @@ def test_cpp_samples(build, tmp_path):
 def test_links_lead_somewhere():
     for page in PAGES:
         prose = "".join(page.read_text().split("```")[::2])
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, f"{page.name}: {target}#{anchor}"
 
 
 def test_generated_files_are_current():
@@ -169,6 +174,6 @@ def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(tmp_path):
     ]
     output = run(sys.executable, ROOT / "examples/python/mario.py", *flags, cwd=tmp_path)
     assert "reaches the flag in" in output
-    (way,) = canter.Demonstrations.load(tmp_path / "mario/1-1-1-shaped.safetensors")
-    assert way.terminated
-    assert sum(way.rewards) > 30  # the level is some 3,100 pixels long
+    way = canter.Demonstrations.load(tmp_path / "mario/1-1-1-shaped.safetensors")
+    assert way[-1].terminated
+    assert sum(way.returns) > 30  # the level is some 3,100 pixels long

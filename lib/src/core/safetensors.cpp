@@ -66,6 +66,10 @@ Placement read_placement(const std::string& name, const Header& entry) {
   const auto* found = std::ranges::find(dtype_codes, code);
   if (found == dtype_codes.end()) fail<FileError>("'{}' has the unknown type {}", name, code);
   const Header& offsets = entry.at("data_offsets");
+  const auto is_size = [](const Header& number) { return number.is_number_unsigned(); };
+  if (!std::ranges::all_of(offsets, is_size) || !std::ranges::all_of(entry.at("shape"), is_size)) {
+    fail<FileError>("'{}' has a size that is no whole number from 0", name);
+  }
   Placement placement{.name = name,
                       .dtype = static_cast<DType>(found - dtype_codes.begin()),
                       .shape = entry.at("shape").get<Shape>(),

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/whole_numbers.hpp"
+
 namespace canter {
 namespace {
 
@@ -204,7 +206,7 @@ Space Space::from_json(const Json& json) {
     }
     return kind == Kind::dict ? dict(std::move(entries)) : of_entries(kind, std::move(entries));
   }
-  auto shape = json.at("shape").get<Shape>();
+  auto shape = whole_numbers<Index>(json.at("shape"));
   if (kind == Kind::multi_binary) return multi_binary(std::move(shape));
   if (kind == Kind::box) {
     const Space box =
@@ -212,8 +214,8 @@ Space Space::from_json(const Json& json) {
                   std::move(shape), json.at("dtype") == "uint8" ? DType::uint8 : DType::float32);
     return json.value("stack", false) ? box.as_stack() : box;
   }
-  return of_choices(kind, json.at("counts").get<std::vector<int>>(),
-                    json.at("starts").get<std::vector<int>>(), std::move(shape));
+  return of_choices(kind, whole_numbers<int>(json.at("counts")),
+                    whole_numbers<int>(json.at("starts")), std::move(shape));
 }
 
 }  // namespace canter

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "canter/core/crc32c.hpp"
+#include "core/whole_numbers.hpp"
 
 namespace canter {
 namespace {
@@ -43,6 +44,7 @@ void EnvSpec::check() const {
   }
   if (max_steps < 0) fail("max_steps must be at least 0, not {}", max_steps);
   if (!teams.empty() && (teams.size() != agents.size() || std::ranges::min(teams) != 0 ||
+                         std::ranges::max(teams) >= n_agents() ||
                          std::ssize(std::set(teams.begin(), teams.end())) != n_teams())) {
     fail("teams must have a number for each agent, and use every number from 0 up, but it is {}",
          teams);
@@ -105,9 +107,9 @@ EnvSpec EnvSpec::from_json(const Json& json) {
   EnvSpec spec{.agents = {},
                .masked = json.at("masked").get<bool>(),
                .turn_based = json.at("turn_based").get<bool>(),
-               .teams = json.value("teams", std::vector<int>()),
-               .max_steps = json.at("max_steps").get<int>(),
-               .n_envs = json.at("n_envs").get<int>()};
+               .teams = whole_numbers<int>(json.value("teams", Json::array())),
+               .max_steps = whole_number<int>(json.at("max_steps")),
+               .n_envs = whole_number<int>(json.at("n_envs"))};
   if (!json.at("state").is_null()) spec.state = Space::from_json(json["state"]);
   for (const Json& agent : json.at("agents")) {
     spec.agents.push_back({.name = agent.at("name").get<std::string>(),

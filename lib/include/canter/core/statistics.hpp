@@ -74,7 +74,7 @@ class RunningMoments {
   std::vector<double> sum_of_squares_;
 };
 
-/// Counts in bins of equal width. A value outside them counts in the nearest.
+/// Counts in bins of equal width. A value outside them counts in the nearest, and NaN in the first.
 struct Histogram {
   double low = 0;
   double high = 1;
@@ -82,8 +82,8 @@ struct Histogram {
 
   void add(double value) {
     const auto bins = static_cast<double>(counts.size());
-    ++counts[static_cast<std::size_t>(
-        std::clamp((value - low) / (high - low) * bins, 0.0, bins - 1))];
+    const double place = (value - low) / (high - low) * bins;
+    ++counts[place > 0 ? static_cast<std::size_t>(std::min(place, bins - 1)) : 0];
   }
 };
 
