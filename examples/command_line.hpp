@@ -16,8 +16,8 @@ class CommandLine : public CLI::App {
     add_option("--resume", resume_, "A checkpoint to go on from, or a policy to start from");
   }
 
-  /// Lets a preset, then a file, and then flags change `options`. They hold the example's own
-  /// settings, or `own` gives those once the other flags are known.
+  /// Lets a preset, the run that is resumed, a file and then flags change `options`. They hold the
+  /// example's own settings, or `own` gives those once the other flags are known.
   template <canter::OptionStruct Options>
   void add_learner(Options& options,
                    const std::type_identity_t<std::function<Options()>>& own = {}) {
@@ -40,6 +40,8 @@ class CommandLine : public CLI::App {
     for (const canter::Option& field : options.fields()) add_flag_for(field);
     final_callback([this, &options, first] {
       first();
+      if (!resume_.empty()) options = canter::from_json(resumed_options(), options);
+      canter::prepare_to_write(checkpoint_);
       if (!file_.empty()) options = canter::from_file(file_, options);
       for (const canter::Option& field : options.fields()) {
         const std::vector<std::string>& words = words_[std::string(field.name())];
@@ -60,7 +62,7 @@ class CommandLine : public CLI::App {
   void stop_if_asked(canter::Learner& learner, canter::VecEnv* envs) const {
     if (received == 0) return;
     canter::write_safetensors(checkpoint_, canter::saved_run(learner, envs));
-    fmt::print(stderr, "\nInterrupted. Go on with --resume {}\n", checkpoint_.string());
+    fmt::print(stderr, "\nInterrupted. To go on, add --resume {}\n", checkpoint_.string());
     std::exit(128 + received);
   }
 
@@ -82,15 +84,23 @@ class CommandLine : public CLI::App {
   void train(canter::Learner& learner, canter::VecEnv& envs, std::int64_t steps,
              Callbacks&&... callbacks) const {
     const Listening listening;
-    envs.take_surplus();
+
     learner.set_heartbeat([&] { stop_if_asked(learner, &envs); });
-    canter::train(learner, envs, {.steps = std::max<std::int64_t>(0, steps - envs.steps())},
-                  callbacks...,
+    canter::train(learner, envs, {.until = steps}, callbacks...,
                   canter::Every(1, [&](canter::Run& /*run*/) { stop_if_asked(learner, &envs); }));
     learner.set_heartbeat({});
   }
 
  private:
+  /// All of a checkpoint's, which then takes the next one too; of a policy, those of its networks.
+  canter::Json resumed_options() {
+    const canter::Json saved = canter::read_safetensors(resume_).description;
+    const bool is_run = saved.value("kind", "") == "checkpoint";
+    if (is_run && count("--checkpoint") == 0) checkpoint_ = resume_;
+    return saved.value(canter::Json::json_pointer(is_run ? "/learner/options" : "/policy/options"),
+                       canter::Json::object());
+  }
+
   void add_flag_for(const canter::Option& field) {
     const std::string name(field.name());
     std::string dashed = name;
@@ -108,7 +118,8 @@ class CommandLine : public CLI::App {
   /// where only a list will do.
   static canter::Json value_of(const std::vector<std::string>& words, const std::string& type) {
     canter::Json list = canter::Json::array();
-    for (const std::string& word : words) {
+    for (std::string word : words) {
+      if (word.starts_with('.')) word.insert(0, 1, '0');
       list.push_back(canter::Json::accept(word) ? canter::parse_options(R"({"":)" + word + "}")[""]
                                                 : canter::Json(word));
     }

@@ -15,6 +15,7 @@ int main(int argc, char** argv) try {
   app.add_option("--header", header, "Where to export it as a C++ header too");
   app.add_learner(options);
   CLI11_PARSE(app, argc, argv);
+  canter::prepare_to_write(output);
 
   auto envs = canter::vectorize<canter::tasks::CartPole>(8, {.seed = options.seed});
   canter::PPO ppo(envs.spec(), options);

@@ -15,8 +15,6 @@ int main(int argc, char** argv) try {
   app.add_option("--steps", steps, "Environment steps for each mode");
   app.add_learner(options);
   CLI11_PARSE(app, argc, argv);
-  if (app.count("--resume") > 0 && !options.sharing)
-    canter::fail("say which mode to resume, with --sharing");
 
   using canter::Sharing;
   std::vector<Sharing> modes{Sharing::none, Sharing::full, Sharing::full_with_id,

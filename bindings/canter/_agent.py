@@ -1,6 +1,5 @@
 """A learner with its environments."""
 
-import signal
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -26,6 +25,7 @@ from canter._learner import (
 )
 from canter._plots import plot_groups, plot_history
 from canter._probe import Probe
+from canter._signals import on_interrupt
 from canter._spaces import Json, agent_number
 from canter._trajectories import Trajectory, to_native
 from canter._video import Video
@@ -59,7 +59,7 @@ class Agent:
         self._seed = seed or 0
         policy = learner.policy
         self._lock = policy._lock if isinstance(policy, NativePolicy) else threading.RLock()
-        self._is_learning = False
+        self._is_learning = self._is_distributed = self._is_interrupted = False
 
     @property
     def envs(self) -> VecEnv:
@@ -133,24 +133,36 @@ class Agent:
         ranks = _engine.native_ranks(group, getattr(self.learner, "_device", "cpu"))
         with self._lock:
             _core.distribute(self._native, self.envs._native, ranks)
+            self._is_distributed = True
         return self
 
     @contextmanager
     def checkpoint_on_interrupt(self, path: Path) -> Iterator[None]:
         """Within it, Ctrl-C and SIGTERM save the run, and then raise KeyboardInterrupt."""
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
-            yield
-        except KeyboardInterrupt:
-            self.checkpoint(path)
-            raise
-        finally:
-            signal.signal(signal.SIGTERM, previous)
+        if self.is_first_rank:
+            _core.prepare_to_write(path)
+
+        def interrupt(*_: object) -> None:
+            # A second signal must not cut the saving short, and ranks can only stop together.
+            is_repeated, self._is_interrupted = self._is_interrupted, True
+            if not is_repeated and not (self._is_distributed and self._is_learning):
+                raise KeyboardInterrupt
+
+        with on_interrupt(interrupt):
+            try:
+                yield
+            except KeyboardInterrupt:
+                self._is_interrupted = True
+                self.checkpoint(path)
+                raise
+            finally:
+                self._is_interrupted = False
 
     def learn(
         self,
-        steps: int,
+        steps: int | None = None,
         *,
+        until: int | None = None,
         progress: bool = True,
         callback: Watcher | Iterable[Watcher] | None = None,
     ) -> "Agent":
@@ -158,16 +170,22 @@ class Agent:
 
         Args:
             steps: One step is one `step` of one environment.
+            until: In place of `steps`: trains until the run has so many, as a resumed one should.
             progress: Shows a progress bar.
             callback: A `Callback`, an `Every`, a function of a `Run` to call after each update, or
                 a list of these.
         """
-        steps = _core.checked_steps(steps)
+        if (steps is None) == (until is None):
+            raise TypeError("learn needs either steps or until")
+        steps = _core.checked_steps(steps if until is None else until)
         watchers = callback if isinstance(callback, Iterable) else [callback] if callback else []
         with self._lock, self.envs._lock:
             if self._is_learning:
                 raise RuntimeError("learn cannot be called from one of its own callbacks")
             self._warn_of_missing_demonstrations()
+            if until is not None:
+                self.envs._native.take_surplus()
+                steps = max(0, steps - self.steps)
             training = Training(self, steps, watchers, progress)
             self._is_learning = True
             try:
@@ -178,6 +196,8 @@ class Agent:
                 )
             finally:
                 self._is_learning = False
+            if self._is_distributed and _core.on_any_rank(self._native, self._is_interrupted):
+                raise KeyboardInterrupt
         return self
 
     def act(

@@ -151,8 +151,25 @@ def _agent(
     suited |= {"demo_share": None} if given.get("prioritized") else {}
     # Before the environments, which can be slow to make.
     options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **given})
+    _warn_of_unused(name, given, options)
+    if options["sharing"] == "selective" and options["sharing_restart"]:
+        networks.check_restarts()
     envs = as_vec_env(env, n_envs, options["seed"], options)
     return Agent(make_learner(name, envs._spec, options, networks), envs, seed=options["seed"])
+
+
+def _warn_of_unused(name: str, given: Mapping[str, Any], options: Json) -> None:
+    """Only of values that differ from the default, since `agent.options` has them all."""
+    idle = {
+        "sharing_": options["sharing"] != "selective" and "without selective sharing",
+        "pool_": options["pool_size"] == 0 and "without a pool_size",
+        "priority_": not options.get("prioritized") and "unless prioritized",
+        "n_steps": options.get("n_episodes") and "beside n_episodes",
+    }
+    for option, _, default, _ in LEARNERS[name].describe_options():
+        why = next((why for start, why in idle.items() if option.startswith(start)), None)
+        if why and option in given and options[option] != default:
+            warnings.warn(f"option '{option}' has no effect {why}", stacklevel=4)
 
 
 def make_learner(name: str, spec: Json, options: Json, networks: Networks) -> NativeLearner:

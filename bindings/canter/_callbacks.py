@@ -136,6 +136,8 @@ class Training:
 
     def tick(self) -> None:
         """Ten times a second."""
+        if self._agent._is_interrupted:
+            self._run.stop()
         if self._bar is None:
             return
         report = self._run.report()

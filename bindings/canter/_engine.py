@@ -64,6 +64,13 @@ class Networks:
         is_split = isinstance(getattr(self, self.module), Mapping)
         return {"hidden": [], "shared_torso": not (is_split or any(map(options.get, critics_own)))}
 
+    def check_restarts(self) -> None:
+        """Refuses a module that is made already, since it cannot be made again untrained."""
+        given = getattr(self, self.module) if self.module else {}
+        modules = given.values() if isinstance(given, Mapping) else [given]
+        if any(hasattr(x, "parameters") and not isinstance(x, type) for x in modules):
+            raise ValueError(f"sharing_restart needs a function that makes your {self.module}")
+
     def build(self, make: Callable[[_core.Engine], T]) -> tuple[T, str]:
         """What `make` gives, on the dense engine if that can serve; and the engine's name."""
         if self.engine != "libtorch" and not self._needs_libtorch:

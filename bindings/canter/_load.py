@@ -77,10 +77,13 @@ def load(
     chosen = _changed_options(file, name, options)
     networks = _networks_for(notes, Networks(engine, device, network, encoder))
 
+    wanted = n_envs or spec["n_envs"]
     if env is None:
-        env = _remake(notes, n_envs or spec["n_envs"])
+        env = _remake(notes, wanted)
+    elif isinstance(env, str) and env == notes.get("env") and (own := _remake(notes, wanted)):
+        env = own
     elif isinstance(env, str) and (wrappers := notes.get("env_options", {}).get("wrappers")):
-        env = make(env, n_envs or spec["n_envs"], wrappers=wrappers)
+        env = make(env, wanted, wrappers=wrappers)
     elif n_envs is None and _takes_n_envs(env, description["kind"]):
         n_envs = spec["n_envs"]
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen)

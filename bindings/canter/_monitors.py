@@ -42,7 +42,8 @@ class KeepBest(Callback):
         agent = run.agent
         if agent.envs._spec["turn_based"] and len(agent.envs.agents) > 1:
             self._evaluation.setdefault("opponent", "random")
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        _core.prepare_to_write(self._path)
+        self._judged_at = -1
         if self.best is None and self._path.exists() and isinstance(agent.learner, NativeLearner):
             saved = NativePolicy(_core.load_like(self._path, agent._native))
             self.best = agent._evaluate(saved, **self._evaluation).mean
@@ -50,6 +51,7 @@ class KeepBest(Callback):
     def on_interval(self, run: Run) -> None:
         """Evaluates, and saves a policy that is no worse than the best."""
         score = self.scores[run.steps] = run.agent.evaluate(**self._evaluation).mean
+        self._judged_at = run.steps
         if self.best is None or score >= self.best:
             run.agent.save(self._path)
             self.best = score
@@ -61,38 +63,38 @@ class KeepBest(Callback):
 
     def on_end(self, run: Run) -> None:
         """Gives the last policy its chance."""
-        if run.steps not in self.scores:
+        if run.steps != self._judged_at:
             self.on_interval(run)
 
 
 class Checkpoints(Callback):
     """Saves the whole run every so many steps, and at the end of `learn`.
 
-    "{steps}" in the file's name stands for their count. Without it, each replaces the last.
+    "{steps}" in the path stands for their count. Without it, each replaces the last.
     """
 
     is_for_every_rank = False
 
     def __init__(self, path: str | os.PathLike[str], steps: int) -> None:
         self._path = Path(path)
-        self._written_at = (-1, -1)
         self._interval = steps
         self.every = steps
 
     def on_start(self, run: Run) -> None:
-        """Makes the folder."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        """Refuses a path that cannot be written, before any time is spent."""
+        _core.prepare_to_write(_core.path_at(self._path, run.steps))
+        self._written_at = (-1, run.agent._native.updates)
 
     def on_pretraining(self, run: Run) -> None:
         """There, the interval counts updates."""
-        if run.agent._native.updates - max(0, self._written_at[1]) >= self._interval:
+        if run.agent._native.updates - self._written_at[1] >= self._interval:
             self.on_interval(run)
 
     def on_interval(self, run: Run) -> None:
         """Writes one."""
-        run.agent.checkpoint(
-            self._path.with_name(self._path.name.replace("{steps}", str(run.steps)))
-        )
+        path = _core.path_at(self._path, run.steps)
+        _core.prepare_to_write(path)
+        run.agent.checkpoint(path)
         self._written_at = run.steps, run.agent._native.updates
 
     def on_end(self, run: Run) -> None:

@@ -1,6 +1,7 @@
 """A built-in policy as a plain torch module. Importing this imports torch."""
 
 import math
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
@@ -33,7 +34,7 @@ class TorchPolicy(nn.Module):
         }
         self._inputs = network["inputs"]
         self._id = recipe["id"]
-        self._split = _spaces.splitter(_spaces.from_json(agent["observation"]))
+        self._observation = _spaces.from_json(agent["observation"])
         self._action = _spaces.from_json(agent["action"])
         self._activation = torch.relu if network["activation"] == "relu" else torch.tanh
         self._field_inputs = [field["input"] for field in recipe["fields"]]
@@ -54,9 +55,11 @@ class TorchPolicy(nn.Module):
         """The actions, the outputs and, if it is carried, the memory."""
         parts: list[list[Tensor]] = [[] for _ in self._inputs]
         for field, number, array in zip(
-            self.fields, self._field_inputs, self._split(observation), strict=True
+            self.fields, self._field_inputs, _batches(self._observation, observation), strict=True
         ):
-            parts[number].append(field(torch.as_tensor(array).float()))
+            parts[number].append(field(array))
+        if mask is None and isinstance(observation, Mapping):
+            mask = observation.get(_spaces.MASK_KEY)
         rows = parts[0][0].shape[0]
         if self._id:
             own = torch.arange(self._id["size"], device=parts[0][0].device) == self._id["place"]
@@ -93,6 +96,16 @@ class TorchPolicy(nn.Module):
             [part.argmax(1) for part in torch.split(legal, [*map(int, counts)], 1)], 1
         )
         return (choices + choices.new_tensor(described.get("starts", 0))).reshape(shape)
+
+
+def _batches(space: _spaces.Space, observation: object) -> Iterator[Tensor]:
+    """Its arrays in float32. One of another shape might broadcast, and give a likely answer."""
+    split = _spaces.splitter(space)
+    for array, field in zip(split(observation), split(space), strict=True):
+        batch = torch.as_tensor(array).float()
+        if batch.ndim == 0 or tuple(batch.shape[1:]) != field.shape:
+            raise ValueError(f"a batch of {field} cannot have the shape {tuple(batch.shape)}")
+        yield batch
 
 
 class _Features(nn.Module):

@@ -30,6 +30,8 @@ class Video:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a GIF. A crash never leaves half of one at the path."""
+        if Path(path).suffix.lower() != ".gif":
+            raise ValueError(f"a video is a GIF, so its name must end in .gif, unlike '{path}'")
         draft = Path(path).with_name(f".{Path(path).name}.draft")
         draft.write_bytes(self.gif())
         draft.replace(path)

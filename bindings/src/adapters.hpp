@@ -72,6 +72,7 @@ class AdaptedEnv final : public MultiAgentEnv {
   Tensor render() const override { return picture_from(adapter_); }
 
   bool persist(const Archive& archive) override {
+    if (archive.is_loading() && archive["python"].names().empty()) return false;  // a C++ task's
     std::vector<std::uint8_t> acting(acting_.begin(), acting_.end());
     archive("acting", acting);
     acting_.assign(acting.begin(), acting.end());

@@ -9,6 +9,7 @@
 #include "canter/run/export.hpp"
 #include "canter/run/logs.hpp"
 #include "canter/run/match.hpp"
+#include "canter/run/monitors.hpp"
 #include "canter/run/record.hpp"
 #include "canter/run/snapshots.hpp"
 #include "canter/run/text_log.hpp"
@@ -157,6 +158,8 @@ void bind_records(py::module_& module) {
     picture_of(envs);
   });
   module.def("load_like", load_like);
+  module.def("path_at", path_at);
+  module.def("prepare_to_write", prepare_to_write);
 
   const py::class_<Callback> callback(module, "Callback");
   module.def("csv_log", make_log<CsvLog>);
@@ -227,6 +230,12 @@ void bind_runs(py::module_& module) {
       "distribute",
       [](Learner& learner, VecEnv& envs, const Ranks& ranks) {
         distribute(learner, envs, ranks.communicator);
+      },
+      py::call_guard<py::gil_scoped_release>());
+  module.def(
+      "on_any_rank",
+      [](const Learner& learner, bool holds) {
+        return sum_over(learner.ranks(), holds ? 1 : 0) > 0;
       },
       py::call_guard<py::gil_scoped_release>());
   module.def("export_header",

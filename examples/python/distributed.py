@@ -31,7 +31,7 @@ def main() -> None:
     agent.distribute()
     with agent.checkpoint_on_interrupt(arguments.checkpoint):
         agent.learn(
-            max(0, arguments.steps - agent.steps),
+            until=arguments.steps,
             callback=canter.Checkpoints(arguments.checkpoint, 20_000),
         )
     if agent.is_first_rank:

@@ -30,11 +30,13 @@ SETTINGS: dict[str, Any] = {
     "train_freq": 3,
     "weight_decay": 0,
     "hidden": [256],
-    "learning_rate": canter.Schedule(4e-4, 2e-5, STEPS),
     "buffer_size": 50_000,
     "target_update_interval": 1_000,
-    "epsilon": 0.01,
 }
+
+
+def settings(steps: int) -> dict[str, Any]:
+    return {**SETTINGS, "learning_rate": canter.Schedule(4e-4, 2e-5, max(1, steps))}
 
 
 def wrappers(frame_skip: int | list[int] = FRAMES, shaping: bool = False) -> Any:
@@ -67,7 +69,7 @@ def find_demonstrations(level: str, count: int, shaping: bool = False) -> canter
             (played,) = canter.Demonstrations.from_traces(
                 env, [canter.Trace(way.seed, way.actions)]
             )
-            if played.terminated:
+            if way.wins and played.terminated:
                 stretches += without_slips(played, way.slips)
     return canter.Demonstrations(env, stretches)
 
@@ -93,6 +95,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=30, help="to evaluate on")
     parser.add_argument("--shaping", action="store_true", help="rewards coins and points too")
     parser.add_argument("--convolutions-from", type=Path, help="a saved run to take them from")
+    parser.add_argument("--resume", action="store_true", help="goes on from its checkpoint")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("mario"))
     arguments = parser.parse_args()
@@ -110,13 +113,15 @@ def main() -> None:
         demonstrations=demonstrations,
         pretrain_updates=arguments.pretrain_updates,
         threads=arguments.threads,
-        **SETTINGS,
+        **settings(arguments.steps),
     )
     if arguments.convolutions_from:
         agent.load_layers(arguments.convolutions_from, "conv")
     run = arguments.output / "run.safetensors"
+    if arguments.resume:
+        agent.restore(run)
     with agent.checkpoint_on_interrupt(run):
-        agent.learn(arguments.steps, callback=canter.Checkpoints(run, 10_000))
+        agent.learn(until=arguments.steps, callback=canter.Checkpoints(run, 10_000))
     agent.save(arguments.output / "policy.safetensors")
     print(
         f"It reaches the flag in {flags(agent, level, FRAMES, arguments.episodes):.0%} of episodes."

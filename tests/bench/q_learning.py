@@ -67,16 +67,12 @@ def mario(algorithm, seed):
     if algorithm == "DQfD":
         shown = game.find_demonstrations("1-1", game.TRACES)
         pretraining = {"demonstrations": shown, "pretrain_updates": game.PRETRAIN_UPDATES}
-        agent = canter.DQfD(envs, seed=seed, **pretraining, **game.SETTINGS)
+        agent = canter.DQfD(envs, seed=seed, **pretraining, **game.settings(game.STEPS))
         agent.learn(game.STEPS, progress=False)
     else:  # as many updates, and so more steps and more time
         steps = game.STEPS + game.SETTINGS["train_freq"] * game.PRETRAIN_UPDATES
-        own = {
-            "epsilon": canter.Schedule(1, 0.01, 20_000),
-            "learning_rate": canter.Schedule(4e-4, 2e-5, steps),
-            "n_steps": 10,
-        }
-        agent = canter.DQN(envs, seed=seed, **{**game.SETTINGS, **own}).learn(steps, progress=False)
+        own = {"epsilon": canter.Schedule(1, 0.01, 20_000), "n_steps": 10, **game.settings(steps)}
+        agent = canter.DQN(envs, seed=seed, **own).learn(steps, progress=False)
     return [game.flags(agent, "1-1", skip, 30) for skip in (game.FRAMES, [3, 5])]
 
 

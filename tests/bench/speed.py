@@ -1,4 +1,4 @@
-"""Times Canter beside its peers, and checks that every side learned.
+"""Times Canter beside its peers, and checks that those that should have learned did.
 
 Run it as ./dev bench, with nothing else running.
 """
@@ -16,7 +16,7 @@ from workloads import workloads
 HEADLINES = {
     ("pendulum", "Stable-Baselines3"): "PPO, Pendulum in C++: Stable-Baselines3",
     ("cartpole", "Stable-Baselines3"): "PPO, Gymnasium's CartPole: Stable-Baselines3",
-    ("spread", "a plain PyTorch loop"): "A2C, 15 agents: a plain PyTorch loop",
+    ("spread", "a plain PyTorch loop"): "A2C, 15 agents in C++: plain PyTorch and NumPy",
     ("dqn", "Stable-Baselines3"): "DQN, Gymnasium's CartPole: Stable-Baselines3",
     ("pendulum", "RLtools"): "PPO, Pendulum in C++: RLtools",
     ("pong", "Stable-Baselines3"): "PPO, Pong from pixels: Stable-Baselines3",
@@ -29,11 +29,11 @@ def measure(workload, repeats, patience):
     runs = {name: [] for name in sides}
     for seed in range(repeats):
         for name, side in sides.items():
-            if sum(run["seconds"] for run in runs[name]) < patience:
+            if seed < workload.least_runs or sum(run["seconds"] for run in runs[name]) < patience:
                 with multiprocessing.get_context("spawn").Pool(1) as process:
                     runs[name].append(process.apply(side, (seed,)))
     return {
-        name: {key: statistics.median(run[key] for run in done) for key in done[0]}
+        name: {key: statistics.median(run[key] for run in done) for key in done[0]} | {"runs": done}
         for name, done in runs.items()
     }
 
@@ -41,7 +41,10 @@ def measure(workload, repeats, patience):
 def cell(result):
     if result is None:
         return "skipped"
-    notes = [f"return {result['return']:.0f}"] if "return" in result else []
+    shown = result["runs"] if len(result["runs"]) <= 3 else [result]
+    notes = (
+        ["return " + ", ".join(f"{x['return']:.0f}" for x in shown)] if "return" in result else []
+    )
     notes += [f"{result['megabytes']:.1f} MB"] if "megabytes" in result else []
     return f"{result['seconds']:.3g} s" + (f" ({', '.join(notes)})" if notes else "")
 

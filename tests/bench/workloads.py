@@ -226,6 +226,7 @@ class Workload:
     peers: dict[str, Side | None]
     least_return: float | None = None  # what a side must reach to have learned
     compares: str = "seconds"
+    least_runs: int = 1
 
 
 def workloads(rltools, rltools_avx2):
@@ -304,6 +305,7 @@ def workloads(rltools, rltools_avx2):
             canter_dqn,
             {"Stable-Baselines3": sb3_dqn},
             least_return=90,  # a random policy gets 22, and the last policy is often not the best
+            least_runs=3,  # Canter's time depends on how many of the ReLUs are zero
         ),
         "priorities": Workload(
             "3,200,000 prioritised draws from 100,000 entries",

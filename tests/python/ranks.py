@@ -6,6 +6,7 @@ import sys
 
 import gymnasium
 import numpy as np
+import pytest
 
 import canter
 
@@ -62,6 +63,14 @@ def many():
     keep("seps", seps.distribute().learn(800, progress=False))
     seps.save(f"policy-{RANK}")
 
+    agent = canter.A2C("cartpole").distribute()
+    ask = canter.Every(400, lambda run: RANK == 1 and signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(KeyboardInterrupt), agent.checkpoint_on_interrupt("interrupted"):
+        agent.learn(10**7, progress=False, callback=ask)
+    keep("interrupted", agent)
+    with pytest.raises(ValueError, match="and then distribute"):
+        agent.restore("policy-0")
+
 
 def fragile():
     agent = canter.load("run") if os.path.exists("run") else canter.A2C("cartpole")
@@ -70,7 +79,7 @@ def fragile():
         1000, lambda run: is_first_try and RANK == 1 and os.kill(os.getpid(), signal.SIGKILL)
     )
     agent.distribute().learn(
-        1600 - agent.steps, progress=False, callback=[canter.Checkpoints("run", 400), die]
+        until=1600, progress=False, callback=[canter.Checkpoints("run", 400), die]
     )
     keep("resumed", agent)
 

@@ -71,6 +71,10 @@ def test_unequal_ranks_agree_and_only_the_first_writes(results):
     assert sorted(path.name for path in results.glob("[lp]o*")) == ["log-0.csv", "policy-0"]
 
 
+def test_a_signal_to_any_rank_stops_all_and_leaves_a_checkpoint(results):
+    assert canter.load(results / "interrupted").steps == agreed(results, "interrupted")["steps"] > 0
+
+
 def test_a_killed_rank_ends_the_other_and_the_job_resumes(tmp_path):
     job = {**os.environ, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
     first, second = (  # not under torchrun, which would end the survivor itself

@@ -1,6 +1,7 @@
 """A policy outside Canter: as a C++ header, a torch module and ONNX."""
 
 import os
+import pickle
 import subprocess
 from functools import partial
 
@@ -143,11 +144,6 @@ def test_onnx_gives_the_policys_outputs(trained, tmp_path):
     assert np.abs(chosen - actions).max() < 1e-5
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"memory": "lstm"}, {"memory": "gru"}, {"memory": "lstm", "memory_over": "frames"}],
-)
-@pytest.mark.parametrize("shape", [(3, 9, 8, 2), (3, 2, 9, 8)])
 def test_an_exported_normaliser_is_the_trained_one(tmp_path):
     makers = [partial(Constant, 8), partial(Constant, 12)]
     agent = canter.A2C(SyncVectorEnv(makers), hidden=[], learning_rate=0).learn(40, progress=False)
@@ -167,6 +163,11 @@ def test_an_exported_normaliser_is_the_trained_one(tmp_path):
     assert np.array(printed[:2], float) == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize("shape", [(3, 9, 8, 2), (3, 2, 9, 8)])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"memory": "lstm"}, {"memory": "gru"}, {"memory": "lstm", "memory_over": "frames"}],
+)
 def test_the_torch_module_has_images_and_memory(options, shape):
     space = spaces.Dict(view=spaces.Box(0, 255, shape, np.uint8), speed=spaces.Box(-5, 5, (3, 2)))
     agent = canter.A2C(
@@ -177,6 +178,15 @@ def test_the_torch_module_has_images_and_memory(options, shape):
         action, outputs, *memory = module({key: x[None] for key, x in seen.items()}, None, *memory)
         assert outputs[0].detach().numpy() == pytest.approx(agent.outputs(seen), abs=1e-5)
         assert action.item() == agent.act(seen)
+
+
+def test_the_torch_module_takes_observations_as_the_environment_gives_them():
+    module = pickle.loads(pickle.dumps(canter.PPO(tictactoe.env).to_torch()))
+    seen = {"observation": torch.zeros(9, 3, 3, 2), "action_mask": torch.eye(9)}
+    assert module(seen)[0].tolist() == list(range(9))
+    for wrong in (torch.zeros(4), torch.zeros(2, 1)):
+        with pytest.raises(ValueError, match="cannot have the shape"):
+            canter.PPO("cartpole").to_torch()(wrong)
 
 
 def test_what_cannot_be_exported_is_refused(tmp_path):

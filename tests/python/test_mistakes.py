@@ -6,6 +6,7 @@ import runpy
 import gymnasium
 import numpy as np
 import pytest
+import torch
 
 import canter
 from tiny import Counter, Recorder, Walk, same_weights
@@ -149,3 +150,31 @@ def test_torchs_modes_do_not_matter():
     finally:
         torch.set_default_dtype(torch.float32)
     assert len(canter.make("cartpole", 2).step(torch.tensor([0, 1]))) == 2
+
+
+def test_selective_sharing_is_neither_skipped_nor_waited_for_in_vain():
+    team = canter.A2C(canter.make("spread", sizes=[1, 1]), sharing="selective")
+    with pytest.raises(ValueError, match="steps that the learner takes itself"):
+        team.update_from(canter.record(team, canter.make("spread", sizes=[1, 1]), 1))
+    alone = canter.A2C("cartpole", sharing="selective", sharing_freeze=True)
+    assert alone.learn(80, progress=False).history[-1]["updates"] == 2
+    with pytest.raises(ValueError, match="sharing_restart needs a function"):
+        canter.A2C("spread", preset="seps", encoder=torch.nn.Linear(10, 4))
+
+
+def test_what_would_have_no_effect_is_warned_of():
+    for option, others in [
+        ("sharing_warmup", {}),
+        ("pool_interval", {}),
+        ("n_steps", {"n_episodes": 2}),
+    ]:
+        with pytest.warns(UserWarning, match=f"'{option}' has no effect"):
+            canter.PPO("cartpole", **{option: 10}, **others)
+    with pytest.warns(UserWarning, match="no demonstrations"):
+        canter.DQfD("cartpole").learn(8, progress=False)
+
+
+def test_an_update_reports_only_its_own_losses():
+    shown = canter.Demonstrations.record("cartpole", "random", 2)
+    agent = canter.DQfD("cartpole", demonstrations=shown, pretrain_updates=2)
+    assert "margin_loss" not in agent.update_from(canter.record("random", "cartpole", 1))

@@ -146,14 +146,15 @@ def test_every_cpp_example_has_help(name, build):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_a_checkpoint_that_goes_on_exactly(number, build, tmp_path):
     program = [build / "examples/ppo_cartpole", "--steps", "100000"]
-    with subprocess.Popen(program, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+    own = ["--gamma", ".9", "--hidden", "32"]  # which the checkpoint remembers
+    with subprocess.Popen([*program, *own], cwd=tmp_path, stderr=subprocess.PIPE) as process:
         process.stderr.read(1)  # the progress bar has begun
         process.send_signal(number)
         assert process.wait() == 128 + number
     subprocess.run(
         [*program, "--resume", "interrupted.safetensors", "--output", "a"], cwd=tmp_path, check=True
     )
-    subprocess.run([*program, "--output", "b"], cwd=tmp_path, check=True)
+    subprocess.run([*program, *own, "--output", "b"], cwd=tmp_path, check=True)
     assert same_weights(canter.load(tmp_path / "a"), canter.load(tmp_path / "b"))
 
 

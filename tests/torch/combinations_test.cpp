@@ -46,7 +46,8 @@ std::vector<Combination> combinations() {
   std::string axis;
   for (std::string line; std::getline(page, line);) {
     std::smatch cells;
-    if (!std::regex_match(line, cells, row)) continue;
+    if (!line.starts_with("| ") || line.starts_with("| Axis")) continue;
+    REQUIRE(std::regex_match(line, cells, row));
     if (cells[1].length() > 0) axis = cells[1];
     axes[axis].push_back({.name = cells[2], .not_with = ", " + cells[3].str() + ", "});
   }
@@ -104,8 +105,10 @@ Json options_for(const Combination& run) {
                     {"epsilon", 0.5},
                     {"pretrain_updates", 2}});
   } else {
-    options.update(
-        {{"n_steps", 3}, {"ent_coef", run("actions") == "Box" ? 0.01 : 0.3}, {"optimizer", "adam"}, {"normalize_advantage", true}});
+    options.update({{"n_steps", 3},
+                    {"ent_coef", run("actions") == "Box" ? 0.01 : 0.3},
+                    {"optimizer", "adam"},
+                    {"normalize_advantage", true}});
   }
   if (run("learner") == "PPO") options.update({{"n_epochs", 2}, {"batch_size", 512}});
   return options;
@@ -154,7 +157,8 @@ void try_out(const Combination& run) {
   L loaded = load<L>(folder / "run", &envs, factory);
   CHECK((loaded.policy().parameters() == learner.policy().parameters()));
   CHECK(is_optimal(loaded.policy()));
-  CHECK(loaded.updates() > 0);
+  train(loaded, envs, {.steps = 128});
+  CHECK(loaded.updates() > learner.updates());
 }
 
 }  // namespace

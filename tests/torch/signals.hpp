@@ -14,7 +14,7 @@ class Signals final : public MultiAgentEnv {
     bool masked;
     bool hides_cue;     ///< when it asks the second time
     bool stacks;        ///< the first sight and the latest, as two frames
-    bool has_contrary;  ///< the third agent looks like the others, but must answer the opposite
+    bool has_contrary;  ///< the third agent looks like the others, but must ignore its cue
   };
 
   static constexpr int rounds = 2;
@@ -23,7 +23,7 @@ class Signals final : public MultiAgentEnv {
 
   /// The position of the right choice.
   static int answer(const Rules& rules, int agent, float cue) {
-    return (cue > 0) != (rules.has_contrary && agent == 2) ? 1 : 0;
+    return cue > 0 && !(rules.has_contrary && agent == 2) ? 1 : 0;
   }
 
   void reset() override {

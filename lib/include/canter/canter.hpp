@@ -3,6 +3,7 @@
 // All of canter::core. The libtorch engine is in <canter/torch/factory.hpp>.
 
 // IWYU pragma: begin_exports
+#include "canter/core/atomic_file.hpp"
 #include "canter/core/options_file.hpp"
 #include "canter/env/check_env.hpp"
 #include "canter/env/vectorize.hpp"

@@ -52,6 +52,12 @@ void AtomicFile::commit() {
   ::close(folder);
 }
 
+void prepare_to_write(const fs::path& path) {
+  std::error_code reported_by_the_draft;
+  fs::create_directories(path.parent_path(), reported_by_the_draft);
+  const AtomicFile draft(path);
+}
+
 void AtomicFile::fail_with_errno() const {
   const std::string reason = std::generic_category().message(errno);
   fail<FileError>("cannot write '{}': {}", path_.string(), reason);

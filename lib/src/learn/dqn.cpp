@@ -147,8 +147,9 @@ void DQN::update(const TransitionStore& store, ReplayBuffer& buffer, float margi
 }
 
 const NamedNumbers& DQN::update_from(std::span<const Trajectory> trajectories) {
-  check_trajectories(trajectories, policy().spec());
-  catch_up();
+  admit(trajectories);
+  // A store's permanent part takes whole trajectories. With no margin loss they are mere
+  // experience.
   TransitionStore outside(policy().spec(), 1);
   UniformReplay uniform;
   for (const Trajectory& trajectory : trajectories) outside.add_demonstration(trajectory, uniform);
@@ -161,6 +162,7 @@ const NamedNumbers& DQN::update_from(std::span<const Trajectory> trajectories) {
 
 void DQN::record(const QTrainer::Report& report, bool with_demonstrations, double gradient_norm) {
   NamedNumbers& metrics = record_update();
+  metrics.clear();  // not every update has every loss
   metrics["td_loss"] = report.td;
   if (options().n_step_coef > 0) metrics["n_step_loss"] = report.n_step;
   if (with_demonstrations) {

@@ -70,6 +70,8 @@ SavedFile saved_run(Learner& learner, VecEnv* envs) {
 }
 
 Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs) {
+  if (learner.ranks() != nullptr)
+    fail("load a file first, and then distribute: every rank would play the same episodes");
   const bool whole = from_description(file, [&](const Json& description) {
     const bool is_checkpoint = description.at("kind") == "checkpoint";
     check_matches(description, learner, envs, is_checkpoint);

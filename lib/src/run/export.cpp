@@ -64,8 +64,9 @@ inline void outputs(const float* observation, float* out) {{
 
 constexpr std::string_view discrete_act = R"(
 // The best legal choices: `action_size` of them. A mask has a flag for each output, true if it is
-// legal. Returns false if it leaves no choice.
+// legal. Returns false if it leaves no choice, or if the observation is not finite.
 inline bool act(const float* observation, int* action, const bool* mask = nullptr) {
+  if (!std::all_of(observation, observation + observation_size, [](float x) { return std::isfinite(x); })) return false;
   float out[output_size];
   outputs(observation, out);
   for (int k = 0, first = 0; k < action_size; first += detail::counts[k++]) {

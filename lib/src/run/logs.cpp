@@ -55,7 +55,8 @@ Table read_table(const std::filesystem::path& path) {
   std::istringstream rest(all.substr(at));
   for (std::string row; std::getline(rest, row);) {
     std::erase(row, '\r');
-    if (!row.empty()) table.rows.push_back(row);
+    const bool was_cut = rest.eof() && std::ranges::count(row, ',') + 1 < std::ssize(table.columns);
+    if (!row.empty() && !was_cut) table.rows.push_back(row);
   }
   return table;
 }
@@ -73,6 +74,11 @@ void Log::append(const std::filesystem::path& file, std::string_view bytes) {
 
 void JsonLinesLog::open() {
   std::ifstream old(path(), std::ios::binary);
+  if (std::string first; std::getline(old, first) &&
+                         !(old.eof() ? first.starts_with("{\"")
+                                     : Json::parse(first, nullptr, false).contains("steps"))) {
+    fail<FileError>("'{}' is not a log to add to: its first line is no report", path().string());
+  }
   const bool was_cut = old.seekg(-1, std::ios::end) && old.peek() != '\n';
   append(path(), was_cut ? "\n" : "");
 }
@@ -90,7 +96,7 @@ void JsonLinesLog::write(const Run& run) {
 void CsvLog::open() {
   append(path(), "");
   columns_ = read_table(path()).columns;
-  if (!columns_.empty()) rewrite(columns_);  // which ends a last row that was cut
+  if (!columns_.empty()) rewrite(columns_);  // which ends the last row, or drops it if it was cut
 }
 
 void CsvLog::rewrite(const std::vector<std::string>& columns) {
@@ -107,6 +113,7 @@ void CsvLog::rewrite(const std::vector<std::string>& columns) {
 }
 
 void CsvLog::write(const Run& run) {
+  if (!std::filesystem::exists(path())) open();  // it was moved away
   std::vector<std::string> columns = columns_;
   std::vector<std::string> cells(columns.size());
   for (const auto& [name, value] : run.report()) {

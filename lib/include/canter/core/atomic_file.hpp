@@ -25,4 +25,7 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
+/// Makes the folder, and throws now if the file could not be written later.
+void prepare_to_write(const std::filesystem::path& path);
+
 }  // namespace canter

@@ -145,6 +145,16 @@ class NeuralLearner : public Learner {
     policy_->features().refresh(ranks());
   }
 
+  /// Before an update from outside.
+  void admit(std::span<const Trajectory> trajectories) {
+    check_trajectories(trajectories, policy_->spec());
+    catch_up();
+    if (!seps_ || !seps_->is_pending()) return;
+    fail(
+        "selective sharing groups agents by steps that the learner takes itself: train from "
+        "outside once it has");
+  }
+
   /// After an update from outside: moves the normalisers and the schedules as playing it would.
   void count_as_seen(std::span<const Trajectory> trajectories) {
     track(trajectories);
@@ -154,7 +164,9 @@ class NeuralLearner : public Learner {
   }
 
   /// Whether training waits for selective sharing.
-  bool is_frozen() const { return options_.sharing_freeze && is_gathering(); }
+  bool is_frozen() const {
+    return options_.sharing_freeze && is_gathering() && seps_->is_pending();
+  }
   /// Call it where the networks may be replaced.
   void allow_regrouping() { must_regroup_ = seps_ && seps_->is_due(steps_); }
 

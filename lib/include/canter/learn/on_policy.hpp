@@ -61,8 +61,7 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   /// The rollout under way is left as it is. If it is interrupted, the steps taken so far stand.
   const NamedNumbers& update_from(std::span<const Trajectory> trajectories) final {
     if (options().central_critic) fail("a central critic needs more than trajectories hold");
-    check_trajectories(trajectories, policy().spec());
-    this->catch_up();
+    this->admit(trajectories);
     Experience other(policy(), this->pool(), 0);
     other.adopt(trajectories);
     for (const Trajectory& trajectory : trajectories) rewards_.track(trajectory.rewards);

@@ -29,6 +29,8 @@ class SelectiveSharing {
   bool is_due(std::int64_t steps) const {
     return is_gathering(steps) && steps - start_ >= options_.sharing_warmup;
   }
+  /// Whether a grouping is still to come that has any agents to tell apart.
+  bool is_pending() const { return start_ != never && std::ssize(blocks_) < n_agents_; }
   /// Starts the schedule of a new run, whose policy may have its groups already.
   void restart(bool grouped);
 

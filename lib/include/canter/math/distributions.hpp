@@ -57,12 +57,12 @@ class Categorical final : public Distribution {
       sums[choice] = sum;
     });
     logs = sums.log();
-    sums = sums.inverse();
+
     for_each_choice([&](Index choice, Index begin, Index end) {
-      const float share = sums[choice];
+      const float sum = sums[choice];
       const float log = logs[choice];
       for (Index i = begin; i < end; ++i) {
-        probs[i] *= log_probs[i] < underflow ? 0 : share;
+        probs[i] = log_probs[i] < underflow ? 0 : probs[i] / sum;
         log_probs[i] -= log;
       }
     });

@@ -61,14 +61,16 @@ std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
 std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name);
 
 /// A learner with the options and the state in a file, and `envs`, unless null, as they were.
+/// `resumed`, unless null, is told how much of the run came back.
 template <std::derived_from<Learner> L>
 L load(const std::filesystem::path& path, VecEnv* envs = nullptr,
-       const NetworkFactory& factory = dense_factory()) {
+       const NetworkFactory& factory = dense_factory(), Resumed* resumed = nullptr) {
   const SavedFile file = read_safetensors(path);
   auto [spec, options] = saved_learner(file, L::name);
   if (envs != nullptr) spec.n_envs = envs->spec().n_envs;
   L learner(spec, from_json<typename L::Options>(options), factory);
-  resume(file, learner, envs);
+  const Resumed how = resume(file, learner, envs);
+  if (resumed != nullptr) *resumed = how;
   return learner;
 }
 

@@ -16,6 +16,7 @@ class Log : public Callback {
   bool is_for_every_rank() const final { return false; }
   void on_start(Run& run) final {
     timer_.start(run.steps());
+    written_at_ = -1;
     open();
   }
   void on_step(Run& run) final {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "canter/core/atomic_file.hpp"
 #include "canter/run/callback.hpp"
 #include "canter/run/checkpoint.hpp"
 #include "canter/run/evaluate.hpp"
@@ -32,7 +33,8 @@ class KeepBest final : public Callback {
   void on_start(Run& run) override {
     if (envs_ == &run.envs) fail("KeepBest needs environments other than training's");
     timer_.start(run.steps());
-    if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path());
+    prepare_to_write(path_);
+    judged_at_ = -1;
     if (!best_ && std::filesystem::exists(path_) &&
         dynamic_cast<NeuralPolicy*>(&run.learner.policy()) != nullptr)
       best_ = score(*load_like(path_, run.learner));
@@ -73,8 +75,19 @@ class KeepBest final : public Callback {
   std::optional<double> latest_;
 };
 
+/// The path, with the count in place of each "{steps}".
+inline std::filesystem::path path_at(const std::filesystem::path& pattern, std::int64_t steps) {
+  constexpr std::string_view mark = "{steps}";
+  std::string path = pattern.string();
+  for (auto at = path.find(mark); at != std::string::npos; at = path.find(mark))
+    path.replace(at, mark.size(), std::to_string(steps));
+  if (path.find("{steps") != std::string::npos)
+    fail("'{}' can hold only a plain {}", pattern.string(), mark);
+  return path;
+}
+
 /// Writes a checkpoint at an interval of steps and when a call of `train` ends. "{steps}" in the
-/// file's name stands for their count; without it, each takes the place of the last.
+/// path stands for their count; without it, each takes the place of the last.
 class Checkpoints final : public Callback {
  public:
   Checkpoints(std::filesystem::path path, std::int64_t interval)
@@ -82,7 +95,7 @@ class Checkpoints final : public Callback {
 
   bool is_for_every_rank() const override { return false; }
   void on_start(Run& run) override {
-    if (path_.has_parent_path()) std::filesystem::create_directories(path_.parent_path());
+    prepare_to_write(path_at(path_, run.steps()));
     timer_.start(run.steps());
     pretraining_timer_.start(run.learner.updates());
   }
@@ -96,11 +109,9 @@ class Checkpoints final : public Callback {
 
  private:
   void write(Run& run) {
-    constexpr std::string_view mark = "{steps}";
-    std::string name = path_.filename().string();
-    if (const auto at = name.find(mark); at != std::string::npos)
-      name.replace(at, mark.size(), std::to_string(run.steps()));
-    checkpoint(path_.parent_path() / name, run.learner, run.envs);
+    const std::filesystem::path path = path_at(path_, run.steps());
+    prepare_to_write(path);
+    checkpoint(path, run.learner, run.envs);
   }
 
   std::filesystem::path path_;

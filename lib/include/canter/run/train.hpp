@@ -11,8 +11,12 @@
 
 namespace canter {
 
-#define CANTER_TRAIN_OPTIONS(option) \
-  option(std::int64_t, steps, 100'000, between(0, 1e18), "Environment steps to train for.")
+// clang-format off
+#define CANTER_TRAIN_OPTIONS(option)                                                               \
+  option(std::int64_t, steps, 100'000, between(0, 1e18), "Environment steps to train for.")        \
+  option(std::optional<std::int64_t>, until, std::nullopt, between(0, 1e18),                       \
+         "In place of `steps`: trains until the run has so many, as a resumed one should.")
+// clang-format on
 
 struct TrainOptions {
   CANTER_OPTIONS(CANTER_TRAIN_OPTIONS)
@@ -27,7 +31,8 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
   std::erase_if(callbacks, [&](const Callback* one) {
     return !learner.is_first_rank() && !one->is_for_every_rank();
   });
-  Run run(learner, envs, envs.steps() + checked(options).steps - envs.take_surplus());
+  const std::int64_t after_steps = envs.steps() + checked(options).steps - envs.take_surplus();
+  Run run(learner, envs, options.until ? std::max(*options.until, envs.steps()) : after_steps);
   envs.share_threads(learner.threads());
   for (Callback* callback : callbacks) callback->on_start(run);
   const auto goes_on = [&] { return sum_over(learner.ranks(), run.stopped() ? 1 : 0) == 0; };
