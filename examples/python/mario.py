@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 import canter
-from mario_level import FRAMES, RUN, make_level
-from mario_traces import Searcher, fitness
+from mario_level import FRAMES, make_level
+from mario_traces import Searcher, Way, fitness
 
-TRACES, PRETRAIN_UPDATES, STEPS = 70, 15_000, 45_000
+TRACES, PRETRAIN_UPDATES, STEPS = 90, 18_000, 12_000
 SETTINGS: dict[str, Any] = {
     "conv": [[16, 8, 4], [32, 4, 2], [32, 3, 1]],  # a third of the Nature network's arithmetic
     "center_images": True,
@@ -59,7 +59,7 @@ def without_slips(played: canter.Trajectory, slips: list[int]) -> Iterator[cante
 def find_demonstrations(level: str, count: int, shaping: bool = False) -> canter.Demonstrations:
     """The fittest of a family of ways, played from other starts and with slips."""
     searcher = Searcher(level, seed=0)
-    family = searcher.vary(searcher.search(lambda mario: RUN), count, mutation=0.015)
+    family = searcher.vary(searcher.search(Way(seed=0).guide), count, mutation=0.015)
     fittest = max(family[-10:], key=lambda way: fitness(way, family))
     env = canter.wrap(make_level(level), **wrappers(shaping=shaping))
     stretches: list[canter.Trajectory] = []

@@ -36,6 +36,10 @@ class Mario(NamedTuple):
     is_standing: bool
     is_rising: bool
 
+    @property
+    def is_blocked(self) -> bool:
+        return self.speed < 8 and self.place > 64
+
     @classmethod
     def read(cls, memory: np.ndarray) -> "Mario":
         ram, signed = memory.tolist(), memory.view(np.int8)

@@ -1,7 +1,8 @@
 """Finds ways through a level of Super Mario Bros. by backtracking search, and varies them.
 
-Traces that contradict each other cannot be imitated. So every jump is a full one, which leaves only
-where to take off, and the searches share what they have found out about that.
+Traces that contradict each other cannot be imitated. So little is left to choose: on the move,
+to run or to jump in full; at a wall, to hop or to jump in full. The searches share what they have
+found out about those choices.
 """
 
 from collections import defaultdict
@@ -32,7 +33,9 @@ class Way:
 
     def guide(self, mario: Mario) -> int:
         """It jumps where this way did, or a little after."""
-        takeoffs = (then for _, then, action in self.choices if action == JUMP and then.speed > 8)
+        if mario.is_blocked:
+            return JUMP
+        takeoffs = (then for _, then, jumps in self.choices if jumps and not then.is_blocked)
         beyond = (mario.place - then.place for then in takeoffs if then.height == mario.height)
         return int(any(-6 <= distance < 18 for distance in beyond))
 
@@ -54,15 +57,13 @@ class Risks:
         self.fine: dict[Hashable, list[float]] = {}
 
     def near(self, mario: Mario) -> list[float]:
-        return self.rough[(mario.place + 4) // 12, mario.height]
+        return self.rough[(mario.place + 4) // 12, mario.height, mario.is_blocked]
 
     def at(self, mario: Mario) -> list[float]:
-        key = mario.place // 8, mario.height, mario.speed // 16, mario.to_enemy // 34
+        key = mario.place // 8, mario.height, (mario.speed + 8) // 16, mario.to_enemy // 34
         return self.fine.setdefault(key, self.near(mario).copy())
 
     def choose(self, mario: Mario, proposed: int) -> int:
-        if mario.speed < 8 and mario.place > 64:  # against a wall
-            return JUMP
         risks = self.at(mario)
         return 1 - proposed if risks[proposed] > risks[1 - proposed] + 0.04 else proposed
 
@@ -94,12 +95,14 @@ class Searcher:
             mario = Mario.read(self.game.ram)
             if mario.place > danger + 64:
                 failures = 0
-            action = JUMP if mario.is_rising else RUN
+            is_hopping = any(x.mario.is_blocked and x.action == RUN for x in way.choices[-1:])
+            action = JUMP if mario.is_rising and not is_hopping else RUN
             if mario.is_standing and way.actions[-1:] != [JUMP]:  # the button must come up first
                 improvises = self.random.random() < min(0.3, 0.01 * (failures - 5))
                 action = self.risks.choose(mario, guide(mario)) ^ improvises
                 way.choices.append(Choice(len(way.actions), mario, action))
                 saved.append(self.game.dump_state())
+                action |= mario.is_blocked  # a hop holds the button for one step
             if self.random.random() < mutation:
                 way.slips.append(len(way.actions))
                 action ^= 1

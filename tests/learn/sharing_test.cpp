@@ -56,7 +56,7 @@ Groups found_groups(const Groups& secrets, A2COptions options = {}) {
   options.sharing_freeze = true;
   A2C a2c(envs.spec(), options);
   train(a2c, envs, {.steps = 2000});
-  CHECK(a2c.updates() == 0);
+  CHECK((a2c.updates() == 0) == (secrets.size() > 1));  // a lone agent has no grouping to wait for
   CHECK(a2c.policy().embeddings().rows() == std::ssize(secrets));
   return groups_of(a2c.policy());
 }
