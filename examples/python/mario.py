@@ -25,7 +25,6 @@ SETTINGS: dict[str, Any] = {
     "prioritized": True,  # a death is rare, and must be replayed often to be learned from
     "priority_alpha": 0.6,
     "demo_priority_epsilon": 0.05,
-    "margin": 0.4,
     "gamma": 0.95,
     "train_freq": 3,
     "weight_decay": 0,

@@ -32,9 +32,9 @@ class Way:
     wins: bool = False
 
     def guide(self, mario: Mario) -> int:
-        """It jumps where this way did, or a little after."""
+        """It jumps where this way did, or a little after. At a wall it hops, to climb stairs."""
         if mario.is_blocked:
-            return JUMP
+            return RUN
         takeoffs = (then for _, then, jumps in self.choices if jumps and not then.is_blocked)
         beyond = (mario.place - then.place for then in takeoffs if then.height == mario.height)
         return int(any(-6 <= distance < 18 for distance in beyond))

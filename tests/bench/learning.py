@@ -194,7 +194,9 @@ RESULTS = {
         [0.5, 0],
         1,
     ),
-    "dqn-mario": Result("DQN, Mario 1-1, as many updates: the same", partial(q_learning.mario, "DQN"), None, 1),
+    "dqn-mario": Result(
+        "DQN, Mario 1-1, as many updates: the same", partial(q_learning.mario, "DQN"), None, 1
+    ),
 }
 
 
