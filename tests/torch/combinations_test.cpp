@@ -45,6 +45,7 @@ std::vector<Combination> combinations() {
   const std::regex row(R"(\| ([a-z]*) ?\| ([^|]+) \|[^|]*\| ([^|]*?) ?\|)");
   std::string axis;
   for (std::string line; std::getline(page, line);) {
+    if (line.empty() && !axes.empty()) break;  // the end of the first table
     std::smatch cells;
     if (!line.starts_with("| ") || line.starts_with("| Axis")) continue;
     REQUIRE(std::regex_match(line, cells, row));
@@ -157,7 +158,7 @@ void try_out(const Combination& run) {
   L loaded = load<L>(folder / "run", &envs, factory);
   CHECK((loaded.policy().parameters() == learner.policy().parameters()));
   CHECK(is_optimal(loaded.policy()));
-  train(loaded, envs, {.steps = 128});
+  train(loaded, envs, {.steps = 320});  // with turns, a decision takes some steps to close
   CHECK(loaded.updates() > learner.updates());
 }
 
