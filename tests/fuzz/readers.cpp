@@ -27,7 +27,7 @@ void write(Bytes bytes, Edits& edits, SavedFile good) {
 }
 
 template <class Read>
-bool accepts(Read read) try {
+bool accepts(const Read& read) try {
   read();
   return true;
 } catch (const Error&) {

@@ -23,7 +23,8 @@ class Signals final : public MultiAgentEnv {
 
   /// The position of the right choice.
   static int answer(const Rules& rules, int agent, float cue) {
-    return cue > 0 && !(rules.has_contrary && agent == 2) ? 1 : 0;
+    if (rules.has_contrary && agent == 2) return 0;
+    return cue > 0 ? 1 : 0;
   }
 
   void reset() override {
