@@ -25,7 +25,7 @@ from canter._learner import (
 )
 from canter._plots import plot_groups, plot_history
 from canter._probe import Probe
-from canter._signals import on_interrupt
+from canter._signals import Interruption
 from canter._spaces import Json, agent_number
 from canter._trajectories import Trajectory, to_native
 from canter._video import Video
@@ -59,7 +59,8 @@ class Agent:
         self._seed = seed or 0
         policy = learner.policy
         self._lock = policy._lock if isinstance(policy, NativePolicy) else threading.RLock()
-        self._is_learning = self._is_distributed = self._is_interrupted = False
+        self._is_learning = self._is_distributed = False
+        self._interruption = Interruption()
 
     @property
     def envs(self) -> VecEnv:
@@ -141,22 +142,11 @@ class Agent:
         """Within it, Ctrl-C and SIGTERM save the run, and then raise KeyboardInterrupt."""
         if self.is_first_rank:
             _core.prepare_to_write(path)
-
-        def interrupt(*_: object) -> None:
-            # A second signal must not cut the saving short, and ranks can only stop together.
-            is_repeated, self._is_interrupted = self._is_interrupted, True
-            if not is_repeated and not (self._is_distributed and self._is_learning):
-                raise KeyboardInterrupt
-
-        with on_interrupt(interrupt):
-            try:
-                yield
-            except KeyboardInterrupt:
-                self._is_interrupted = True
-                self.checkpoint(path)
-                raise
-            finally:
-                self._is_interrupted = False
+        with self._interruption.saving(
+            lambda: self.checkpoint(path),
+            must_wait=lambda: self._is_distributed and self._is_learning,  # ranks stop together
+        ):
+            yield
 
     def learn(
         self,
@@ -175,18 +165,12 @@ class Agent:
             callback: A `Callback`, an `Every`, a function of a `Run` to call after each update, or
                 a list of these.
         """
-        if (steps is None) == (until is None):
-            raise TypeError("learn needs either steps or until")
-        steps = _core.checked_steps(steps if until is None else until)
         watchers = callback if isinstance(callback, Iterable) else [callback] if callback else []
         with self._lock, self.envs._lock:
             if self._is_learning:
                 raise RuntimeError("learn cannot be called from one of its own callbacks")
             self._warn_of_missing_demonstrations()
-            if until is not None:
-                self.envs._native.take_surplus()
-                steps = max(0, steps - self.steps)
-            training = Training(self, steps, watchers, progress)
+            training = Training(self, steps, until, watchers, progress)
             self._is_learning = True
             try:
                 _engine.with_threads(
@@ -196,7 +180,7 @@ class Agent:
                 )
             finally:
                 self._is_learning = False
-            if self._is_distributed and _core.on_any_rank(self._native, self._is_interrupted):
+            if self._is_distributed and _core.on_any_rank(self._native, self._interruption.has_come):
                 raise KeyboardInterrupt
         return self
 

@@ -92,14 +92,25 @@ class Training:
 
     HISTORY_POINTS = 100
 
-    def __init__(self, agent: "Agent", steps: int, watchers: Iterable[Watcher], bar: bool) -> None:
+    def __init__(
+        self,
+        agent: "Agent",
+        steps: int | None,
+        until: int | None,
+        watchers: Iterable[Watcher],
+        bar: bool,
+    ) -> None:
+        if (steps is None) == (until is None):
+            raise TypeError("learn needs either steps or until")
+        count = _core.checked_steps(steps if until is None else until)
         self._agent = agent
-        self._steps = steps
+        self._options = {"steps" if until is None else "until": count}
+        self._steps = count if until is None else max(0, count - agent.steps)
         self._first_step = agent.steps
         self._callbacks: list[Callback] = []
         self._bar: tqdm[Any] | None = None
         self._wants_bar = bar and agent.is_first_rank
-        self.periodic = [(max(1, steps // self.HISTORY_POINTS), self._record)]
+        self.periodic = [(max(1, self._steps // self.HISTORY_POINTS), self._record)]
         for watcher in watchers:
             if isinstance(watcher, Every):
                 self.periodic.append((watcher.steps, self._with_run(watcher.action)))
@@ -129,14 +140,14 @@ class Training:
         if self._wants_bar:
             self._bar = tqdm(total=self._steps, unit=" steps", unit_scale=True)
         try:
-            self._run._native.train(self, learner, envs, self._steps)
+            self._run._native.train(self, learner, envs, self._options)
         finally:
             if self._bar is not None:
                 self._bar.close()
 
     def tick(self) -> None:
         """Ten times a second."""
-        if self._agent._is_interrupted:
+        if self._agent._interruption.has_come:
             self._run.stop()
         if self._bar is None:
             return

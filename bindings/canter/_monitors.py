@@ -82,7 +82,7 @@ class Checkpoints(Callback):
 
     def on_start(self, run: Run) -> None:
         """Refuses a path that cannot be written, before any time is spent."""
-        _core.prepare_to_write(_core.path_at(self._path, run.steps))
+        _core.prepared_path(self._path, run.steps)
         self._written_at = (-1, run.agent._native.updates)
 
     def on_pretraining(self, run: Run) -> None:
@@ -92,9 +92,7 @@ class Checkpoints(Callback):
 
     def on_interval(self, run: Run) -> None:
         """Writes one."""
-        path = _core.path_at(self._path, run.steps)
-        _core.prepare_to_write(path)
-        run.agent.checkpoint(path)
+        run.agent.checkpoint(_core.prepared_path(self._path, run.steps))
         self._written_at = run.steps, run.agent._native.updates
 
     def on_end(self, run: Run) -> None:

@@ -5,14 +5,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-@contextmanager
-def on_interrupt(handler: Callable[..., None]) -> Iterator[None]:
-    """Within it, both signals call the handler."""
-    previous = {
-        number: signal.signal(number, handler) for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for number, own in previous.items():
-            signal.signal(number, own)
+class Interruption:
+    """Turns the first signal into a KeyboardInterrupt, and lets no later one cut saving short."""
+
+    has_come = False
+
+    @contextmanager
+    def saving(self, save: Callable[[], None], must_wait: Callable[[], bool]) -> Iterator[None]:
+        """While `must_wait()`, a signal only sets `has_come`, and the caller raises when it can."""
+
+        def interrupt(*_: object) -> None:
+            is_repeated, self.has_come = self.has_come, True
+            if not is_repeated and not must_wait():
+                raise KeyboardInterrupt
+
+        previous = {x: signal.signal(x, interrupt) for x in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.has_come = True
+            save()
+            raise
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+            self.has_come = False

@@ -168,7 +168,6 @@ void bind_envs(py::module_& module) {
              return envs.step(actions);
            })
       .def("abandon", &VecEnv::abandon)
-      .def("take_surplus", &VecEnv::take_surplus)
       .def("set_seed", &VecEnv::set_seed)
       .def("set_threads",
            [](VecEnv& envs, int threads) { dynamic_cast<EnvPool&>(envs).set_threads(threads); })

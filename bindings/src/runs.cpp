@@ -106,7 +106,8 @@ class Hooks final : public Callback {
 };
 
 void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, VecEnv& envs,
-                      std::int64_t steps) {
+                      py::handle options) {
+  const auto length = from_json<TrainOptions>(json_of(options));
   Hooks hooks(training, handle, learner);
   std::vector<Callback*> callbacks{&hooks};
   for (const py::handle native : training.attr("natives"))
@@ -117,7 +118,7 @@ void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, 
     callbacks.push_back(&periodic.emplace_back(interval, [action](Run&) { Hooks::call(action); }));
   }
   const py::gil_scoped_release released;
-  train(learner, envs, {.steps = steps}, callbacks);
+  train(learner, envs, length, callbacks);
 }
 
 /// Calls `work(options, heartbeat)` without the GIL.
@@ -158,7 +159,7 @@ void bind_records(py::module_& module) {
     picture_of(envs);
   });
   module.def("load_like", load_like);
-  module.def("path_at", path_at);
+  module.def("prepared_path", prepared_path);
   module.def("prepare_to_write", prepare_to_write);
 
   const py::class_<Callback> callback(module, "Callback");

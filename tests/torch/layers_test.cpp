@@ -118,6 +118,52 @@ TEST_CASE("ragged sequences, single steps and a stack of frames agree") {
   CHECK(frames->head(0).isApprox(together.row(5), 1e-4F));
 }
 
+TEST_CASE("stacks that share images give the outputs and gradients of torch's own cells") {
+  const Cell cell = GENERATE(Cell::lstm, Cell::gru);
+  constexpr Index rows = 5, frames = 3, pixels = Index{4} * 6 * 2;
+  const NetworkSpec spec{
+      .inputs = {{.name = "image",
+                  .size = frames * pixels,
+                  .image = {{.height = 4, .width = 6, .channels = 2, .shift = 0, .scale = 1}},
+                  .frames = frames}},
+      .conv = conv::halving({3}),
+      .memory = {{.cell = cell, .size = 4, .carried = false}},
+      .heads = {{.name = "out", .size = 2}}};
+  Rng rng;
+  const auto network = libtorch::factory()(spec, rng);
+  NamedTensors weights = network->parameters();
+  for (auto& [name, values] : weights) values.vector() += random_matrix(values.size(), 1, rng) / 10;
+  network->set_parameters(weights);
+  const Matrix film = random_matrix(4, pixels, rng);
+  Matrix stacks(rows, frames * pixels);
+  for (Index i = 0; i < rows * frames; ++i)
+    stacks.row(i / frames).segment(i % frames * pixels, pixels) = film.row(rng.below(4));
+  const std::array views{TensorView::of(stacks.data(), rows, frames * pixels)};
+  const auto tape = network->tape();
+  const NamedTensors gradients = gradient_of(*network, views, *tape);
+
+  std::map<std::string, torch::Tensor> w;
+  for (const auto& [name, values] : weights) w[name] = libtorch::borrow(values).requires_grad_();
+  const auto images = libtorch::borrow(views[0]).view({-1, 4, 6, 2}).permute({0, 3, 1, 2});
+  const auto maps = torch::conv2d(images, w["conv.0.0.weight"], w["conv.0.0.bias"], 2, 1).relu();
+  const auto features = maps.permute({0, 2, 3, 1}).reshape({rows, frames, -1});
+  const std::vector own{w["memory.weight_ih_l0"], w["memory.weight_hh_l0"], w["memory.bias_ih_l0"],
+                        w["memory.bias_hh_l0"]};
+  const auto zeros = torch::zeros({1, rows, 4});
+  const auto each_step =
+      cell == Cell::lstm
+          ? std::get<0>(torch::lstm(features, {zeros, zeros}, own, true, 1, 0, true, false, true))
+          : std::get<0>(torch::gru(features, zeros, own, true, 1, 0, true, false, true));
+  const auto out = torch::linear(each_step.select(1, -1), w["out.weight"], w["out.bias"]);
+  out.square().sum().backward();
+
+  CHECK(difference(out, tape->head(0).data()) < 1e-5);
+  for (const auto& [name, values] : gradients) {
+    CAPTURE(name);
+    CHECK(difference(w[name].grad(), values.vector().data()) < 1e-4);
+  }
+}
+
 TEST_CASE("with memory, masks and turns, every ratio is 1 before the first step") {
   auto envs = vectorize<TicTacToe>(4);
   PPO ppo(envs.spec(),

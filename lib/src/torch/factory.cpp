@@ -2,6 +2,7 @@
 
 #include "canter/torch/convert.hpp"
 #include "canter/torch/module.hpp"
+#include "torch/distinct_frames.hpp"
 #include "torch/recurrent.hpp"
 
 namespace canter::libtorch {
@@ -54,7 +55,8 @@ class BuiltIn : public torch::nn::Module {
   }
 
   Tensors forward(const Tensors& inputs) {
-    torch::Tensor x = side_by_side(inputs);
+    const bool reads_frames = memory_ && spec_.memory_size() == 0;
+    torch::Tensor x = reads_frames ? after_frames(inputs) : side_by_side(inputs);
     torch::Tensor state;
     if (spec_.memory_size() > 0) {
       const torch::Tensor& starts = inputs.back();
@@ -63,8 +65,6 @@ class BuiltIn : public torch::nn::Module {
           {starts.const_data_ptr<std::uint8_t>(), static_cast<std::size_t>(starts.numel())});
       x = result.outputs;
       state = result.state;
-    } else if (memory_) {
-      x = memory_->over_frames(x.dim() == 3 ? x : x.unsqueeze(1));
     }
     for (const auto& layer : hidden_) {
       x = spec_.activation == Activation::relu ? layer->linear(x).relu_()
@@ -87,6 +87,15 @@ class BuiltIn : public torch::nn::Module {
   static void append(torch::nn::Module& parent, Stack& layers, const Shape& shape) {
     layers.push_back(
         parent.register_module(std::to_string(layers.size()), std::make_shared<Layer>(shape)));
+  }
+
+  torch::Tensor after_frames(const Tensors& inputs) {
+    if (inputs.size() == 1 && inputs[0].dim() == 5 && inputs[0].is_cpu()) {
+      const DistinctFrames frames(inputs[0]);
+      return memory_->over_frames(convolve(0, frames.images), frames.places);
+    }
+    const torch::Tensor x = side_by_side(inputs);
+    return memory_->over_frames(x.dim() == 3 ? x : x.unsqueeze(1));
   }
 
   /// [rows, width], or [rows, frames, width] if an input has frames.

@@ -33,6 +33,25 @@ class Recurrent {
     return in_step(frames.transpose(0, 1), zeros).outputs.select(0, -1);
   }
 
+  /// The same, where frame t of a row is `frames[places[row][t]]`. On a CPU, the whole-sequence
+  /// LSTM repacks its weights at each call, which for an image's features takes longer than using
+  /// them.
+  torch::Tensor over_frames(const torch::Tensor& frames, const torch::Tensor& places) {
+    const auto stacked = [&](const torch::Tensor& values) {
+      return values.index_select(0, places.flatten()).unflatten(0, places.sizes());
+    };
+    if (gru_) return over_frames(stacked(frames));
+    const auto w = lstm_->all_weights();
+    torch::Tensor output = frames.new_zeros({places.size(0), size_});
+    torch::Tensor cell = output;
+    for (const auto& from_frame : stacked(torch::linear(frames, w[0], w[2] + w[3])).unbind(1)) {
+      const auto gates = from_frame.addmm(output, w[1].t()).chunk(4, 1);  // in, forget, new, out
+      cell = gates[1].sigmoid() * cell + gates[0].sigmoid() * gates[2].tanh();
+      output = gates[3].sigmoid() * cell.tanh();
+    }
+    return output;
+  }
+
   /// Each row's output, and each sequence's last state, as Inputs describes them.
   Result over_rows(const torch::Tensor& rows, const torch::Tensor& states,
                    std::span<const std::uint8_t> starts) {

@@ -15,19 +15,13 @@ class RewardNormalizer {
 
   void track(const Transition& transition) {
     double& sum = sums_[transition.row];
-    sum = gamma_ * sum + transition.reward;
-    scale_.sum_of_squares += sum * sum;
-    ++scale_.count;
+    add(sum, transition.reward);
     if (transition.ending != Ending::acts_again) sum = 0;
   }
 
   /// One agent's rewards from an episode's start.
   void track(std::span<const float> rewards) {
-    for (double sum = 0; const float reward : rewards) {
-      sum = gamma_ * sum + reward;
-      scale_.sum_of_squares += sum * sum;
-      ++scale_.count;
-    }
+    for (double sum = 0; const float reward : rewards) add(sum, reward);
   }
 
   const RewardScale& scale() const { return scale_; }
@@ -44,6 +38,13 @@ class RewardNormalizer {
   }
 
  private:
+  /// Moves a running return on, and counts it toward the scale.
+  void add(double& sum, float reward) {
+    sum = gamma_ * sum + reward;
+    scale_.sum_of_squares += sum * sum;
+    ++scale_.count;
+  }
+
   double gamma_;
   std::vector<double> sums_;
   RewardScale scale_;

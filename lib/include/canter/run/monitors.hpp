@@ -75,14 +75,16 @@ class KeepBest final : public Callback {
   std::optional<double> latest_;
 };
 
-/// The path, with the count in place of each "{steps}".
-inline std::filesystem::path path_at(const std::filesystem::path& pattern, std::int64_t steps) {
+/// The path with the count in place of each "{steps}", once `prepare_to_write` has passed it.
+inline std::filesystem::path prepared_path(const std::filesystem::path& pattern,
+                                           std::int64_t steps) {
   constexpr std::string_view mark = "{steps}";
   std::string path = pattern.string();
   for (auto at = path.find(mark); at != std::string::npos; at = path.find(mark))
     path.replace(at, mark.size(), std::to_string(steps));
   if (path.find("{steps") != std::string::npos)
     fail("'{}' can hold only a plain {}", pattern.string(), mark);
+  prepare_to_write(path);
   return path;
 }
 
@@ -95,7 +97,7 @@ class Checkpoints final : public Callback {
 
   bool is_for_every_rank() const override { return false; }
   void on_start(Run& run) override {
-    prepare_to_write(path_at(path_, run.steps()));
+    prepared_path(path_, run.steps());
     timer_.start(run.steps());
     pretraining_timer_.start(run.learner.updates());
   }
@@ -108,11 +110,7 @@ class Checkpoints final : public Callback {
   void on_end(Run& run) override { write(run); }
 
  private:
-  void write(Run& run) {
-    const std::filesystem::path path = path_at(path_, run.steps());
-    prepare_to_write(path);
-    checkpoint(path, run.learner, run.envs);
-  }
+  void write(Run& run) { checkpoint(prepared_path(path_, run.steps()), run.learner, run.envs); }
 
   std::filesystem::path path_;
   Interval timer_;
