@@ -47,17 +47,15 @@ class FramePool {
     if (--references_[frame] == 0) free_.push_back(frame);
   }
 
-  /// After loading, `share` each frame that is referred to, and then call `collect`.
+  /// After loading, `share` each frame that is referred to, and then call `collect`. A file's
+  /// chunks may be of any size.
   void persist(const Archive& archive) {
-    Index count = size();
-    archive("size", count);
-    archive.check(count >= 0 && count <= INT_MAX, "size");
-    if (archive.is_loading()) chunks_.clear();
-    for (Index i = 0; i << shift_ < count; ++i) {
-      if (archive.is_loading()) chunks_.push_back(new_chunk());
-      archive(std::to_string(i), chunks_[i]);
+    if (archive.is_loading()) return load(archive);
+    for (Index i = 0; i < std::ssize(chunks_); ++i) {
+      Tensor used = chunks_[i];
+      used.resize(std::min(used.rows(), size() - (i << shift_)));
+      archive(std::to_string(i), used);
     }
-    if (archive.is_loading()) references_.assign(count, 0);
   }
 
   void collect() {
@@ -69,6 +67,16 @@ class FramePool {
 
  private:
   static constexpr Index chunk_bytes = 1 << 18;
+
+  void load(const Archive& archive) {
+    *this = FramePool(frame_bytes_);
+    Tensor chunk(DType::uint8, {0, frame_bytes_});
+    for (Index i = 0, count = std::ssize(archive.names()); i < count; ++i) {
+      archive.resizable(std::to_string(i), chunk);
+      for (Index row = 0; row < chunk.rows(); ++row) add(chunk.row_bytes(row));
+    }
+    std::ranges::fill(references_, 0);
+  }
 
   int mask() const { return (1 << shift_) - 1; }
   Tensor new_chunk() const { return {DType::uint8, {Index{1} << shift_, frame_bytes_}}; }
