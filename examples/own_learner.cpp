@@ -101,6 +101,7 @@ class Reinforce final : public canter::Learner {
   void persist_training(const canter::Archive& archive) override {
     archive("rng", rng_);
     archive("optimizer", *optimizer_);
+    archive("recorder", recorder_);
   }
 
   ReinforceOptions options_;

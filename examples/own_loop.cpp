@@ -32,7 +32,9 @@ int main(int argc, char** argv) try {
     temperature += 0.05 * (15 - temperature) + heater + 0.2 * weather.normal();
 
     batch.next_step();
-    batch.report(0, {.reward = -std::abs(temperature - 20)});
+    const bool ends_day = tick % 1440 == 0;  // an episode: the room goes on, so it is truncated
+    batch.report(0, {.reward = -std::abs(temperature - 20), .truncated = ends_day});
+    if (ends_day) batch.write_final(0).set({temperature});
     batch.request_action(0).set({temperature});
     ppo.observe(batch);  // updates the policy when a rollout is complete
     app.stop_if_asked(ppo, nullptr);

@@ -82,11 +82,11 @@ int main(int argc, char** argv) try {
     canter::PPO ppo(envs.spec(), options);
     app.resume(ppo, &envs);
     for (int version = 1; version <= 4; ++version) {
-      if (envs.steps() >= steps * version / 4 && version < 4)
+      if (ppo.steps() >= steps * version / 4 && version < 4)
         continue;  // saved before it was resumed
       app.train(ppo, envs, steps * version / 4);
       versions.save(label = fmt::format("v{}", version), ppo);
-      ladder.rate(ppo.policy(), fmt::format("{}, {} steps", label, envs.steps()));
+      ladder.rate(ppo.policy(), fmt::format("{}, {} steps", label, ppo.steps()));
     }
   } else if (!play) {
     ladder.rate(*versions.load(label), label);

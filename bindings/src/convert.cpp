@@ -224,7 +224,7 @@ void write_observation(py::handle fields, py::handle mask, ObservationWriter out
                                        [&] { return table.describe("the observation", i); });
     visit_dtype(space.dtype(), [&](auto zero) {
       visit_row<decltype(zero)>(array, rows, index, space.size(),
-                                [&](auto row) { out[i].set(row); });
+                                [&](auto row) { out.array(i).set(row); });
     });
   }
   if (!mask.is_none() && table.masks.width() > 0) write_mask(mask, out, rows, index);

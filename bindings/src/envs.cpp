@@ -69,14 +69,20 @@ std::shared_ptr<MultiAgentEnv> adapt(py::handle adapter, py::handle wrappers) {
               from_json<WrapOptions>(json_of(wrappers)));
 }
 
+std::optional<int> max_steps_of(py::handle limit) {
+  return from_json<VectorizeOptions>(Json{{"max_steps", json_of(limit)}}).max_steps;
+}
+
 void bind_solo(py::module_& module) {
   py::class_<Solo>(module, "Solo")
       .def_static("bundled",
-                  [](std::string_view name, py::handle own, py::handle wrappers) {
-                    return Solo(bundled_task(name, own, wrappers)());
+                  [](std::string_view name, py::handle own, py::handle wrappers, py::handle limit) {
+                    return Solo(bundled_task(name, own, wrappers)(), max_steps_of(limit));
                   })
-      .def_static("adapted", [](py::handle adapter,
-                                py::handle wrappers) { return Solo(adapt(adapter, wrappers)); })
+      .def_static("adapted",
+                  [](py::handle adapter, py::handle wrappers, py::handle limit) {
+                    return Solo(adapt(adapter, wrappers), max_steps_of(limit));
+                  })
       .def_property_readonly("spec",
                              [](const Solo& env) { return python_of(env.spec().to_json()); })
       .def("reset", &Solo::reset)

@@ -121,8 +121,8 @@ class Probe {
     return read_action(batch_.spec().agents[agent].action, actions_[agent]);
   }
   py::array_t<float> outputs(NeuralPolicy& policy, int agent) {
-    const Vector values = policy.outputs(batch_, agent, &memory_);
-    return py::array_t<float>(values.size(), values.data());
+    const std::vector<float> values = policy.outputs(batch_, agent, &memory_);
+    return py::array_t<float>(std::ssize(values), values.data());
   }
 
   float value(NeuralPolicy& policy, int agent) { return policy.value(batch_, agent, &memory_); }
@@ -254,6 +254,7 @@ void bind_learners(py::module_& module) {
            })
       .def_property_readonly("is_first_rank", &Learner::is_first_rank)
       .def_property_readonly("is_pretraining", &Learner::is_pretraining)
+      .def_property_readonly("steps", &Learner::steps)
       .def_property_readonly("updates", &Learner::updates)
       .def_property_readonly("metrics",
                              [](const Learner& learner) { return to_dict(learner.metrics()); })

@@ -122,9 +122,9 @@ void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, 
 }
 
 /// Calls `work(options, heartbeat)` without the GIL.
-template <class Work>
+template <class Options = EvaluateOptions, class Work>
 auto play(py::handle options, Work work) {
-  const auto chosen = from_json<EvaluateOptions>(json_of(options));
+  const auto chosen = from_json<Options>(json_of(options));
   Pulse pulse{py::none()};
   const py::gil_scoped_release released;
   return work(chosen, std::ref(pulse));
@@ -147,7 +147,8 @@ std::unique_ptr<Callback> make_log(const std::filesystem::path& path, std::int64
 
 void bind_records(py::module_& module) {
   module.def("record", [](Policy& policy, VecEnv& envs, py::handle options) {
-    return play(options, [&](const auto&... rest) { return record(policy, envs, rest...); });
+    return play<RecordOptions>(options,
+                               [&](const auto&... rest) { return record(policy, envs, rest...); });
   });
   module.def("film", [](Policy& policy, VecEnv& envs, py::handle options, Index max_frames) {
     return to_array(play(
@@ -158,7 +159,10 @@ void bind_records(py::module_& module) {
     envs.batch();
     picture_of(envs);
   });
-  module.def("load_like", load_like);
+  module.def("with_saved_policy",
+             [](const std::filesystem::path& path, Learner& learner, const py::function& use) {
+               with_saved_policy(path, learner, [&](Policy& saved) { use(&saved); });
+             });
   module.def("prepared_path", prepared_path);
   module.def("prepare_to_write", prepare_to_write);
 
@@ -267,7 +271,7 @@ void bind_runs(py::module_& module) {
              return python_of(saved_learner(file, name).second);
            })
       .def("resume", [](const SavedFile& file, Learner& learner, VecEnv* envs) {
-        return resume(file, learner, envs) != Resumed::new_episodes;
+        return resume(file, learner, envs) != Resumed::new_episodes || envs == nullptr;
       });
 }
 

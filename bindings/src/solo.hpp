@@ -8,8 +8,12 @@ namespace canter::python {
 /// One of Canter's environments, stepped as a Gymnasium one is. See canter/_wrappers.py.
 class Solo {
  public:
-  explicit Solo(std::shared_ptr<MultiAgentEnv> env)
-      : env_(std::move(env)), batch_(env_->spec()), actions_(env_->spec()) {
+  Solo(std::shared_ptr<MultiAgentEnv> env, std::optional<int> max_steps)
+      : env_(std::move(env)),
+        batch_(env_->spec()),
+        actions_(env_->spec()),
+        max_steps_(max_steps.value_or(env_->spec().max_steps)) {
+    if (max_steps) env_->lift_time_limit();
     if (env_->spec().n_agents() != 1) {
       fail("wrap and processes are for one agent; make(env, wrappers=...) takes any number");
     }
@@ -34,7 +38,7 @@ class Solo {
     write_actions(py::make_tuple(action), batch_, row, actions_);
     Outcome outcome;
     env_->step(JointAction(actions_, 0), {&outcome, 1});
-    outcome.truncated |= ++length_ == spec().max_steps;
+    outcome.truncated |= ++length_ == max_steps_;
     batch_.next_step();
     const py::tuple seen = observe();
     if (outcome.ended()) batch_.restart();
@@ -53,6 +57,7 @@ class Solo {
   std::shared_ptr<MultiAgentEnv> env_;
   Batch batch_;
   Actions actions_;
+  int max_steps_;
   std::int64_t length_ = 0;
 };
 

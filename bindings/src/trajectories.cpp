@@ -67,6 +67,9 @@ void bind_trajectories(py::module_& module) {
            })
       .def_static("load", &Demonstrations::load)
       .def("save", &Demonstrations::save)
+      .def_property(
+          "notes", [](const Demonstrations& all) { return python_of(all.notes); },
+          [](Demonstrations& all, py::handle notes) { all.notes = json_of(notes); })
       .def_property_readonly(
           "spec", [](const Demonstrations& all) { return python_of(all.spec().to_json()); })
       .def("__len__", [](const Demonstrations& all) { return all.episodes().size(); })

@@ -92,6 +92,62 @@ TEST_CASE("a Dict's entries are picked by name") {
   CHECK_THROWS_WITH(out.set_mask({true}), has("not `masked`"));
 }
 
+TEST_CASE("picking an entry goes one level down") {
+  const Space one = Space::box(0, 9, {1});
+  Observations table(
+      Space::tuple({Space::tuple({one, one}), Space::dict({{"a", one}, {"b", one}}), one}), 1, 0);
+  const ObservationWriter out(table, 0);
+  out[0][0].set({0});
+  out[0][1].set({1});
+  out[1]["a"].set({2});
+  out["1.b"].set({3});
+  out[2].set({4});
+  for (int field = 0; field < 5; ++field) CHECK(out.array(field).values()[0] == field);
+  CHECK_THROWS_WITH(out[1].set({1}), has("pick one array"));
+  CHECK_THROWS_WITH(out[2][0], has("no entry number 0"));
+  CHECK_THROWS_WITH(out[3], has("no entry number 3"));
+}
+
+TEST_CASE("a batch that is filled in the wrong order says so") {
+  const EnvSpec spec = Counter().spec();
+  A2C a2c(spec);
+  Batch batch(spec);
+  CHECK_THROWS_WITH(batch.request_action(1), has("has no row 1"));
+  batch.request_action(0).set({0});
+  a2c.act(batch);
+  CHECK_THROWS_WITH(batch.report(0, {.terminated = true}), has("before request_action"));
+  batch.next_step();
+  batch.report(0, {.truncated = true});
+  CHECK_THROWS_WITH(a2c.observe(batch), has("write_final"));
+  batch.write_final(0).set({1});
+  a2c.observe(batch);
+  CHECK(a2c.steps() == 1);
+}
+
+TEST_CASE("an action is set from any numbers that suit its space") {
+  Actions box(Counter(3, true, Space::box(-9, 9, {2})).spec());
+  box.set(0, {1, 2});
+  CHECK((box[0].values() == vector({1, 2})).all());
+  box.set(0, std::vector{0.5, 1.5});
+  CHECK((box[0].values() == vector({0.5, 1.5})).all());
+  CHECK_THROWS_WITH(box.set(0, 1), has("has 2 numbers"));
+  CHECK_THROWS_WITH(Actions(Counter().spec()).set(0, 0.5), has("integers"));
+}
+
+TEST_CASE("check_env finds a game that ends only its winner") {
+  struct Sloppy final : MultiAgentEnv {
+    Sloppy() : MultiAgentEnv(Lives({{0, 1}, {0, 1}}).spec()) {}
+    void reset() override { is_over = false; }
+    void step(JointAction /*actions*/, std::span<Outcome> outcomes) override {
+      outcomes[0].terminated = is_over = true;
+    }
+    bool must_act(int /*agent*/) const override { return !is_over; }
+    void observe(int /*agent*/, ObservationWriter out) const override { out.set({0, 0}); }
+    bool is_over = false;
+  } game;
+  CHECK_THROWS_WITH(check_env(game), has("end every agent") && has("agent_1"));
+}
+
 TEST_CASE("the bundled tasks and the test environments pass check_env") {
   const auto passes = [](auto env) { CHECK_NOTHROW(check_env(env)); };
   passes(tasks::CartPole());

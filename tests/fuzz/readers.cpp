@@ -58,7 +58,7 @@ Kind kind_of(const std::function<EnvPool()>& make, const typename L::Options& op
   go_on(learner, envs);
   return {.good = saved_run(learner, &envs), .open = [make] {
             EnvPool fresh = make();
-            L loaded = load<L>(scratch_file(), &fresh);
+            L loaded = load<L>(scratch_file(), fresh);
             go_on(loaded, fresh);
           }};
 }

@@ -86,7 +86,7 @@ TEST_CASE(
             quick({.buffer_size = 4, .pretrain_updates = 200}));
   train(dqfd, envs, {.steps = 0});
   CHECK(dqfd.updates() == 200);
-  CHECK(record(dqfd.policy(), envs)[0].actions == record(expert, envs)[0].actions);
+  CHECK(demonstrate(dqfd.policy(), envs).episodes()[0].actions == record(expert, envs)[0].actions);
   const NamedTensors state = state_of(dqfd);
   CHECK(state.at("learner/state/trainer/targets/0/q.bias") ==
         state.at("policy/networks/0/q/q.bias"));
@@ -129,7 +129,7 @@ TEST_CASE("DQN resumes exactly, with priorities, demonstrations, a pool and sele
   CHECK(dqfd.policy().n_groups() == (options.sharing_k ? 2 : 1));
 
   auto again = vectorize<TicTacToe>(3);
-  auto resumed = load<DQfD>(folder / "run-102", &again);
+  auto resumed = load<DQfD>(folder / "run-102", again);
   train(resumed, again, {.steps = 101});
   CHECK(resumed.policy().parameters() == dqfd.policy().parameters());
   CHECK_NOTHROW(evaluate(*load_policy(folder / "run-60"), again));
@@ -197,11 +197,11 @@ TEST_CASE("some layers load from another algorithm's file, and the rest stay") {
   ppo.save(folder / "ppo");
   DQN dqn(tasks::Acrobot().spec(), quick());
   const NamedTensors before = dqn.policy().parameters();
-  CHECK(load_layers(folder / "ppo", dqn, std::array<std::string, 1>{"hidden.0"}) == 2);
+  CHECK(load_layers(folder / "ppo", dqn, std::vector<std::string>{"hidden.0"}) == 2);
   CHECK(state_of(dqn).at("learner/state/trainer/targets/0/hidden.0.weight") ==
         ppo.policy().parameters().at("actor.hidden.0.weight"));
   CHECK(dqn.policy().parameters().at("q.q.weight") == before.at("q.q.weight"));
-  CHECK_THROWS_WITH(load_layers(folder / "ppo", dqn, std::array<std::string, 1>{"conv"}),
+  CHECK_THROWS_WITH(load_layers(folder / "ppo", dqn, std::vector<std::string>{"conv"}),
                     has("unknown layer 'conv'"));
 }
 

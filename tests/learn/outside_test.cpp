@@ -23,8 +23,8 @@ TEST_CASE("a learner that never plays learns from what its copy gathers") {
   for (int round = 0; round < 10; ++round) {
     copy_policy(learner.policy(), worker);
     CHECK(worker.policy().parameters() == learner.policy().parameters());
-    const NamedNumbers& losses = learner.update_from(
-        record(worker.policy(), envs, {.episodes = 64, .deterministic = false, .seed = round}));
+    const NamedNumbers& losses =
+        learner.update_from(record(worker.policy(), envs, {.episodes = 64, .seed = round}));
     if (round == 0) CHECK(losses.find("entropy") < std::log(2) + 1e-4);  // the masks were used
     CHECK(losses.find("value_loss") > 0);
   }
@@ -78,6 +78,26 @@ TEST_CASE("bad trajectories and unlike policies are refused, and change nothing"
   CHECK_THROWS_WITH(copy_policy(PPO(spec, {.hidden = {8}}).policy(), ppo),
                     has("hidden [8], not [64,64]"));
   CHECK(ppo.policy().parameters() == before);
+}
+
+TEST_CASE("a recorder that is saved in the middle of a game loses none of it") {
+  auto envs = vectorize<TicTacToe>(1);
+  Recorder recorder(envs.spec());
+  Actions actions(envs.spec());
+  for (int move = 0; move < 7; ++move) {  // X completes a diagonal
+    actions.set(move % 2, move);
+    recorder.on_act(envs.batch(), actions);
+    recorder.on_step(envs.step(actions));
+    if (move != 3) continue;
+    NamedTensors state;
+    recorder.persist(Archive::saving(state));
+    recorder = Recorder(envs.spec());
+    recorder.persist(Archive::loading(state));
+  }
+  const auto game = recorder.take(0);
+  REQUIRE(game.size() == 2);
+  CHECK(game[0].rewards == std::vector<float>{0, 0, 0, 1});
+  CHECK(game[1].rewards == std::vector<float>{0, 0, -1});
 }
 
 }  // namespace canter::test

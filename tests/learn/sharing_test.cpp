@@ -145,7 +145,7 @@ TEST_CASE("selective sharing resumes exactly, before and after it groups") {
   A2C first(envs.spec(), options);
   train(first, other_envs, {.steps = n});
   checkpoint(folder / "run", first, other_envs);
-  auto later = load<A2C>(folder / "run", &other_envs);
+  auto later = load<A2C>(folder / "run", other_envs);
   train(later, other_envs, {.steps = 1000 - n});
   CHECK(later.policy().n_groups() == 2);
   CHECK(later.policy().parameters() == straight.policy().parameters());

@@ -124,7 +124,7 @@ TEST_CASE("a match rotates the seats") {
   CHECK_THAT(chance.by_team[1].win_rate(), near(363.0 / 1260, 0.015));
 
   const Tournament table =
-      tournament(std::array<Policy*, 2>{&random, &first}, envs, {.episodes = 2000});
+      tournament(std::vector<Policy*>{&random, &first}, envs, {.episodes = 2000});
   CHECK(table.records[0][1].wins == table.records[1][0].losses);
   CHECK(table.elo[1] > table.elo[0] + 50);
 }

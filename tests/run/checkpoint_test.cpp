@@ -29,7 +29,7 @@ TEMPLATE_TEST_CASE("N steps, a checkpoint and N more are 2N steps, bit for bit",
     checkpoint(folder / "run", first, first_envs);
   }
   auto later_envs = make();
-  auto later = load<TestType>(folder / "run", &later_envs);
+  auto later = load<TestType>(folder / "run", later_envs);
   train(later, later_envs, {.steps = n});
   CHECK(later.updates() > 2);
   CHECK(later.policy().parameters() == straight.policy().parameters());

@@ -83,6 +83,13 @@ TEST_CASE("mistakes in a caller's own loop are named") {
   CHECK_THROWS_WITH(ppo.act(envs.step(actions)), has("act was called twice"));
 }
 
+TEST_CASE("a report does not make up a number that it lacks") {
+  auto envs = vectorize<tasks::Pendulum>(1);
+  A2C a2c(envs.spec());
+  CHECK_THROWS_WITH(train(a2c, envs, {.steps = 10})["return"], has("no number 'return'"));
+  CHECK(a2c.metrics()["value_loss"] > 0);
+}
+
 TEST_CASE("the progress bar ends full, with the return") {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
   auto envs = vectorize<Counter>(4);

@@ -155,7 +155,7 @@ void try_out(const Combination& run) {
 
   const Folder folder;
   checkpoint(folder / "run", learner, envs);
-  L loaded = load<L>(folder / "run", &envs, factory);
+  L loaded = load<L>(folder / "run", envs, {.factory = factory});
   CHECK((loaded.policy().parameters() == learner.policy().parameters()));
   CHECK(is_optimal(loaded.policy()));
   train(loaded, envs, {.steps = 320});  // with turns, a decision takes some steps to close

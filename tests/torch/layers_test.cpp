@@ -202,7 +202,7 @@ TEST_CASE("a recurrent run with a pool resumes exactly") {
   train(ppo, envs, {.steps = 105});
 
   auto again = vectorize<TicTacToe>(3);
-  auto resumed = load<PPO>(folder / "run", &again, libtorch::factory());
+  auto resumed = load<PPO>(folder / "run", again, {.factory = libtorch::factory()});
   train(resumed, again, {.steps = 105});
   CHECK((resumed.policy().parameters() == ppo.policy().parameters()));
 }

@@ -5,8 +5,11 @@ namespace {
 
 [[noreturn]] void fail_mismatch(std::string_view name, const Tensor& saved, DType dtype,
                                 const Shape& shape) {
-  fail<FileError>("the saved '{}' is {} {}, but {} {} is needed", name, name_of(saved.dtype()),
-                  saved.shape(), name_of(dtype), shape);
+  const bool is_list = saved.dtype() == dtype && shape.size() == 1 && saved.shape().size() == 1;
+  fail<FileError>(
+      "the saved '{}' is {} {}, but {} {} is needed{}", name, name_of(saved.dtype()), saved.shape(),
+      name_of(dtype), shape,
+      is_list ? " (if its length may change, persist it with `archive.resizable`)" : "");
 }
 
 }  // namespace

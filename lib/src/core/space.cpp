@@ -158,6 +158,12 @@ std::vector<Space::Entry> Space::fields() const {
   return all;
 }
 
+int Space::n_fields() const {
+  int count = is_array() ? 1 : 0;
+  for (const auto& [key, space] : entries()) count += space.n_fields();
+  return count;
+}
+
 std::string Space::describe() const {
   std::vector<std::string> parts;
   if (kind() == Kind::box) {

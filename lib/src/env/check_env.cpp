@@ -15,8 +15,8 @@ void check_bounds(Observation seen, std::string_view what, std::string_view wher
     const Space& space = table.fields[field].second;
     for (Index i = 0; !space.is_discrete() && i < space.size(); ++i) {
       const float value = space.dtype() == DType::uint8
-                              ? static_cast<float>(seen[field].as<std::uint8_t>()[i])
-                              : seen[field].values()[i];
+                              ? static_cast<float>(seen.array(field).as<std::uint8_t>()[i])
+                              : seen.array(field).values()[i];
       if (value < space.low(i) || value > space.high(i)) {
         fail("{} holds {} at index {}, outside its bounds [{}, {}] ({})",
              table.describe(what, field), value, i, space.low(i), space.high(i), where);
@@ -81,17 +81,30 @@ std::uint32_t digest(const Batch& batch) {
   return crc;
 }
 
+constexpr int longest_wait = 500;  // steps in which nobody acts
+
+[[noreturn]] void fail_stalled(const Batch& batch) {
+  int agent = 0;
+  while (!batch.is_live(agent)) ++agent;
+  fail(
+      "nobody has had to act for {} steps, yet the episode goes on: when a game is over, end every "
+      "agent ({})",
+      longest_wait, batch.where(agent));
+}
+
 std::vector<std::uint32_t> play(EnvPool& pool, int steps, std::uint64_t seed) {
   RandomPolicy policy;
   Rng rng(seed);
   Actions actions(pool.spec());
   std::vector<int> rows;
   std::vector<std::uint32_t> digests;
-  for (int step = 0; step < steps; ++step) {
+  for (int step = 0, idle = 0; step < steps; ++step) {
     const Batch& batch = pool.batch();
     check_batch(pool[0], batch);
     digests.push_back(digest(batch));
     policy.act({.batch = batch, .rows = acting_rows(batch, rows), .rng = rng}, actions);
+    idle = rows.empty() ? idle + 1 : 0;
+    if (idle == longest_wait) fail_stalled(batch);
     pool.step(actions);
   }
   return digests;

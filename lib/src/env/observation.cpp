@@ -11,10 +11,9 @@ Observations::Observations(const Space& of, Index rows, Index mask_width)
   }
 }
 
-int Observations::field(std::string_view path) const {
-  const auto found = std::ranges::find(fields, path, &Space::Entry::first);
-  if (found != fields.end()) return static_cast<int>(found - fields.begin());
+void Observations::fail_no_entry(const Space& space, std::string_view path) {
   if (space.is_array()) fail("{} has no entry '{}'", space.describe(), path);
+  const std::vector<Space::Entry> fields = space.fields();
   std::vector<std::string_view> paths(fields.size());
   std::ranges::transform(fields, paths.begin(), &Space::Entry::first);
   fail_unknown("entry of the observation", path, paths);

@@ -14,6 +14,11 @@ class Repeater : public Wrapper {
     std::ranges::fill(has_ended_, 0);
   }
 
+  void lift_time_limit() override {
+    Wrapper::lift_time_limit();
+    limit_ = 0;
+  }
+
   bool persist(const Archive& archive) override {
     if (!Wrapper::persist(archive)) return false;
     archive.count("length", length_);
@@ -34,7 +39,7 @@ class Repeater : public Wrapper {
   bool advance(JointAction actions, std::span<Outcome> outcomes) {
     std::ranges::fill(last_, Outcome{});
     Wrapper::step(actions, last_);
-    const bool out_of_time = ++length_ == inner().spec().max_steps;
+    const bool out_of_time = ++length_ == limit_;
     bool any_ended = false;
     for (std::size_t agent = 0; agent < last_.size(); ++agent) {
       if (has_ended_[agent] != 0) continue;
@@ -67,6 +72,7 @@ class Repeater : public Wrapper {
 
   std::vector<Outcome> last_;
   std::vector<std::uint8_t> has_ended_;
+  int limit_ = inner().spec().max_steps;
   std::int64_t length_ = 0;
 };
 
@@ -109,7 +115,7 @@ class FrameSkip final : public Repeater {
     Repeater::observe(agent, out);
     for (int i = 0; has_previous_ && acted_[agent] && i < std::ssize(rows[agent].fields); ++i) {
       if (!is_image(rows[agent].fields[i].second)) continue;
-      const auto pixels = out[i].as<std::uint8_t>();
+      const auto pixels = out.array(i).as<std::uint8_t>();
       std::ranges::transform(pixels, rows[agent].arrays[i].values<std::uint8_t>(), pixels.begin(),
                              [](std::uint8_t a, std::uint8_t b) { return std::max(a, b); });
     }

@@ -81,6 +81,7 @@ void DQN::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
   if (options().prioritized) fail("option 'prioritized' has no effect on a buffer of your own");
   store_.fill(*buffer);
   buffer_ = std::move(buffer);
+  has_own_buffer_ = true;
 }
 
 void DQN::play(const Batch& batch, std::span<const int> rows, Actions& actions) {
@@ -197,6 +198,10 @@ void DQN::persist_training(const Archive& archive) {
   NeuralLearner::persist_training(archive);
   archive.count("pretrained", pretrained_);
   archive.count("owed", owed_);
+  bool had_own_buffer = has_own_buffer_;
+  archive("own_buffer", had_own_buffer);
+  if (had_own_buffer && !has_own_buffer_)
+    fail("the run has a replay buffer of your own: make the learner, set_buffer, and then resume");
   archive("trainer", trainer_);
   if (archive.is_loading()) {
     TransitionStore loaded(policy().spec(),

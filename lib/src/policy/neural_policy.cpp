@@ -82,12 +82,14 @@ void NeuralPolicy::regroup(std::span<const int> labels, Rng* untrained) {
   make_passes();
 }
 
-Vector NeuralPolicy::outputs(const Batch& batch, int row, RowMemory* memory) {
+// Not an Eigen array, whose allocator depends on the flags that its user is compiled with.
+std::vector<float> NeuralPolicy::outputs(const Batch& batch, int row, RowMemory* memory) {
   batch.check(row);
-  Vector result;
+  std::vector<float> result;
   for_each_group(batch, {&row, 1}, memory_or_own(memory),
                  [&](int group, Samples& samples, auto /*rows*/) {
-                   result = infer_outputs(group, samples).row(0);
+                   const MatrixView all = infer_outputs(group, samples);
+                   result.assign(all.data(), all.data() + all.cols());
                  });
   return result;
 }

@@ -71,6 +71,7 @@ std::span<const int> Seats::play_others(const Batch& batch, Policy& learner, std
                                         Rng& rng, Actions& actions) {
   if (options_.pool_size > 0 && steps >= next_snapshot_) {
     snapshots_[taken_++] = learner.clone();
+    pool_size_ = std::min(pool_size_ + 1, options_.pool_size);
     next_snapshot_ = (steps / options_.pool_interval + 1) * options_.pool_interval;
     forget_unused_snapshots();
   }
@@ -104,7 +105,7 @@ std::span<const int> Seats::play_others(const Batch& batch, Policy& learner, std
 void Seats::restart() {
   snapshots_.clear();
   memory_.clear();
-  taken_ = next_snapshot_ = 0;
+  taken_ = next_snapshot_ = pool_size_ = 0;
   std::ranges::fill(playing_, Seat{});
 }
 
@@ -121,8 +122,14 @@ void Seats::persist(const Archive& archive, const Policy& learner) {
     if (archive.is_loading()) snapshots_[number] = learner.clone();
     snapshots_[number]->persist(archive["pool"][number]);
   }
-  for (int age = 1; age <= pool_size(); ++age)
-    archive.check(snapshots_.contains(taken_ - age), "snapshots");
+  archive.check(
+      snapshots_.empty() || (snapshots_.begin()->first >= 0 && snapshots_.rbegin()->first < taken_),
+      "snapshots");
+  if (archive.is_loading()) {  // the saved pool may have had another size
+    for (pool_size_ = 0;
+         pool_size_ < options_.pool_size && snapshots_.contains(taken_ - 1 - pool_size_);)
+      ++pool_size_;
+  }
 
   for (auto [name, seats] : {std::pair("seats", &seats_), std::pair("playing", &playing_)}) {
     std::vector<std::int64_t> players(seats->size());

@@ -26,8 +26,9 @@ void Demonstrations::check_fits(const EnvSpec& spec) const {
 }
 
 void Demonstrations::save(const std::filesystem::path& path) const {
-  SavedFile file{.description = {{"kind", "demonstrations"}, {"env", spec_.to_json()}},
-                 .tensors = {}};
+  SavedFile file{
+      .description = {{"kind", "demonstrations"}, {"env", spec_.to_json()}, {"notes", notes}},
+      .tensors = {}};
   const Archive archive = Archive::saving(file.tensors);
   std::vector<int> agents;
   for (Trajectory episode : episodes_) {
@@ -52,7 +53,9 @@ Demonstrations Demonstrations::load(const std::filesystem::path& path) try {
     const Archive own = archive["episodes"][std::ssize(episodes)];
     episodes.emplace_back(spec, agent).persist(own);
   }
-  return {spec, std::move(episodes)};
+  Demonstrations loaded(spec, std::move(episodes));
+  loaded.notes = file.description.value("notes", Json());
+  return loaded;
 } catch (const Json::exception& error) {
   fail<FileError>("'{}' does not describe demonstrations: {}", path.string(), error.what());
 }

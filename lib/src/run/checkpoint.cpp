@@ -28,7 +28,7 @@ std::unique_ptr<Policy> rebuild(const Json& description, const NetworkFactory& f
 }
 
 /// Refuses what would load without complaint and then mean something else.
-void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool whole) {
+void check_matches(const Json& saved, Learner& learner, const EnvSpec* world, bool whole) {
   const Json& theirs = saved.at("policy");
   const Json mine = learner.policy().describe();
   if (const auto type = theirs.value("type", "custom"); type != mine.value("type", "custom")) {
@@ -38,7 +38,7 @@ void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool
     const EnvSpec spec = EnvSpec::from_json(theirs["env"]);
     const EnvSpec current = EnvSpec::from_json(mine["env"]);
     spec.check_fits(current);
-    if (envs != nullptr) spec.check_fits(envs->spec());
+    if (world != nullptr) spec.check_fits(*world);
     if (whole && spec.n_envs != current.n_envs) {
       fail("the checkpoint is of a run with {} environments, not {}", spec.n_envs, current.n_envs);
     }
@@ -56,59 +56,101 @@ void check_matches(const Json& saved, Learner& learner, const VecEnv* envs, bool
   }
 }
 
+/// Calls `change`. If that throws, puts back all that `persist` saves.
+template <class Persist, class Change>
+void or_undo(const Persist& persist, const Change& change) {
+  NamedTensors backup;
+  persist(Archive::saving(backup));
+  try {
+    change();
+  } catch (...) {
+    persist(Archive::loading(backup));
+    throw;
+  }
+}
+
+/// What a learner plays in: a VecEnv, a caller's own Batch, or with no spec nothing.
+struct World {
+  const EnvSpec* spec = nullptr;
+  std::string_view name{};
+  std::function<bool(const Archive&)> persist{};  ///< returns whether that was all of it
+
+  bool is_in(const SavedFile& file) const {
+    return spec != nullptr && !Archive::loading(file.tensors)[name].names().empty();
+  }
+};
+
+Resumed restore(const SavedFile& file, Learner& learner, const World& world) {
+  if (learner.ranks() != nullptr)
+    fail("load a file first, and then distribute: every rank would play the same episodes");
+  const bool whole = from_description(file, [&](const Json& description) {
+    const bool is_checkpoint = description.at("kind") == "checkpoint";
+    check_matches(description, learner, world.spec, is_checkpoint);
+    return is_checkpoint;
+  });
+  const auto persist = [&, with_world = world.is_in(file)](const Archive& archive,
+                                                           bool all = true) {
+    learner.persist(archive, all);
+    return with_world && world.persist(archive[world.name]);
+  };
+  bool exact = false;
+  or_undo(persist, [&] { exact = persist(Archive::loading(file.tensors), whole); });
+  learner.clock().forget_batch();
+  if (!whole) return Resumed::policy_only;
+  return exact ? Resumed::exactly : Resumed::new_episodes;
+}
+
 }  // namespace
 
 SavedFile saved_run(Learner& learner, VecEnv* envs) {
   SavedFile file = learner.saved_policy();
   file.description["kind"] = "checkpoint";
+  file.description["steps"] = learner.steps();
   const Archive archive = Archive::saving(file.tensors);
   learner.persist(archive);
-  if (envs == nullptr) return file;
-  envs->persist(archive["envs"]);
-  file.description["steps"] = envs->steps();
+  if (envs != nullptr) envs->persist(archive["envs"]);
   return file;
 }
 
-Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs) {
-  if (learner.ranks() != nullptr)
-    fail("load a file first, and then distribute: every rank would play the same episodes");
-  const bool whole = from_description(file, [&](const Json& description) {
-    const bool is_checkpoint = description.at("kind") == "checkpoint";
-    check_matches(description, learner, envs, is_checkpoint);
-    return is_checkpoint;
-  });
-  const Archive saved = Archive::loading(file.tensors);
-  const bool with_envs = envs != nullptr && !saved["envs"].names().empty();
+void checkpoint(const std::filesystem::path& path, Learner& learner, Batch& batch) {
+  if (!learner.is_first_rank()) return;
+  SavedFile file = saved_run(learner, nullptr);
+  batch.persist(Archive::saving(file.tensors)["batch"]);
+  write_safetensors(path, file);
+}
 
-  const SavedFile backup = saved_run(learner, with_envs ? envs : nullptr);
-  bool exact = envs == nullptr;
-  try {
-    learner.persist(saved, whole);
-    if (with_envs) exact = envs->persist(saved["envs"]);
-  } catch (...) {
-    learner.persist(Archive::loading(backup.tensors));
-    if (with_envs) envs->persist(Archive::loading(backup.tensors)["envs"]);
-    throw;
-  }
-  if (envs != nullptr && !with_envs) envs->abandon();
-  if (!whole) return Resumed::policy_only;
-  return exact ? Resumed::exactly : Resumed::new_episodes;
+Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs) {
+  if (envs == nullptr) return restore(file, learner, {});
+  const World world{.spec = &envs->spec(), .name = "envs", .persist = [&](const Archive& archive) {
+                      return envs->persist(archive);
+                    }};
+  const Resumed how = restore(file, learner, world);
+  world.is_in(file) ? envs->claim() : envs->start_run(learner.steps());
+  learner.clock().stand_at(envs->last_batch());
+  return how;
+}
+
+Resumed resume(const std::filesystem::path& path, Learner& learner, Batch& batch) {
+  const World world{.spec = &batch.spec(), .name = "batch", .persist = [&](const Archive& archive) {
+                      batch.persist(archive);
+                      return true;
+                    }};
+  const Resumed how = restore(read_safetensors(path), learner, world);
+  batch.renew_origin();
+  if (how == Resumed::exactly) learner.clock().stand_at(batch);
+  return how;
 }
 
 void copy_policy(Policy& from, Learner& to) {
   check_matches({{"policy", from.describe()}, {"learner", Json::object()}}, to, nullptr, false);
   NamedTensors state;
   from.persist(Archive::saving(state));
-  const SavedFile backup = saved_run(to, nullptr);
-  try {
-    to.replace_policy(Archive::loading(state));
-  } catch (...) {
-    to.persist(Archive::loading(backup.tensors));
-    throw;
-  }
+  or_undo([&](const Archive& archive) { to.persist(archive); },
+          [&] { to.replace_policy(Archive::loading(state)); });
 }
 
-std::unique_ptr<Policy> load_like(const std::filesystem::path& path, Learner& learner) {
+void with_saved_policy(const std::filesystem::path& path, Learner& learner,
+                       const std::function<void(Policy&)>& use) {
   const SavedFile file = read_safetensors(path);
   if (file.description.is_object() && file.description.value("kind", Json()) == "checkpoint")
     fail("'{}' holds a whole run, which a policy must not replace", path.string());
@@ -119,9 +161,17 @@ std::unique_ptr<Policy> load_like(const std::filesystem::path& path, Learner& le
   } catch (const InvalidArgument& error) {
     fail("'{}' holds another kind of policy: {}", path.string(), error.what());
   }
-  auto policy = learner.policy().clone();
-  policy->persist(Archive::loading(file.tensors)["policy"]);
-  return policy;
+  const bool is_built_in = dynamic_cast<NeuralPolicy*>(&learner.policy()) != nullptr;
+  const std::unique_ptr<Policy> copy = is_built_in ? learner.policy().clone() : nullptr;
+  Policy& policy = is_built_in ? *copy : learner.policy();
+  NamedTensors own;
+  policy.persist(Archive::saving(own));
+  or_undo([&](const Archive& archive) { policy.persist(archive); },
+          [&] {
+            policy.persist(Archive::loading(file.tensors)["policy"]);
+            use(policy);
+          });
+  policy.persist(Archive::loading(own));
 }
 
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,

@@ -26,7 +26,7 @@ const Tensor* counterpart(const NamedTensors& saved, int group, std::string_view
 }  // namespace
 
 int load_layers(const std::filesystem::path& path, Learner& learner,
-                std::span<const std::string> layers) {
+                const std::vector<std::string>& layers) {
   auto* policy = dynamic_cast<NeuralPolicy*>(&learner.policy());
   if (policy == nullptr) fail("only a built-in policy has layers to load");
   if (layers.empty()) fail("no layer was named");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,10 +17,17 @@ class NamedNumbers {
  public:
   using Entry = std::pair<std::string, double>;
 
-  /// Starts at zero if it is new.
-  double& operator[](std::string_view name) {
+  /// To set or add to. It starts at zero if it is new, and is valid until the next new one.
+  double& operator[](std::string_view name) & {
     const auto found = std::ranges::find(entries_, name, &Entry::first);
     return found != entries_.end() ? found->second : entries_.emplace_back(name, 0).second;
+  }
+
+  /// Throws if there is none, as with "return" before an episode has ended.
+  double operator[](std::string_view name) const& {
+    if (const auto found = find(name)) return *found;
+    fail("there is no number '{}' among {}; `find` asks without throwing", name,
+         entries_ | std::views::keys);
   }
 
   std::optional<double> find(std::string_view name) const {

@@ -71,6 +71,7 @@ class Space {
   std::span<const Entry> entries() const;
   /// Every array within, depth first, named by its path ("arm.angles"); an array's own is "".
   std::vector<Entry> fields() const;
+  int n_fields() const;
 
   bool operator==(const Space& other) const;
 

@@ -76,19 +76,30 @@ class Actions {
     return blocks_[layout_[row].block].row<T>(layout_[row].index);
   }
 
-  /// An integer for a Discrete, or a float for a Box of one number.
+  /// An integer for a Discrete, or any number for a Box of one.
   template <class T>
     requires std::is_arithmetic_v<T>
   void set(int row, T action) {
-    set(row, std::initializer_list<T>{action});
+    set(row, {action});
   }
   template <class T>
   void set(int row, std::initializer_list<T> action) {
-    const auto target = at<std::conditional_t<std::is_integral_v<T>, int, float>>(row);
-    if (action.size() != target.size()) {
-      fail("an action has {} numbers, but {} were given", target.size(), action.size());
+    set(row, std::span(action.begin(), action.size()));
+  }
+  template <std::ranges::sized_range Numbers>
+  void set(int row, const Numbers& action) {
+    if (row < 0 || row >= rows_)
+      fail("there are actions for {} rows, so none for row {}", rows_, row);
+    const Tensor& block = blocks_[layout_[row].block];
+    if (std::ranges::ssize(action) != block.width())
+      fail("an action has {} numbers, but {} were given", block.width(), std::ranges::size(action));
+    if (block.dtype() == DType::float32) {
+      std::ranges::copy(action, at<float>(row).begin());
+    } else if constexpr (std::is_integral_v<std::ranges::range_value_t<Numbers>>) {
+      std::ranges::copy(action, at<int>(row).begin());
+    } else {
+      fail("a discrete action is made of integers");
     }
-    std::ranges::copy(action, target.begin());
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,6 +35,9 @@ enum class Moment : std::uint8_t { current, final };
 /// restarts; `request_action` for each row that must act.
 class Batch {
  public:
+  /// Tells a batch and its copies from any other.
+  using Origin = std::shared_ptr<const char>;
+
   explicit Batch(EnvSpec spec);
 
   const EnvSpec& spec() const { return spec_; }
@@ -67,11 +71,19 @@ class Batch {
   bool stepped(int env) const { return (env_flags_[env] & took_step) != 0; }
   /// Whether the environment's episode ended, for all its agents, in this step.
   bool episode_ended(int env) const { return (env_flags_[env] & restarted) != 0; }
+  /// Whether every episode is only beginning, as after a reset.
+  bool is_fresh() const {
+    return std::ranges::none_of(flags_,
+                                [](unsigned flags) { return (flags & (live | first)) == live; });
+  }
+  const Origin& origin() const { return origin_; }
   /// How many times `next_step` has been called.
   std::int64_t serial() const { return step_; }
   /// How many environments stepped.
   int steps() const { return stepped_; }
 
+  /// Makes it a stranger to the learners that have seen it.
+  void renew_origin() { origin_ = std::make_shared<char>(); }
   /// Forgets every episode under way.
   void restart() { begin(0, 0); }
   /// Clears the last step's rewards, endings and requests.
@@ -80,15 +92,25 @@ class Batch {
     begin(live, took_step);
   }
   void report(int row, const Outcome& outcome) {
+    check_row(row);
     rewards_[row] = static_cast<float>(outcome.reward);
     if (!outcome.ended()) return;
-    flags_[row] = outcome.terminated ? ended_by_termination : ended_by_truncation;
+    if (must_act(row))
+      fail("an ending must be reported after next_step, and before request_action ({})",
+           where(row));
+    flags_[row] = (flags_[row] & has_final) |
+                  (outcome.terminated ? ended_by_termination : ended_by_truncation);
     if (spec_.n_agents() == 1) end_episode(row);
   }
-  ObservationWriter write_final(int row) { return writer(row, Moment::final); }
+  ObservationWriter write_final(int row) {
+    check_row(row);
+    flags_[row] |= has_final;
+    return writer(row, Moment::final);
+  }
   /// Implied by an ending where there is one agent.
-  void end_episode(int env) { env_flags_[env] |= restarted; }
+  void end_episode(int env) { env_flags_.at(env) |= restarted; }
   ObservationWriter request_action(int row) {
+    check_row(row);
     if (!is_live(row)) flags_[row] |= first;
     flags_[row] |= acts | live;
     return writer(row, Moment::current);
@@ -106,6 +128,8 @@ class Batch {
   /// Throws unless the row's observation is usable and, if it is to be acted on, some action is
   /// legal.
   void check(int row, Moment moment = Moment::current) const {
+    if (moment == Moment::final && !has(row, has_final))
+      fail("a truncated episode needs its last observation, from write_final ({})", where(row));
     const Observation seen = observation(row, moment);
     if (!seen.table().is_usable(seen.row())) {
       seen.table().fail_unusable(seen.row(), "the observation", where(row));
@@ -130,13 +154,17 @@ class Batch {
 
  private:
   static constexpr unsigned acts = 1, first = 2, live = 4;
-  static constexpr unsigned ended_by_termination = 8, ended_by_truncation = 16;
+  static constexpr unsigned ended_by_termination = 8, ended_by_truncation = 16, has_final = 32;
   static constexpr unsigned took_step = 1, restarted = 2;
 
   static std::size_t slot(int block, Moment moment) {
     return 2 * static_cast<std::size_t>(block) + static_cast<std::size_t>(moment);
   }
   bool has(int row, unsigned flags) const { return (flags_[row] & flags) != 0; }
+
+  void check_row(int row) const {
+    if (row < 0 || row >= rows()) fail("a batch of {} rows has no row {}", rows(), row);
+  }
 
   void begin(unsigned kept_flags, unsigned env_flags) {
     for (std::uint8_t& flags : flags_) flags &= kept_flags;
@@ -163,6 +191,7 @@ class Batch {
   std::vector<std::uint8_t> flags_;
   std::vector<std::uint8_t> env_flags_;
   std::vector<NamedNumbers> infos_;
+  Origin origin_ = std::make_shared<char>();
   std::int64_t step_ = 0;
   int stepped_ = 0;
 };

@@ -39,6 +39,9 @@ class MultiAgentEnv {
   /// new episodes.
   virtual bool persist(const Archive& /*archive*/) { return false; }
 
+  /// Says that its owner has a time limit in place of the spec's, for a wrapper that applies one.
+  virtual void lift_time_limit() {}
+
   virtual void seed(std::uint64_t seed) { rng_ = Rng(seed); }
   /// The source of all the environment's randomness.
   Rng& rng() { return rng_; }

@@ -31,8 +31,9 @@ class EpisodeLog {
  public:
   static constexpr int window = 100;
 
-  explicit EpisodeLog(const EnvSpec& spec)
-      : returns_(spec.rows()),
+  explicit EpisodeLog(const EnvSpec& spec, std::int64_t steps = 0)
+      : steps_(steps),
+        returns_(spec.rows()),
         lengths_(spec.n_envs),
         ring_(std::max(window, spec.n_envs),
               Episode{.returns = std::vector<double>(spec.n_agents()), .info = {}}) {}
@@ -46,8 +47,6 @@ class EpisodeLog {
       if (batch.episode_ended(env)) finish(batch, env);
     }
   }
-
-  void count_steps(std::int64_t steps) { steps_ += steps; }
 
   /// Drops the episodes under way.
   void restart() {
@@ -89,7 +88,7 @@ class EpisodeLog {
     ++just_ended_;
   }
 
-  std::int64_t steps_ = 0;
+  std::int64_t steps_;
   std::int64_t count_ = 0;
   int just_ended_ = 0;
   std::vector<double> returns_;

@@ -26,8 +26,7 @@ struct Observations {
     masks.resize(count);
   }
 
-  /// The position of the field with this path.
-  int field(std::string_view path) const;
+  [[noreturn]] static void fail_no_entry(const Space& space, std::string_view path);
   /// Whether a row is free of NaNs, infinities and integers outside their space.
   bool is_usable(Index row) const {
     for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -81,15 +80,34 @@ class BasicObservation {
  public:
   BasicObservation(Table& table, Index row) : table_(&table), row_(row) {}
 
-  /// The array at a path such as "goal" or "arm.angles".
-  BasicObservation operator[](std::string_view path) const { return (*this)[table_->field(path)]; }
-  /// The array at a position, counting depth first, with a Dict's keys sorted.
-  BasicObservation operator[](int field) const {
-    if (field < 0 || field >= std::ssize(table_->arrays)) {
-      fail("{} has no array number {}", table_->space.describe(), field);
+  /// The entry of a Dict or a Tuple with this key, or at a path such as "arm.angles".
+  BasicObservation operator[](std::string_view path) const {
+    const auto entries = part().entries();
+    if (const auto found = std::ranges::find(entries, path, &Space::Entry::first);
+        found != entries.end())
+      return (*this)[static_cast<int>(found - entries.begin())];
+    for (int i = 0; const auto& [key, entry] : entries) {
+      if (!entry.is_array() && path.starts_with(key) && path[key.size()] == '.')
+        return (*this)[i][path.substr(key.size() + 1)];
+      ++i;
     }
+    Observations::fail_no_entry(part(), path);
+  }
+  /// The entry at a position. A Dict's keys are sorted.
+  BasicObservation operator[](int position) const {
+    const auto entries = part().entries();
+    if (position < 0 || position >= std::ssize(entries))
+      fail("{} has no entry number {}", part().describe(), position);
     BasicObservation picked = *this;
-    picked.field_ = field;
+    picked.part_ = &entries[position].second;
+    for (const auto& [key, before] : entries.first(position)) picked.first_ += before.n_fields();
+    return picked;
+  }
+  /// The array at a position among all that the whole observation has, counting depth first.
+  BasicObservation array(int field) const {
+    BasicObservation picked = *this;
+    picked.part_ = &table_->fields.at(field).second;
+    picked.first_ = field;
     return picked;
   }
 
@@ -171,13 +189,14 @@ class BasicObservation {
   }
 
  private:
+  const Space& part() const { return part_ != nullptr ? *part_ : table_->space; }
+
   int field() const {
-    if (field_ >= 0) return field_;
-    if (table_->arrays.size() > 1) {
-      fail("pick one array of {} first, as in observation[\"{}\"]", table_->space.describe(),
-           table_->fields[0].first);
+    if (table_->arrays.size() > 1 && !part().is_array()) {
+      fail("pick one array of {} first, as in observation[\"{}\"]", part().describe(),
+           table_->fields[first_].first);
     }
-    return 0;
+    return first_;
   }
 
   template <class Next>
@@ -210,7 +229,8 @@ class BasicObservation {
 
   Table* table_;
   Index row_;
-  int field_ = -1;
+  const Space* part_ = nullptr;  // that has been picked
+  int first_ = 0;                // its first array
 };
 
 using Observation = BasicObservation<const Observations>;

@@ -59,19 +59,22 @@ class VecEnv {
   void set_seed(std::uint64_t seed) { seed_ = seed; }
   std::uint64_t seed() const { return seed_; }
 
-  /// Adds the steps that other processes of the same run took.
-  void count_steps(std::int64_t steps) { episodes_.count_steps(steps); }
+  /// The batch as it stands, whether or not the environments are running.
+  const Batch& last_batch() const { return batch_; }
+  /// Takes them from whichever learner had them, as they stand.
+  void claim() { batch_.renew_origin(); }
+  /// Drops another run's episodes and counts, to serve one that has taken `steps_so_far`.
+  void start_run(std::int64_t steps_so_far) {
+    claim();
+    if (steps() > 0) abandon();
+    episodes_ = EpisodeLog(spec(), steps_so_far);
+  }
 
   /// Trades the log for another, so that some episodes can be counted apart.
   void swap_episodes(EpisodeLog& other) { std::swap(episodes_, other); }
 
   /// Gives up the episodes under way. The next `batch()` starts new ones.
   void abandon() { running_ = false; }
-
-  /// The environments step together, so `train` can overshoot. It keeps the excess here, and
-  /// counts it toward its next call.
-  void set_surplus(std::int64_t steps) { surplus_ = steps; }
-  std::int64_t take_surplus() { return std::exchange(surplus_, 0); }
 
   /// Offers a learner's threads, so that the two do not compete for cores with a team each.
   virtual void share_threads(const std::shared_ptr<ThreadPool>& /*pool*/) {}
@@ -81,7 +84,6 @@ class VecEnv {
   /// Returns false if the environments could not save their state, so that their episodes restart.
   bool persist(const Archive& archive) {
     archive("seed", seed_);
-    archive.count("surplus", surplus_);
     archive("episodes", episodes_);
     bool whole = !archive.is_loading() && (!running_ || persist_running(archive));
     bool running = running_;
@@ -108,7 +110,6 @@ class VecEnv {
   Batch batch_;
   EpisodeLog episodes_;
   std::uint64_t seed_;
-  std::int64_t surplus_ = 0;
   bool running_ = false;
 };
 

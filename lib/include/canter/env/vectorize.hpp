@@ -39,7 +39,11 @@ class EnvPool : public VecEnv {
         pool_(std::make_shared<ThreadPool>(options.threads)),
         lengths_(envs_.size()),
         outcomes_(spec().rows()),
-        done_(spec().rows()) {}
+        done_(spec().rows()) {
+    for (const auto& env : envs_) {
+      if (options.max_steps) env->lift_time_limit();
+    }
+  }
 
   MultiAgentEnv& operator[](int env) { return *envs_.at(env); }
 

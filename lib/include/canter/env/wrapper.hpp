@@ -24,6 +24,7 @@ class Wrapper : public MultiAgentEnv {
   void observe(int agent, ObservationWriter out) const override { inner_->observe(agent, out); }
   void observe_state(ObservationWriter out) const override { inner_->observe_state(out); }
   Tensor render() const override { return inner_->render(); }
+  void lift_time_limit() override { inner_->lift_time_limit(); }
 
   bool persist(const Archive& archive) override {
     if (!inner_->persist(archive["inner"])) return false;

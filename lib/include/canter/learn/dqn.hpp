@@ -55,6 +55,7 @@ class DQN : public NeuralLearner<DQNOptions, QPolicy> {
 
   TransitionStore store_;
   std::shared_ptr<ReplayBuffer> buffer_;
+  bool has_own_buffer_ = false;
   QTrainer trainer_;
   QTrainer::Minibatch minibatch_;
   std::int64_t pretrained_ = 0;

@@ -11,6 +11,7 @@
 #include "canter/core/statistics.hpp"
 #include "canter/core/thread_pool.hpp"
 #include "canter/env/policy.hpp"
+#include "canter/learn/run_clock.hpp"
 #include "canter/policy/seats.hpp"
 #include "canter/replay/trajectory.hpp"
 
@@ -62,6 +63,11 @@ class Learner {
   /// The threads that it works with, if it has any to share.
   virtual std::shared_ptr<ThreadPool> threads() const { return nullptr; }
 
+  /// Environment steps so far, over all processes, which is what schedules follow. A built-in
+  /// learner counts them in `observe`, and `train` does it for any other.
+  std::int64_t steps() const { return clock_.steps(); }
+  RunClock& clock() { return clock_; }
+
   std::int64_t updates() const { return updates_; }
   /// Of the last update.
   const NamedNumbers& metrics() const { return metrics_; }
@@ -89,6 +95,7 @@ class Learner {
   void persist(const Archive& archive, bool whole = true) {
     policy().persist(archive["policy"]);
     if (archive.is_loading()) {
+      clock_.restart();
       updates_ = 0;
       metrics_.clear();
       histograms_.clear();
@@ -96,6 +103,7 @@ class Learner {
       on_new_run();
     }
     if (!whole) return;
+    clock_.persist(archive["learner"]);
     archive["learner"].count("updates", updates_);
     archive["learner"]("metrics", metrics_);
     persist_training(archive["learner"]["state"]);
@@ -138,6 +146,7 @@ class Learner {
   }
 
  private:
+  RunClock clock_;
   std::int64_t updates_ = 0;
   NamedNumbers metrics_;
   Histograms histograms_;

@@ -36,32 +36,29 @@ class NeuralLearner : public Learner {
   Seats& seats() final { return seats_; }
   std::shared_ptr<ThreadPool> threads() const final { return pool_; }
 
-  /// The environment steps observed so far, which is what schedules follow.
-  std::int64_t steps() const { return steps_; }
-
   const Actions& act(const Batch& batch) final {
     check(batch);
+    if (!clock().is_at(batch)) check_can_join(batch, "act");
     catch_up();
-    const auto rows = seats_.play(batch, *policy_, steps_, rng_, actions_);
+    const auto rows = seats_.play(batch, *policy_, steps(), rng_, actions_);
     for (const int row : rows) {
       if (!is_open(row) || batch.is_first(row)) continue;
       fail("act was called twice, with no observe of the step between ({})", batch.where(row));
     }
     play(batch, rows, actions_);
-    last_serial_ = batch.serial();
+    clock().stand_at(batch);
     if (is_gathering()) seps_->record_actions(batch, rows, actions_);
     return actions_;
   }
 
   void observe(const Batch& batch) final {
     check(batch);
-    if (std::exchange(last_serial_, batch.serial()) == batch.serial()) {
-      fail("observe was given a batch that it or act has seen: step first");
-    }
+    if (clock().is_at(batch)) fail("observe was given a batch that it or act has seen: step first");
+    if (!clock().knows(batch)) check_can_join(batch, "observe");
     store(batch);
     if (is_gathering()) seps_->record_step(batch, rng_);
-    const std::int64_t before = steps_;
-    steps_ += total(batch.steps());
+    const std::int64_t before = steps();
+    clock().count(batch, ranks());
     plan(batch, before);
     catch_up();
   }
@@ -77,7 +74,7 @@ class NeuralLearner : public Learner {
   void join(const std::shared_ptr<Communicator>& ranks) final {
     Json settings = to_json(options_);
     for (const char* own : {"seed", "threads"}) settings.erase(own);
-    const std::string text = fmt::format("{} {} {} {}", name_, steps_, updates(), settings.dump());
+    const std::string text = fmt::format("{} {} {} {}", name_, steps(), updates(), settings.dump());
     const std::uint32_t own = crc32c(std::as_bytes(std::span(text)));
     std::uint32_t first = own;
     ranks->broadcast(std::as_writable_bytes(std::span(&first, 1)));
@@ -160,7 +157,7 @@ class NeuralLearner : public Learner {
     track(trajectories);
     Index decisions = 0;
     for (const Trajectory& episode : trajectories) decisions += episode.steps();
-    steps_ += ceil_div(total(decisions), policy_->spec().agents_per_step());
+    clock().advance(ceil_div(total(decisions), policy_->spec().agents_per_step()));
   }
 
   /// Whether training waits for selective sharing.
@@ -168,7 +165,7 @@ class NeuralLearner : public Learner {
     return options_.sharing_freeze && is_gathering() && seps_->is_pending();
   }
   /// Call it where the networks may be replaced.
-  void allow_regrouping() { must_regroup_ = seps_ && seps_->is_due(steps_); }
+  void allow_regrouping() { must_regroup_ = seps_ && seps_->is_due(steps()); }
 
   void on_policy_replaced() override {
     follow_policy();
@@ -176,15 +173,12 @@ class NeuralLearner : public Learner {
   }
 
   void on_new_run() override {
-    steps_ = 0;
-    last_serial_ = -1;
     seats_.restart();
     if (seps_) seps_->restart(policy_->embeddings().rows() > 0);
   }
 
   void persist_training(const Archive& archive) override {
     archive("rng", rng_);
-    archive.count("steps", steps_);
     archive("must_regroup", must_regroup_);
     archive.check(!must_regroup_ || seps_, "must_regroup");
     seats_.persist(archive["seats"], *policy_);
@@ -197,13 +191,22 @@ class NeuralLearner : public Learner {
     policy_->spec().check_trains_on(batch.spec());
   }
 
-  bool is_gathering() const { return seps_ && seps_->is_gathering(steps_); }
+  /// Transitions that are open would be spliced onto episodes that they have no part in.
+  void check_can_join(const Batch& batch, std::string_view call) const {
+    if (steps() == 0 || batch.is_fresh()) return;
+    fail(
+        "{} was given a batch that does not follow the last one that the learner saw: observe "
+        "every step, or else start new episodes",
+        call);
+  }
+
+  bool is_gathering() const { return seps_ && seps_->is_gathering(steps()); }
 
   void regroup() {
     Rng rng = rng_;  // a copy, so that an interrupted grouping can start again alike
     Grouping found;
     try {
-      found = seps_->group(steps_, rng, [this] { heartbeat(); });
+      found = seps_->group(steps(), rng, [this] { heartbeat(); });
     } catch (const NumericError&) {  // the same data would only fail again
       must_regroup_ = false;
       throw;
@@ -239,8 +242,6 @@ class NeuralLearner : public Learner {
   std::optional<SelectiveSharing> seps_;
   Seats seats_;
   Actions actions_;
-  std::int64_t steps_ = 0;
-  std::int64_t last_serial_ = -1;  // of the last batch that was seen
   bool must_regroup_ = false;
 };
 

@@ -45,7 +45,7 @@ class Encoder {
   /// Writes a row of each input. The observation must have passed Batch::check.
   void encode(Observation observation, std::span<Tensor> inputs, Index row) const {
     for (int field = 0; const Part& part : parts_) {
-      const Observation array = observation[field++];
+      const Observation array = observation.array(field++);
       Tensor& input = inputs[part.input];
       if (input.dtype() == DType::uint8) {
         part.write_images(array.as<std::uint8_t>(), input.row<std::uint8_t>(row).data());
@@ -59,7 +59,7 @@ class Encoder {
   Index width() const { return inputs_[0].size; }
   void encode(Observation observation, float* features) const {
     for (int field = 0; const Part& part : parts_) {
-      part.write(observation[field++], features + part.first);
+      part.write(observation.array(field++), features + part.first);
     }
   }
 
@@ -67,7 +67,7 @@ class Encoder {
   void track(Observation observation) {
     for (int field = 0; field < std::ssize(parts_); ++field) {
       if (parts_[field].method != Method::normalize) continue;
-      parts_[field].moments.add(observation[field].as<float>());
+      parts_[field].moments.add(observation.array(field).as<float>());
     }
   }
 

@@ -31,7 +31,7 @@ class NeuralPolicy : public Policy {
   virtual float value(const Batch& batch, int row, RowMemory* memory = nullptr) = 0;
 
   /// Likewise, what it would choose by: the logits, a Box's means or the Q-values, before any mask.
-  Vector outputs(const Batch& batch, int row, RowMemory* memory = nullptr);
+  std::vector<float> outputs(const Batch& batch, int row, RowMemory* memory = nullptr);
 
   /// All but the weights that another program needs to play one agent: the `fields` and `id` of
   /// Features::recipe, its `group`, and the spec of its acting `network`.

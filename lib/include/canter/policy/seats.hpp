@@ -36,9 +36,7 @@ class Seats {
   /// The learner's policy plays this seat as it stands at each move, and learns nothing from it.
   void freeze(int agent);
   /// The number of snapshots in the pool.
-  int pool_size() const {
-    return static_cast<int>(std::min<std::int64_t>(taken_, options_.pool_size));
-  }
+  int pool_size() const { return pool_size_; }
 
   /// Sets the actions of the rows that others play, and returns those that the learner is to play.
   std::span<const int> play(const Batch& batch, Policy& learner, std::int64_t steps, Rng& rng,
@@ -74,6 +72,7 @@ class Seats {
   std::vector<Seat> playing_;  // by row, in the games under way
   std::map<std::int64_t, std::shared_ptr<Policy>> snapshots_;
   std::int64_t taken_ = 0;
+  int pool_size_ = 0;  // the latest so many that were taken
   std::int64_t next_snapshot_ = 0;
   bool in_use_;
   RowMemory memory_;

@@ -17,10 +17,14 @@ class Demonstrations {
   void save(const std::filesystem::path& path) const;
 
   const EnvSpec& spec() const { return spec_; }
-  const std::vector<Trajectory>& episodes() const { return episodes_; }
+  const std::vector<Trajectory>& episodes() const& { return episodes_; }
+  std::vector<Trajectory> episodes() && { return std::move(episodes_); }
 
   /// Throws unless a learner made for `spec` can train on them.
   void check_fits(const EnvSpec& spec) const;
+
+  /// Saved with them, for whoever made them. Python notes the wrappers there.
+  Json notes;
 
  private:
   EnvSpec spec_;

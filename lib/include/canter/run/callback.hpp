@@ -17,7 +17,7 @@ class Run {
   Run(Learner& of_learner, VecEnv& on_envs, std::int64_t until)
       : learner(of_learner),
         envs(on_envs),
-        first_step(on_envs.steps()),
+        first_step(of_learner.steps()),
         last_step(until),
         first_update_(of_learner.updates()) {}
 
@@ -27,7 +27,7 @@ class Run {
   const std::int64_t last_step;   ///< the count at which it will end
 
   /// Environment steps, earlier calls included.
-  std::int64_t steps() const { return envs.steps(); }
+  std::int64_t steps() const { return learner.steps(); }
   /// Since this call began.
   double seconds() const { return std::chrono::duration<double>(Clock::now() - began_).count(); }
 

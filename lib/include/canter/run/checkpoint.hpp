@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 
 #include "canter/core/options.hpp"
@@ -14,7 +15,7 @@ namespace canter {
 /// How much of a run a file brought back.
 enum class Resumed : std::uint8_t {
   exactly,       ///< it goes on as if it had never stopped
-  new_episodes,  ///< the learner does, but the environments had no state to restore
+  new_episodes,  ///< the learner does, but with no state of its environments
   policy_only,   ///< the file held a policy, from which a new run starts
 };
 
@@ -28,7 +29,9 @@ Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs);
 inline void checkpoint(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
   if (learner.is_first_rank()) write_safetensors(path, saved_run(learner, &envs));
 }
-/// For a caller who owns the loop, and saves the world's state itself.
+/// For a caller who owns the loop: call it after `observe`, and save the world's state yourself.
+void checkpoint(const std::filesystem::path& path, Learner& learner, Batch& batch);
+/// The learner alone, which will go on with new episodes.
 inline void checkpoint(const std::filesystem::path& path, Learner& learner) {
   if (learner.is_first_rank()) write_safetensors(path, saved_run(learner, nullptr));
 }
@@ -36,6 +39,8 @@ inline void checkpoint(const std::filesystem::path& path, Learner& learner) {
 inline Resumed resume(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
   return resume(read_safetensors(path), learner, &envs);
 }
+/// Unless it resumes exactly, `restart` the batch and begin new episodes.
+Resumed resume(const std::filesystem::path& path, Learner& learner, Batch& batch);
 inline Resumed resume(const std::filesystem::path& path, Learner& learner) {
   return resume(read_safetensors(path), learner, nullptr);
 }
@@ -48,10 +53,12 @@ void copy_policy(Policy& from, Learner& to);
 /// A layer is chosen by the start of its name, such as "conv" or "hidden.0". The file may be
 /// another algorithm's, with other actions. Returns how many tensors were copied.
 int load_layers(const std::filesystem::path& path, Learner& learner,
-                std::span<const std::string> layers);
+                const std::vector<std::string>& layers);
 
-/// A clone of the learner's policy, with the state of the one in a policy file.
-std::unique_ptr<Policy> load_like(const std::filesystem::path& path, Learner& learner);
+/// Calls `use` with the policy in a policy file, which must be of the learner's kind. A built-in
+/// one is a clone. Any other is the learner's own, which then gets its state back.
+void with_saved_policy(const std::filesystem::path& path, Learner& learner,
+                       const std::function<void(Policy&)>& use);
 
 /// The built-in policy in a policy file or a checkpoint, to play or to evaluate.
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
@@ -60,18 +67,34 @@ std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
 /// The spec and the options of the built-in learner that saved `file`, which must be named `name`.
 std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name);
 
-/// A learner with the options and the state in a file, and `envs`, unless null, as they were.
-/// `resumed`, unless null, is told how much of the run came back.
+struct LoadOptions {
+  NetworkFactory factory = dense_factory();
+  Resumed* resumed = nullptr;  ///< unless null, it is told how much of the run came back
+};
+
+namespace detail {
+
 template <std::derived_from<Learner> L>
-L load(const std::filesystem::path& path, VecEnv* envs = nullptr,
-       const NetworkFactory& factory = dense_factory(), Resumed* resumed = nullptr) {
+L load(const std::filesystem::path& path, VecEnv* envs, const LoadOptions& with) {
   const SavedFile file = read_safetensors(path);
   auto [spec, options] = saved_learner(file, L::name);
   if (envs != nullptr) spec.n_envs = envs->spec().n_envs;
-  L learner(spec, from_json<typename L::Options>(options), factory);
+  L learner(spec, from_json<typename L::Options>(options), with.factory);
   const Resumed how = resume(file, learner, envs);
-  if (resumed != nullptr) *resumed = how;
+  if (with.resumed != nullptr) *with.resumed = how;
   return learner;
+}
+
+}  // namespace detail
+
+/// A built-in learner with the options and the state in a file, and `envs` as they were.
+template <std::derived_from<Learner> L>
+L load(const std::filesystem::path& path, VecEnv& envs, const LoadOptions& options = {}) {
+  return detail::load<L>(path, &envs, options);
+}
+template <std::derived_from<Learner> L>
+L load(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  return detail::load<L>(path, nullptr, options);
 }
 
 }  // namespace canter

@@ -12,11 +12,12 @@
 namespace canter {
 
 // clang-format off
-#define CANTER_EVALUATE_OPTIONS(option)                                                            \
+#define CANTER_PLAY_OPTIONS(option, is_greedy)                                                     \
   option(int, episodes, 20, at_least(1), "Episodes to play.")                                      \
-  option(bool, deterministic, true, any_value, "Takes the likeliest action, and not a sample.")    \
+  option(bool, deterministic, is_greedy, any_value, "Takes the likeliest action, not a sample.")   \
   option(int, patience, 30'000, at_least(1), "Fails after this many steps in which none ends.")    \
   option(std::int64_t, seed, 0, at_least(0), "Seeds the episodes, which are never training's.")
+#define CANTER_EVALUATE_OPTIONS(option) CANTER_PLAY_OPTIONS(option, true)
 // clang-format on
 
 struct EvaluateOptions {

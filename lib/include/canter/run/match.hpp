@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -99,7 +98,7 @@ struct Tournament {
 
 /// A match of `options.episodes` games between each pair of players. With more than two teams,
 /// where a player sits alone against copies of the other, each pair plays both ways round.
-inline Tournament tournament(std::span<Policy* const> players, VecEnv& envs,
+inline Tournament tournament(const std::vector<Policy*>& players, VecEnv& envs,
                              const EvaluateOptions& options = {},
                              const std::function<void()>& heartbeat = {}) {
   const std::size_t n = players.size();

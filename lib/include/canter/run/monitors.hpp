@@ -14,7 +14,7 @@
 namespace canter {
 
 /// Evaluates at an interval of steps and when a call of `train` ends, and keeps the best policy.
-/// A built-in one that is in the file already is the one to beat. Where agents take turns, returns
+/// One that is in the file already is the one to beat. Where agents take turns, returns
 /// may always sum to 0, so the score is the share of the points against an opponent.
 class KeepBest final : public Callback {
  public:
@@ -35,9 +35,8 @@ class KeepBest final : public Callback {
     timer_.start(run.steps());
     prepare_to_write(path_);
     judged_at_ = -1;
-    if (!best_ && std::filesystem::exists(path_) &&
-        dynamic_cast<NeuralPolicy*>(&run.learner.policy()) != nullptr)
-      best_ = score(*load_like(path_, run.learner));
+    if (!best_ && std::filesystem::exists(path_))
+      with_saved_policy(path_, run.learner, [&](Policy& saved) { best_ = score(saved); });
   }
   void on_pretraining(Run& run) override {
     if (!run.learner.is_pretraining()) judge(run);

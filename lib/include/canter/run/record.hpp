@@ -5,71 +5,21 @@
 #include <vector>
 
 #include "canter/policy/actor_critic.hpp"
-#include "canter/replay/collector.hpp"
-#include "canter/replay/trajectory.hpp"
+#include "canter/replay/recorder.hpp"
 #include "canter/run/evaluate.hpp"
 
 namespace canter {
 
-/// Writes down what happens in a batch's rows, as a trajectory for each agent and episode.
-class Recorder {
- public:
-  explicit Recorder(const EnvSpec& spec)
-      : collector_(spec.rows()), open_(spec.rows()), ended_(spec.n_envs) {}
+// On-policy learners need actions that were sampled, so here that is the default.
+#define CANTER_RECORD_OPTIONS(option) CANTER_PLAY_OPTIONS(option, false)
 
-  /// Before a step.
-  void on_act(const Batch& batch, const Actions& actions) {
-    for (int row = 0; row < batch.rows(); ++row) {
-      if (!batch.must_act(row)) continue;
-      if (batch.is_first(row) || !open_[row])
-        open_[row].emplace(batch.spec(), batch.layout()[row].agent);
-      open_[row]->see(batch.observation(row));
-      open_[row]->act(actions[row], 0);
-      collector_.open(row, 0);
-    }
-  }
-
-  /// After it.
-  void on_step(const Batch& batch) {
-    collector_.collect(batch, [&](const Transition& closed) {
-      Trajectory& trajectory = *open_[closed.row];
-      trajectory.rewards.back() = closed.reward;
-      if (closed.ending == Ending::acts_again) return;
-      trajectory.terminated = closed.ending == Ending::terminated;
-      if (!trajectory.terminated) trajectory.see(batch.observation(closed.row, Moment::final));
-      ended_[batch.layout()[closed.row].env].push_back(
-          *std::exchange(open_[closed.row], std::nullopt));
-    });
-  }
-
-  /// Truncates every trajectory that is under way, at the last observation that it has had.
-  void stop(const Batch& batch) {
-    for (int row = 0; row < batch.rows(); ++row) {
-      std::optional<Trajectory> trajectory = std::exchange(open_[row], std::nullopt);
-      if (!trajectory) continue;
-      if (std::exchange(collector_.slots()[row], Collector::closed) == Collector::closed) {
-        trajectory->see(batch.observation(row));
-      } else {  // what its last action led to is not known
-        trajectory->actions.resize(trajectory->steps() - 1);
-        trajectory->rewards.pop_back();
-      }
-      if (trajectory->steps() > 0)
-        ended_[batch.layout()[row].env].push_back(*std::move(trajectory));
-    }
-  }
-
-  /// An environment's trajectories that have ended since the last call.
-  std::vector<Trajectory> take(int env) { return std::exchange(ended_[env], {}); }
-
- private:
-  Collector collector_;
-  std::vector<std::optional<Trajectory>> open_;
-  std::vector<std::vector<Trajectory>> ended_;
+struct RecordOptions {
+  CANTER_OPTIONS(CANTER_RECORD_OPTIONS)
 };
 
 /// Plays as `evaluate` does, but other episodes, and returns a trajectory for each agent that acted
 /// in each episode.
-inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, EvaluateOptions options = {},
+inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOptions options = {},
                                       const std::function<void()>& heartbeat = {}) {
   struct : Spectator {
     void on_act(const Batch& batch, const Actions& actions) override {
@@ -85,7 +35,7 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, EvaluateOpti
   } scribe;
   scribe.recorder.emplace(envs.spec());
   options.seed = static_cast<std::int64_t>(Rng(checked(options).seed, 1)() >> 1U);
-  evaluate(policy, envs, options, heartbeat, &scribe);
+  evaluate(policy, envs, narrow<EvaluateOptions>(options), heartbeat, &scribe);
   if (auto* actor = dynamic_cast<ActorCritic*>(&policy)) {
     for (Trajectory& trajectory : scribe.kept) trajectory.log_probs = actor->log_probs(trajectory);
   }

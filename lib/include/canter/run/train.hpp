@@ -23,16 +23,24 @@ struct TrainOptions {
 };
 
 /// Steps the learner and the environments, and returns the final `Run::report()`. A later call
-/// carries on, so that N steps and N more are the same as 2N. If an environment throws, or the
-/// learner refuses what it gave, a later call starts new episodes.
+/// carries on, so that N steps and N more are the same as 2N. It starts new episodes if an
+/// environment has thrown, the learner has refused what it gave, or another has stepped it since.
 inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& options,
                           std::span<Callback* const> all_callbacks) {
   std::vector<Callback*> callbacks(all_callbacks.begin(), all_callbacks.end());
   std::erase_if(callbacks, [&](const Callback* one) {
     return !learner.is_first_rank() && !one->is_for_every_rank();
   });
-  const std::int64_t after_steps = envs.steps() + checked(options).steps - envs.take_surplus();
-  Run run(learner, envs, options.until ? std::max(*options.until, envs.steps()) : after_steps);
+  RunClock& clock = learner.clock();
+  const std::int64_t after_steps =
+      clock.steps() + checked(options).steps - std::exchange(clock.surplus, 0);
+  Run run(learner, envs, options.until ? std::max(*options.until, clock.steps()) : after_steps);
+  if (!clock.knows(envs.last_batch())) {
+    envs.start_run(clock.steps());
+  } else if (!clock.is_at(envs.last_batch())) {
+    envs.abandon();
+  }
+  clock.stand_at(envs.last_batch());
   envs.share_threads(learner.threads());
   for (Callback* callback : callbacks) callback->on_start(run);
   const auto goes_on = [&] { return sum_over(learner.ranks(), run.stopped() ? 1 : 0) == 0; };
@@ -49,10 +57,7 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
       envs.abandon();
       throw;
     }
-    if (Communicator* ranks = learner.ranks()) {
-      const int own = envs.batch().steps();
-      envs.count_steps(std::llround(sum_over(ranks, own)) - own);
-    }
+    clock.count(envs.last_batch(), learner.ranks());
     for (Callback* callback : callbacks) {
       for (const Episode& episode : envs.episodes().just_ended())
         callback->on_episode(run, episode);
@@ -60,7 +65,7 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
       callback->on_step(run);
     }
   }
-  envs.set_surplus(std::max<std::int64_t>(0, run.steps() - run.last_step));
+  clock.surplus = std::max<std::int64_t>(0, run.steps() - run.last_step);
   for (Callback* callback : callbacks) callback->on_end(run);
   return run.report();
 }
