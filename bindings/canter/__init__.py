@@ -28,7 +28,7 @@ from canter._monitors import (
     Videos,
 )
 from canter._own_env import Env, check_env
-from canter._replay import Added, ReplayBuffer
+from canter._replay import Added, Draw, ReplayBuffer
 from canter._schedule import Schedule
 from canter._snapshots import Snapshots
 from canter._trajectories import Trajectory, record
@@ -48,6 +48,7 @@ __all__ = [
     "CsvLog",
     "DQfD",
     "Demonstrations",
+    "Draw",
     "Env",
     "Episode",
     "Evaluation",

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -11,15 +11,16 @@ import numpy as np
 
 from canter import _core, _engine
 from canter._callbacks import Training, Watcher
-from canter._env import VecEnv, as_vec_env, spaces_of
+from canter._env import VecEnv, as_vec_env, shaping_in
 from canter._evaluation import Evaluation, evaluate, playing
 from canter._files import Path, existing, read_file
-from canter._games import as_policy, match
+from canter._games import match
 from canter._learner import (
     Learner,
     NativeLearner,
     NativePolicy,
     Policy,
+    as_policy,
     native_learner,
     native_policy,
 )
@@ -54,8 +55,9 @@ class Agent:
         """A hundred or so of `Run.report()` from each call of `learn`."""
         self._envs = None if env is None else as_vec_env(env, n_envs, seed, self.options)
         self._native = native_learner(learner, self._envs._spec if self._envs else {})
-        self._saved_steps = 0
         self._notes: Json = {"module": getattr(learner, "_module", None)}
+        if self._envs is not None:
+            self._notes |= self._envs._source.notes()
         self._seed = seed or 0
         policy = learner.policy
         self._lock = policy._lock if isinstance(policy, NativePolicy) else threading.RLock()
@@ -82,7 +84,7 @@ class Agent:
     @property
     def steps(self) -> int:
         """Environment steps trained so far."""
-        return self._saved_steps if self._envs is None else self._envs.steps
+        return self._native.steps
 
     @property
     def groups(self) -> list[int]:
@@ -141,9 +143,9 @@ class Agent:
     def checkpoint_on_interrupt(self, path: Path) -> Iterator[None]:
         """Within it, Ctrl-C and SIGTERM save the run, and then raise KeyboardInterrupt."""
         if self.is_first_rank:
-            _core.prepare_to_write(path)
+            _core.prepared_path(path, self.steps)
         with self._interruption.saving(
-            lambda: self.checkpoint(path),
+            lambda: self.checkpoint(_core.prepared_path(path, self.steps)),
             must_wait=lambda: self._is_distributed and self._is_learning,  # ranks stop together
         ):
             yield
@@ -169,6 +171,8 @@ class Agent:
         with self._lock, self.envs._lock:
             if self._is_learning:
                 raise RuntimeError("learn cannot be called from one of its own callbacks")
+            if self.envs._is_closed:
+                raise ValueError("the environments have been closed")
             self._warn_of_missing_demonstrations()
             training = Training(self, steps, until, watchers, progress)
             self._is_learning = True
@@ -180,7 +184,9 @@ class Agent:
                 )
             finally:
                 self._is_learning = False
-            if self._is_distributed and _core.on_any_rank(self._native, self._interruption.has_come):
+            if self._is_distributed and _core.on_any_rank(
+                self._native, self._interruption.has_come
+            ):
                 raise KeyboardInterrupt
         return self
 
@@ -239,7 +245,8 @@ class Agent:
         It changes nothing in the run, unless the agent was given an environment object and not a
         way to make one: then it borrows that object, and training's episodes restart.
 
-        With an `opponent` it plays a `match`, and returns that.
+        `env` gets the wrappers and `max_steps` that training has, unless it comes from `make` or
+        `wrap`. With an `opponent` it plays a `match`, and returns that.
         """
         options: Json = {"deterministic": deterministic, "seed": seed, "patience": patience}
         return self._evaluate(self.policy, episodes, env, opponent, **options)
@@ -252,7 +259,10 @@ class Agent:
         It plays where `evaluate` would, and asks a Gymnasium id for `render_mode="rgb_array"`.
         """
         options = {"deterministic": deterministic, "seed": seed}
-        with playing([self.policy], self.envs._studio() if env is None else env) as envs:
+        with (
+            self._stage(env, lambda: self.envs._studio()) as at,
+            playing([self.policy], at) as envs,
+        ):
             return _core.film(native_policy(self.policy), envs._native, options, max_frames)
 
     def play(self, *, fps: float = 30, **filming: Any) -> Video:
@@ -263,7 +273,7 @@ class Agent:
         """One update from experience that was gathered elsewhere. It returns the losses.
 
         Where a trajectory has no `log_probs`, the present policy is taken to have played it. The
-        normalisers and the schedules move as if this agent had played it all.
+        normalisers, the schedules and `steps` move as if this agent had played it all.
         """
         with self._lock:
             spec = self._built_in("update_from").describe()["env"]
@@ -379,16 +389,7 @@ class Agent:
 
     @cached_property
     def _probe(self) -> Probe:
-        policy = self._native.policy
-        if not isinstance(policy, _core.NeuralPolicy):
-            return Probe(self.envs._spec, self.envs._spaces, self._seed, agents_are_alike=False)
-        description = policy.describe()
-        spec = description["env"]
-        spaces = spaces_of(spec) if self._envs is None else self._envs._spaces
-        options = description["options"]
-        has_memories = options["memory"] is not None and options["memory_over"] == "steps"
-        are_alike = options["sharing"] == "full" and max(policy.groups) == 0 and not has_memories
-        return Probe(spec, spaces, self._seed, are_alike)
+        return Probe.of(self._native.policy, self._envs, self._seed)
 
     @contextmanager
     def _idle(self, wanted: str) -> Iterator[None]:
@@ -398,17 +399,24 @@ class Agent:
                 raise RuntimeError(f"an agent cannot {wanted} while it learns")
             yield
 
+    @contextmanager
+    def _stage(self, env: Any, by_default: Callable[[], VecEnv]) -> Iterator[VecEnv]:
+        """Where to evaluate or film."""
+        if env is None or (self._envs is not None and self._envs._holds(env)):
+            yield by_default()
+        else:
+            with playing([], env, shaping_in(self._notes)) as envs:
+                yield envs
+
     def _evaluate(
         self, policy: Policy, episodes: int = 20, env: Any = None, opponent: Any = None, **rest: Any
     ) -> Evaluation:
-        with self._lock:
-            if env is None or (self._envs and env in (self._envs, self._envs._source.env)):
-                env = self.envs._twin(episodes)
+        with self._lock, self._stage(env, lambda: self.envs._twin(episodes)) as envs:
             play = (
                 partial(evaluate, policy) if opponent is None else partial(match, policy, opponent)
             )
             return _engine.with_threads(
-                self._engine, self._threads, lambda: play(env, episodes, **rest)
+                self._engine, self._threads, lambda: play(envs, episodes, **rest)
             )
 
     def _warn_of_missing_demonstrations(self) -> None:
@@ -423,10 +431,7 @@ class Agent:
         return policy
 
     def _write(self, file: _core.SavedFile, path: Path) -> None:
-        notes: Json = {"engine": self._engine, **self._notes}
-        if self._envs is not None:
-            notes |= self._envs._source.notes()
-        file.annotate("python", notes)
+        file.annotate("python", {"engine": self._engine, **self._notes})
         if self.is_first_rank:
             file.write(path)
 
@@ -437,6 +442,5 @@ class Agent:
                     "the environments' state is not in the checkpoint, so their episodes restart",
                     stacklevel=3,
                 )
-            self._saved_steps = file.description.get("steps", 0)
             self.history.clear()
         return self

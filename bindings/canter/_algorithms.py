@@ -116,9 +116,9 @@ def with_buffer(agent: Agent, buffer: ReplayBuffer | None) -> Agent:
 def with_demonstrations(agent: Agent, demonstrations: Demonstrations | None) -> Agent:
     """The agent, holding the demonstrations if there are any."""
     if isinstance(demonstrations, Demonstrations):
-        own = agent._envs and agent._envs._source.options.get("wrappers", {})
-        if None not in (own, demonstrations._wrappers) and own != demonstrations._wrappers:
-            warnings.warn("the demonstrations were recorded under other wrappers", stacklevel=3)
+        if agent._envs is not None:
+            wrappers = agent._envs._source.options.get("wrappers", {})
+            demonstrations._warn_unless_under(wrappers, stacklevel=4)
         _q_learner(agent, "demonstrations").add_demonstrations(demonstrations._native)
     elif demonstrations is not None:
         raise TypeError(

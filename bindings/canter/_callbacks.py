@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """A call of `Agent.learn`, as its callbacks see it."""
+    """A call of `Agent.learn`, as its callbacks see it. Only `learn` constructs one."""
 
     def __init__(self, agent: "Agent") -> None:
         self.agent = agent
@@ -121,6 +121,10 @@ class Training:
                 if watcher.every is not None:
                     timer = Every(watcher.every, watcher.on_interval)
                     self.periodic.append((timer.steps, self._with_run(timer.action)))
+                elif type(watcher).on_interval is not Callback.on_interval:
+                    raise ValueError(
+                        f"{type(watcher).__name__} has on_interval, so set its `every`"
+                    )
             elif callable(watcher) and not isinstance(watcher, type):
                 self._callbacks.append(_AfterUpdate(watcher))
             else:
@@ -132,7 +136,7 @@ class Training:
         self.on_pretraining = self._hook("on_pretraining")
         self.on_step = self._hook("on_step")
         on_episode = self._hook("on_episode")
-        self.on_episode = on_episode and (lambda fields: on_episode(Episode(*fields)))
+        self.on_episode = on_episode and (lambda fields: on_episode(Episode._of(fields)))
         self._run = Run(agent)
 
     def train(self, learner: _core.Learner, envs: _core.VecEnv) -> None:

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -18,8 +19,7 @@ from canter._core import Batch
 from canter._env import VecEnv, adapter_of, is_task_name, make, make_one
 from canter._evaluation import playing
 from canter._files import existing
-from canter._games import as_policy
-from canter._learner import Policy, native_policy
+from canter._learner import Policy, as_policy, native_policy
 from canter._spaces import Json
 from canter._trajectories import Trajectory, from_native, to_native
 
@@ -40,8 +40,6 @@ class Demonstrations:
         episodes: From arrays, as `Trajectory` describes.
     """
 
-    _wrappers: Json | None = None  # that they were recorded under, if that is known
-
     def __init__(self, env: Any, episodes: Iterable[Trajectory]) -> None:
         with playing([], env) as envs:
             self._native = _core.Demonstrations(envs._spec, to_native(episodes, envs._spec))
@@ -54,6 +52,7 @@ class Demonstrations:
 
         A function that needs a second argument, or names it `mask`, gets the mask too. Where `env`
         can be made again, it plays one episode at a time, so it may remember, or ask a person.
+        Other episodes need another `seed`.
         """
         is_own = not isinstance(env, VecEnv | gymnasium.vector.VectorEnv)
         envs = env if isinstance(env, VecEnv) else make(env, 1 if is_own else None)
@@ -67,7 +66,7 @@ class Demonstrations:
             envs.close()
         recorded = cls._of(_core.Demonstrations(envs._spec, natives))
         if isinstance(env, VecEnv | str):
-            recorded._wrappers = envs._source.options.get("wrappers", {})
+            recorded._native.notes = {"wrappers": envs._source.options.get("wrappers", {})}
         return recorded
 
     @classmethod
@@ -175,7 +174,10 @@ class Demonstrations:
     def __add__(self, other: "Demonstrations") -> "Demonstrations":
         if not isinstance(other, Demonstrations):
             return NotImplemented
-        return self._of(self._native.pick(range(len(self)), other._native))
+        joined = self._of(self._native.pick(range(len(self)), other._native))
+        joined._native.notes = self._native.notes or other._native.notes
+        other._warn_unless_under(self._wrappers, stacklevel=3)
+        return joined
 
     @overload
     def __getitem__(self, episode: int) -> Trajectory: ...
@@ -183,7 +185,9 @@ class Demonstrations:
     def __getitem__(self, episode: slice) -> "Demonstrations": ...
     def __getitem__(self, episode: int | slice) -> "Trajectory | Demonstrations":
         if isinstance(episode, slice):
-            return self._of(self._native.pick(range(len(self))[episode], None))
+            part = self._of(self._native.pick(range(len(self))[episode], None))
+            part._native.notes = self._native.notes
+            return part
         return from_native(self._native.episode(range(len(self))[episode]), self._native.spec)
 
     def __iter__(self) -> Iterator[Trajectory]:
@@ -191,6 +195,18 @@ class Demonstrations:
 
     def __repr__(self) -> str:
         return f"<Demonstrations: {len(self)} episodes, mean return {np.mean(self.returns):.5g}>"
+
+    @property
+    def _wrappers(self) -> Json | None:
+        """That they were recorded under, if that is known."""
+        notes = self._native.notes
+        return notes.get("wrappers") if isinstance(notes, dict) else None
+
+    def _warn_unless_under(self, wrappers: Json | None, stacklevel: int) -> None:
+        if None not in (wrappers, self._wrappers) and wrappers != self._wrappers:
+            warnings.warn(
+                "the demonstrations were recorded under other wrappers", stacklevel=stacklevel
+            )
 
     @classmethod
     def _of(cls, native: _core.Demonstrations) -> "Demonstrations":

@@ -16,7 +16,7 @@ Engine = Literal["dense", "libtorch"]
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NetworkSpec:
     """What a module of your own is to take and give."""
 

@@ -12,7 +12,6 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
-from gymnasium.wrappers import TimeLimit
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
@@ -26,6 +25,7 @@ from canter._spaces import Json, Space
 from canter._wrappers import Wrapped
 
 DEFAULT_N_ENVS = 8
+_MAKE_OPTIONS = ("max_steps", "global_state", "wrappers")
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,19 @@ class Source:
     is_fresh: bool  # whether making it again gives environments of their own
 
     def notes(self) -> Json:
-        """For a file. With a function, or one among the options, only the user can make it."""
-        if not isinstance(self.env, str):
-            return {}
-        is_plain = json.loads(json.dumps(self.options, default=repr)) == self.options
-        return {"env": self.env, "env_options": self.options} if is_plain else {}
+        """For a file. Of an outside environment's arguments, it holds only the names."""
+        name = self.env if isinstance(self.env, str) else None
+        is_task = name is not None and is_task_name(name)
+        own = {key: value for key, value in self.options.items() if is_task or key in _MAKE_OPTIONS}
+        return {
+            "env": name,
+            "env_options": _plain(own),
+            "env_arguments": sorted(self.options.keys() - own.keys()),
+        }
 
 
 class VecEnv:
-    """Environments that step together and restart by themselves. `make` returns one."""
+    """Environments that step together and restart by themselves. Only `make` constructs one."""
 
     def __init__(self, native: _core.VecEnv, spaces: AgentSpaces | None, source: Source) -> None:
         self._native = native
@@ -59,6 +63,7 @@ class VecEnv:
         self._given: dict[str, int | None] = {}
         self._objects: list[Any] = []  # the Python environments
         self._twins: dict[int, VecEnv] = {}
+        self._is_closed = False
 
     @property
     def n_envs(self) -> int:
@@ -82,7 +87,7 @@ class VecEnv:
 
     @property
     def steps(self) -> int:
-        """Steps so far. One step is one `step` of one environment."""
+        """Steps so far, in the run that they serve. One step is one `step` of one environment."""
         return self._native.steps
 
     def batch(self) -> Batch:
@@ -109,8 +114,13 @@ class VecEnv:
             for twin in self._twins.values():
                 twin.close()
             self._twins.clear()
+            self._is_closed = self._is_closed or bool(self._objects)
             while self._objects:
                 getattr(self._objects.pop(), "close", lambda: None)()
+
+    def _holds(self, env: Any) -> bool:
+        """Whether playing in `env` would step these very environments."""
+        return env is self or any(env is own for own in self._objects)
 
     def _twin(self, episodes: int) -> "VecEnv":
         """Environments to evaluate in: new ones if they can be made, and otherwise these."""
@@ -137,6 +147,11 @@ class VecEnv:
         if 0 not in self._twins:
             self._twins[0] = make(name, 1, **{**options, "render_mode": "rgb_array"})
         return self._twins[0]
+
+
+def shaping_in(notes: Json) -> Json:
+    """What Canter had put around an environment, from its `Source.notes`."""
+    return {key: notes.get("env_options", {}).get(key) for key in ("wrappers", "max_steps")}
 
 
 def spaces_of(spec: Json) -> AgentSpaces:
@@ -168,7 +183,8 @@ def make(
         n_envs: 8 by default. An Env object is used alone, or with deep copies if more are asked.
         seed: Seeds the episodes. By default, the agent's seed does.
         threads: For a bundled task; by default, the agent's. Python environments step on one.
-        max_steps: Truncates episodes at this length.
+        max_steps: Truncates episodes at this length, or with 0 never. It replaces the limit of a
+            bundled task, an id or a `canter.Env`; a `TimeLimit` of your own still holds.
         global_state: Reads a Python environment's global state at each step, if it has one.
         wrappers: Image and reward wrappers, as the keywords of `wrap`.
         processes: Steps each Gymnasium environment in a process of its own.
@@ -191,8 +207,7 @@ def make(
         native = _core.make_bundled(env, n_envs or DEFAULT_N_ENVS, pool, options, wrapping)
         envs = VecEnv(native, None, Source(env, again, is_fresh=True))
     elif is_factory:
-        if isinstance(env, str) and max_steps:
-            options = {"max_episode_steps": -1 if wrapping else max_steps, **options}
+        options = _without_limit(env, max_steps, options)
         factory = partial(partial(gymnasium.make, env) if isinstance(env, str) else env, **options)
         build = _in_processes if processes else _from_factory
         envs = build(factory, n_envs, pool, Source(env, again, is_fresh=True))
@@ -205,17 +220,34 @@ def make(
 
 
 def wrap(
-    env: Any, options: Json | None = None, **wrappers: Unpack[WrapOptions]
+    env: Any,
+    *,
+    arguments: Json | None = None,
+    max_steps: int | None = None,
+    **wrappers: Unpack[WrapOptions],
 ) -> gymnasium.Env[Any, Any]:
     """A Gymnasium environment, an id or a bundled task's name, inside Canter's wrappers.
 
-    `options` are the environment's own, as for `make`. The result is a Gymnasium environment. To
-    train, `make(env, wrappers=...)` is faster.
+    `arguments` are the environment's own, and `max_steps` is as for `make`. The result is a
+    Gymnasium environment. To train, `make(env, wrappers=...)` is faster.
     """
     if isinstance(env, str) and is_task_name(env):
-        return Wrapped(_core.Solo.bundled(env, options or {}, wrappers), None)
-    inner = make_one(env, **options or {})
-    return Wrapped(_core.Solo.adapted(adapter_of(inner), wrappers), inner)
+        return Wrapped(_core.Solo.bundled(env, arguments or {}, wrappers, max_steps), None)
+    inner = make_one(env, **_without_limit(env, max_steps, arguments or {}))
+    return Wrapped(_core.Solo.adapted(adapter_of(inner), wrappers, max_steps), inner)
+
+
+def make_like(env: Any, n_envs: int | None, shaping: Json, **options: Any) -> VecEnv:
+    """With another batch's `shaping`, unless `env` is batched or wrapped already."""
+    if isinstance(env, VecEnv):
+        return env
+    return make(env, n_envs, **options, **({} if isinstance(env, VectorEnv | Wrapped) else shaping))
+
+
+def _without_limit(env: Any, max_steps: int | None, arguments: Json) -> Json:
+    """An id's registered limit gives way to `max_steps`."""
+    is_replaced = isinstance(env, str) and max_steps is not None
+    return {"max_episode_steps": -1, **arguments} if is_replaced else arguments
 
 
 def make_one(env: Any, **options: Any) -> Any:
@@ -251,8 +283,7 @@ def _in_processes(
     factory: Callable[[], Any], n_envs: int | None, pool: Json, source: Source
 ) -> VecEnv:
     def make_worker() -> gymnasium.Env[Any, Any]:
-        env = wrap(factory(), **source.options.get("wrappers", {}))
-        return TimeLimit(env, pool["max_steps"]) if pool["max_steps"] else env
+        return wrap(factory(), max_steps=pool["max_steps"], **source.options.get("wrappers", {}))
 
     workers = [make_worker] * (n_envs or DEFAULT_N_ENVS)
     vector = AsyncVectorEnv(workers, autoreset_mode=AutoresetMode.SAME_STEP)
@@ -322,12 +353,16 @@ def _adapter_type(env: Any) -> type[Adapter]:
     return adapter
 
 
-def as_vec_env(env: Any, n_envs: int | None, seed: int | None, options: Json) -> VecEnv:
+def as_vec_env(
+    env: Any, n_envs: int | None, seed: int | None, options: Json, shaping: Json | None = None
+) -> VecEnv:
     """`env` as an agent's environments, with its seed and threads unless they have their own."""
     threads = options.get("threads", 1)
     if not isinstance(env, VecEnv):
         wants_state = options.get("central_critic", True)  # it can cost as much as a step
-        return make(env, n_envs, seed=seed, threads=threads, global_state=wants_state)
+        return make_like(
+            env, n_envs, shaping or {}, seed=seed, threads=threads, global_state=wants_state
+        )
     if n_envs not in (None, env.n_envs):
         raise ValueError(f"n_envs is {n_envs}, but the VecEnv has {env.n_envs}")
     if seed is not None and env._given["seed"] is None:

@@ -7,11 +7,12 @@ from statistics import fmean, pstdev
 from typing import Any
 
 from canter import _core
-from canter._env import VecEnv, make
-from canter._learner import NativePolicy, Policy, native_policy
+from canter._env import VecEnv, make_like
+from canter._learner import NativePolicy, Policy, as_policy, native_policy
+from canter._spaces import Json
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Episode:
     """One whole episode of one environment."""
 
@@ -22,13 +23,18 @@ class Episode:
     info: dict[str, float]
     """The numbers in its last step's info."""
 
+    @classmethod
+    def _of(cls, fields: tuple[Any, ...]) -> "Episode":
+        env, length, returns, info = fields
+        return cls(env=env, length=length, returns=returns, info=info)
+
     @property
     def total(self) -> float:
         """The return, summed over agents."""
         return sum(self.returns)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evaluation:
     """The returns of some episodes."""
 
@@ -42,9 +48,9 @@ class Evaluation:
 
 
 @contextmanager
-def playing(policies: Iterable[Policy], env: Any) -> Iterator[VecEnv]:
+def playing(policies: Iterable[Policy], env: Any, shaping: Json | None = None) -> Iterator[VecEnv]:
     """Keeps other threads off the policies and environments, and closes any that it had to make."""
-    envs = env if isinstance(env, VecEnv) else make(env)
+    envs = make_like(env, None, shaping or {})
     with ExitStack() as stack:
         if envs is not env and envs._source.is_fresh:
             stack.callback(envs.close)
@@ -54,7 +60,7 @@ def playing(policies: Iterable[Policy], env: Any) -> Iterator[VecEnv]:
 
 
 def evaluate(
-    policy: Policy,
+    player: Any,
     env: Any,
     episodes: int = 20,
     *,
@@ -62,7 +68,7 @@ def evaluate(
     seed: int = 0,
     patience: int = 30_000,
 ) -> Evaluation:
-    """Plays any policy in `env`, which is anything that `make` takes or gives, and is reset.
+    """Plays a Policy, an Agent or "random" in anything that `make` takes or gives, which is reset.
 
     The episodes depend on `seed` alone, and are never those that training sees. It fails after
     `patience` steps in which no episode ends.
@@ -73,9 +79,10 @@ def evaluate(
         "seed": seed,
         "patience": patience,
     }
+    policy = as_policy(player)
     with playing([policy], env) as envs:
         results = _core.evaluate(native_policy(policy), envs._native, options)
-    played = [Episode(*fields) for fields in results]
+    played = [Episode._of(fields) for fields in results]
     totals = [episode.total for episode in played]
     return Evaluation(
         mean=fmean(totals),

@@ -9,7 +9,7 @@ from typing import Any
 
 from canter import _core
 from canter._evaluation import Episode, Evaluation, playing
-from canter._learner import Policy, RandomPolicy, native_policy
+from canter._learner import as_policy, native_policy
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,15 @@ class Record:
         return _core.wilson_interval(self.wins, self.games)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Match(Record, Evaluation):
-    """A Record, and an Evaluation of the player's own seats."""
+    """A Record, and an Evaluation of the player's own seats. Its `episodes` have all the seats."""
 
     by_team: list[Record] = field(repr=False)
     """The games in which it played each team. Where there are no teams, each seat."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tournament:
     """Every pair's match."""
 
@@ -54,29 +54,36 @@ class Tournament:
     """`records[a][b]` is a's against b: the win matrix."""
 
 
-def as_policy(player: Any) -> Policy:
-    """A Policy, an Agent's, or the one that "random" stands for."""
-    policy = RandomPolicy() if player == "random" else getattr(player, "policy", player)
-    if not isinstance(policy, Policy):
-        raise TypeError(f'a player is a Policy, an Agent or "random", not {player!r}')
-    return policy
-
-
-def match(player: Any, opponent: Any, env: Any, games: int = 100, **options: Any) -> Match:
+def match(
+    player: Any,
+    opponent: Any,
+    env: Any,
+    games: int = 100,
+    *,
+    deterministic: bool = True,
+    seed: int = 0,
+    patience: int = 30_000,
+) -> Match:
     """Plays `games` games, in an equal share of which the player takes each team's seats.
 
-    Each side is a Policy, an Agent or "random". `env` and `options` are as for `evaluate`.
+    Each side is a Policy, an Agent or "random". The rest is as for `evaluate`.
     """
     if games < 1:
         raise ValueError(f"a match needs at least 1 game, not {games}")
+    options = {
+        "episodes": games,
+        "deterministic": deterministic,
+        "seed": seed,
+        "patience": patience,
+    }
     policies = as_policy(player), as_policy(opponent)
     with playing(policies, env) as envs:
         natives = native_policy(policies[0]), native_policy(policies[1])
-        results = _core.match(*natives, envs._native, {"episodes": games, **options})
+        results = _core.match(*natives, envs._native, options)
     teams = envs._spec["teams"] or range(len(envs.agents))
-    played = [[Episode(*fields) for fields in episodes] for _, episodes in results]
+    played = [[Episode._of(fields) for fields in episodes] for _, episodes in results]
     distinct = {(team, e.length, *e.returns) for team, some in enumerate(played) for e in some}
-    if games >= 20 and len(distinct) == len(played) and options.get("deterministic", True):
+    if games >= 20 and len(distinct) == len(played) and deterministic:
         warnings.warn(
             "every game went alike, so they count for no more than one: try deterministic=False",
             stacklevel=2,
@@ -106,19 +113,31 @@ def match(player: Any, opponent: Any, env: Any, games: int = 100, **options: Any
 
 
 def tournament(
-    players: Mapping[str, Any], env: Any, games: int = 100, **options: Any
+    players: Mapping[str, Any],
+    env: Any,
+    games: int = 100,
+    *,
+    deterministic: bool = True,
+    seed: int = 0,
+    patience: int = 30_000,
 ) -> Tournament:
     """A `match` between each pair of the named players, and the ratings that best explain them."""
     if not isinstance(players, Mapping):
         raise TypeError("players must be a dict, from each one's name to the player")
+    options = {
+        "episodes": games,
+        "deterministic": deterministic,
+        "seed": seed,
+        "patience": patience,
+    }
     policies = [as_policy(player) for player in players.values()]
     with playing(policies, env) as envs:
         natives = [native_policy(policy) for policy in policies]
-        flat, elo = _core.tournament(natives, envs._native, {"episodes": games, **options})
+        flat, elo = _core.tournament(natives, envs._native, options)
     records = {
         name: {
             other: Record(*flat[i * len(players) + j]) for j, other in enumerate(players) if j != i
         }
         for i, name in enumerate(players)
     }
-    return Tournament(dict(zip(players, elo, strict=True)), records)
+    return Tournament(elo=dict(zip(players, elo, strict=True)), records=records)

@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ class NativeLearner(Learner):
         self._engine = engine
         self._module = module
         self._device = device
-        self.options: dict[str, Any] = native.describe()["options"]
+        self.options: Mapping[str, Any] = MappingProxyType(native.describe()["options"])
         self.policy = NativePolicy(native.policy, self.options["seed"])
 
     def act(self, batch: Batch) -> ArrayLike:
@@ -121,6 +122,14 @@ class _LearnerBridge(StateBridge):
         self.name = type(learner).__name__
         self.act = learner.act
         self.observe = learner.observe
+
+
+def as_policy(player: Any) -> Policy:
+    """A Policy, an Agent's, or the one that "random" stands for."""
+    policy = RandomPolicy() if player == "random" else getattr(player, "policy", player)
+    if not isinstance(policy, Policy):
+        raise TypeError(f'a player is a Policy, an Agent or "random", not {player!r}')
+    return policy
 
 
 def native_policy(policy: Policy) -> _core.Policy:

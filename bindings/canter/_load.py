@@ -1,5 +1,6 @@
 """From a file back to an agent."""
 
+import warnings
 from typing import Any
 
 import gymnasium
@@ -9,7 +10,7 @@ from canter._agent import Agent
 from canter._algorithms import LEARNERS, make_learner, with_buffer, with_demonstrations
 from canter._demonstrations import Demonstrations
 from canter._engine import Engine, Networks
-from canter._env import VecEnv, as_vec_env, is_task_name, make
+from canter._env import VecEnv, as_vec_env, is_task_name, make, shaping_in
 from canter._errors import FileError
 from canter._files import Path, read_file
 from canter._replay import ReplayBuffer
@@ -48,7 +49,8 @@ def load(
     Args:
         path: The file.
         env: Needed to `learn` or `evaluate`, unless the agent was made from a bundled task's name
-            or a registered Gymnasium id.
+            or a registered Gymnasium id. It gets the wrappers and `max_steps` that training had,
+            unless it comes from `make` or `wrap`.
         engine: By default, the one that it was trained on.
         device: Where it is to run, wherever it was trained.
         network: For an agent with a module of your own, a module like it, to take the weights.
@@ -77,18 +79,23 @@ def load(
     chosen = _changed_options(file, name, options)
     networks = _networks_for(notes, Networks(engine, device, network, encoder))
 
-    wanted = n_envs or spec["n_envs"]
-    if env is None:
-        env = _remake(notes, wanted)
-    elif isinstance(env, str) and env == notes.get("env") and (own := _remake(notes, wanted)):
-        env = own
-    elif isinstance(env, str) and (wrappers := notes.get("env_options", {}).get("wrappers")):
-        env = make(env, wanted, wrappers=wrappers)
-    elif n_envs is None and _takes_n_envs(env, description["kind"]):
+    if env is None or (isinstance(env, str) and env == notes.get("env")):
+        remade = _remake(notes, n_envs or spec["n_envs"])
+        if remade is None and env is not None and (unused := notes.get("env_arguments")):
+            warnings.warn(
+                f"it was trained on {env} with arguments of its own ({', '.join(unused)}), which "
+                "no file holds: pass canter.make(...) with them",
+                stacklevel=2,
+            )
+        env = remade or env
+    if n_envs is None and env is not None and _takes_n_envs(env, description["kind"]):
         n_envs = spec["n_envs"]
-    envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen)
+    shaping = shaping_in(notes)
+    envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen, shaping)
     learner = make_learner(name, envs._spec if envs else spec, chosen, networks)
     agent = with_buffer(Agent(learner, envs, seed=chosen["seed"]), buffer)
+    if envs is None:
+        agent._notes |= {key: value for key, value in notes.items() if key.startswith("env")}
     return with_demonstrations(agent._resume(file), demonstrations)
 
 
@@ -117,7 +124,7 @@ def _networks_for(notes: Json, given: Networks) -> Networks:
     if notes.get("module") and given.module is None:
         raise ValueError(
             f"the file holds the weights of your own {notes['module']}, but not its code: pass a "
-            "module like it, as in load(path, network=...)"
+            f"module like it, as in load(path, {notes['module']}=...)"
         )
     engine = given.engine or ("libtorch" if notes.get("engine") == "libtorch" else None)
     if (notes.get("module") or given.module) == "encoder":
@@ -138,6 +145,7 @@ def _remake(notes: Json, n_envs: int) -> VecEnv | None:
     if name is not None and is_task_name(name):
         return make(name, n_envs, **options)
     name = name and name.rpartition(":")[2]  # "module:id" is known once that module is imported
-    if name in gymnasium.registry and options.keys() <= {"max_steps", "global_state", "wrappers"}:
-        return make(name, n_envs, **options)
+    if name in gymnasium.registry and not notes.get("env_arguments"):
+        state = options.get("global_state", True)
+        return make(name, n_envs, global_state=state, **shaping_in(notes))
     return None

@@ -13,21 +13,21 @@ from canter import _core
 from canter._agent import Agent
 from canter._callbacks import Callback, NativeCallback, Run
 from canter._evaluation import Episode, playing
-from canter._learner import NativeLearner, NativePolicy
+from canter._learner import NativePolicy
 from canter._video import Video
 
 
 class KeepBest(Callback):
     """Evaluates every so many steps and at the end of `learn`, and saves the best policy so far.
 
-    A built-in policy that is in the file already is the one to beat. `evaluation` is as for
+    A policy that is in the file already is the one to beat. `evaluation` is as for
     `Agent.evaluate`, such as `episodes=10`. Where agents take turns, `opponent` is "random" unless
     it is given.
     """
 
     is_for_every_rank = False
 
-    def __init__(self, path: str | os.PathLike[str], steps: int, **evaluation: Any) -> None:
+    def __init__(self, path: str | os.PathLike[str], every: int, **evaluation: Any) -> None:
         inspect.signature(Agent.evaluate).bind(None, **evaluation)
         self.scores: dict[int, float] = {}
         """Each evaluation's mean return, by the count of steps."""
@@ -35,7 +35,7 @@ class KeepBest(Callback):
         """The saved policy's."""
         self._path = Path(path)
         self._evaluation = evaluation
-        self.every = steps
+        self.every = every
 
     def on_start(self, run: Run) -> None:
         """Scores the policy that is there already."""
@@ -44,9 +44,12 @@ class KeepBest(Callback):
             self._evaluation.setdefault("opponent", "random")
         _core.prepare_to_write(self._path)
         self._judged_at = -1
-        if self.best is None and self._path.exists() and isinstance(agent.learner, NativeLearner):
-            saved = NativePolicy(_core.load_like(self._path, agent._native))
-            self.best = agent._evaluate(saved, **self._evaluation).mean
+
+        def score(saved: _core.Policy) -> None:
+            self.best = agent._evaluate(NativePolicy(saved), **self._evaluation).mean
+
+        if self.best is None and self._path.exists():
+            _core.with_saved_policy(self._path, agent._native, score)
 
     def on_interval(self, run: Run) -> None:
         """Evaluates, and saves a policy that is no worse than the best."""
@@ -75,10 +78,10 @@ class Checkpoints(Callback):
 
     is_for_every_rank = False
 
-    def __init__(self, path: str | os.PathLike[str], steps: int) -> None:
+    def __init__(self, path: str | os.PathLike[str], every: int) -> None:
         self._path = Path(path)
-        self._interval = steps
-        self.every = steps
+        self._interval = every
+        self.every = every
 
     def on_start(self, run: Run) -> None:
         """Refuses a path that cannot be written, before any time is spent."""
@@ -110,12 +113,20 @@ class Videos(Callback):
     is_for_every_rank = False
 
     def __init__(
-        self, folder: str | os.PathLike[str], episodes: int = 100, fps: float = 30, **filming: Any
+        self,
+        folder: str | os.PathLike[str],
+        every_episodes: int = 100,
+        *,
+        fps: float = 30,
+        **filming: Any,
     ) -> None:
-        if episodes < 1 or not fps > 0:
-            raise ValueError(f"episodes and fps must be positive, not {episodes} and {fps}")
+        inspect.signature(Agent.film).bind(None, **filming)
+        if every_episodes < 1 or not fps > 0:
+            raise ValueError(
+                f"every_episodes and fps must be positive, not {every_episodes} and {fps}"
+            )
         self._folder = Path(folder)
-        self._episodes = episodes
+        self._episodes = every_episodes
         self._fps = fps
         self._filming = filming
         self._seen = 0
@@ -158,19 +169,19 @@ class TextLog(NativeCallback):
 class TensorBoardLog(NativeCallback):
     """Scalars and histograms, in a new file in a folder: every so many steps, and last."""
 
-    def __init__(self, folder: str | os.PathLike[str], steps: int = 10_000) -> None:
-        self._native = _core.tensorboard_log(folder, _core.checked_steps(steps))
+    def __init__(self, folder: str | os.PathLike[str], every: int = 10_000) -> None:
+        self._native = _core.tensorboard_log(folder, _core.checked_steps(every))
 
 
 class CsvLog(NativeCallback):
     """A row for each report, added to the file if it exists: every so many steps, and last."""
 
-    def __init__(self, path: str | os.PathLike[str], steps: int = 10_000) -> None:
-        self._native = _core.csv_log(path, _core.checked_steps(steps))
+    def __init__(self, path: str | os.PathLike[str], every: int = 10_000) -> None:
+        self._native = _core.csv_log(path, _core.checked_steps(every))
 
 
 class JsonLinesLog(NativeCallback):
     """A line for each report, added to the file if it exists: every so many steps, and last."""
 
-    def __init__(self, path: str | os.PathLike[str], steps: int = 10_000) -> None:
-        self._native = _core.json_lines_log(path, _core.checked_steps(steps))
+    def __init__(self, path: str | os.PathLike[str], every: int = 10_000) -> None:
+        self._native = _core.json_lines_log(path, _core.checked_steps(every))

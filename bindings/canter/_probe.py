@@ -7,6 +7,7 @@ import numpy as np
 
 from canter import _core, _spaces
 from canter._adapters.base import AgentSpaces
+from canter._env import VecEnv, spaces_of
 from canter._spaces import Json
 
 
@@ -19,6 +20,19 @@ class Probe:
         self._agents_are_alike = agents_are_alike or len(spaces) == 1
         self._splitters, self._casters = _spaces.codecs(spaces.values())
         self._split_state = spec["state"] and _spaces.splitter(_spaces.from_json(spec["state"]))
+
+    @classmethod
+    def of(cls, policy: _core.Policy, envs: VecEnv | None, seed: int) -> "Probe":
+        """A built-in policy knows its spaces. Any other needs `envs`."""
+        if not isinstance(policy, _core.NeuralPolicy):
+            if envs is None:
+                raise ValueError("a policy of your own needs an environment, for its spaces")
+            return cls(envs._spec, envs._spaces, seed, agents_are_alike=False)
+        description = policy.describe()
+        spec, options = description["env"], description["options"]
+        has_memories = options["memory"] is not None and options["memory_over"] == "steps"
+        are_alike = options["sharing"] == "full" and max(policy.groups) == 0 and not has_memories
+        return cls(spec, spaces_of(spec) if envs is None else envs._spaces, seed, are_alike)
 
     def forget(self) -> None:
         self._native.forget()

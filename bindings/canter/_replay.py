@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from canter._state import StateBridge, Stateful, check_stateful
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Added:
     """Transitions that have been stored, oldest first, with an entry in each array."""
 
@@ -17,6 +17,18 @@ class Added:
     agents: np.ndarray
     rewards: np.ndarray
     is_demonstration: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draw:
+    """A minibatch to choose."""
+
+    count: int
+    """Of slots, for all the agents together."""
+    random: np.random.Generator
+    """Draw from this, so that a run can be repeated."""
+    steps: int
+    """The run's, for a schedule."""
 
 
 class ReplayBuffer(Stateful, ABC):
@@ -31,13 +43,8 @@ class ReplayBuffer(Stateful, ABC):
         """Takes note of the transitions that are new since the last call."""
 
     @abstractmethod
-    def sample(
-        self, count: int, random: np.random.Generator, steps: int
-    ) -> ArrayLike | tuple[ArrayLike, ArrayLike]:
-        """`count` slots, or a tuple of them and each one's weight in the loss.
-
-        Draw from `random`, so that a run can be repeated. `steps` is the run's, for a schedule.
-        """
+    def sample(self, draw: Draw) -> ArrayLike | tuple[ArrayLike, ArrayLike]:
+        """`draw.count` slots, or a tuple of them and each one's weight in the loss."""
 
     def update_priorities(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Follows each `sample`, with the size of each one's TD error."""
@@ -59,10 +66,13 @@ class BufferBridge(StateBridge):
         self.clear = buffer.clear
 
     def add(self, rows: list[tuple[int, int, float, bool]]) -> None:
-        self.owner.add(Added(*map(np.array, zip(*rows, strict=True))))
+        slots, agents, rewards, shown = map(np.array, zip(*rows, strict=True))
+        self.owner.add(Added(slots=slots, agents=agents, rewards=rewards, is_demonstration=shown))
 
     def sample(self, count: int, seed: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        drawn = self.owner.sample(count, np.random.default_rng(seed), steps)
+        drawn = self.owner.sample(
+            Draw(count=count, random=np.random.default_rng(seed), steps=steps)
+        )
         slots, weights = map(
             np.asarray, drawn if isinstance(drawn, tuple) else (drawn, [1] * count)
         )

@@ -1,7 +1,7 @@
 """Experience as arrays."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from canter import _core, _spaces
 from canter._evaluation import playing
-from canter._games import as_policy
-from canter._learner import RandomPolicy, native_policy
+from canter._learner import as_policy, native_policy
 from canter._spaces import Json
 
 
-@dataclass
+@dataclass(eq=False)
 class Trajectory:
     """One agent's decisions in one episode, or in a stretch of one."""
 
@@ -26,6 +25,7 @@ class Trajectory:
     """All that the agent earned from each action to its next."""
     terminated: bool
     """Whether it ends in an ending. If it merely stops, it did not terminate."""
+    _: KW_ONLY
     masks: ArrayLike | None = field(default=None, repr=False)
     log_probs: ArrayLike | None = field(default=None, repr=False)
     """Of the actions, under the policy that took them."""
@@ -44,9 +44,9 @@ def record(
 
     `player` is a Policy, an Agent or "random". With no `seed`, each call plays other episodes.
     """
-    policy = RandomPolicy(None) if player == "random" else as_policy(player)
+    policy = as_policy(player)
     if seed is None:
-        seed = int(getattr(policy, "_random", np.random.default_rng()).integers(2**63))
+        seed = int(np.random.default_rng().integers(2**63))
     options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
     with playing([policy], env) as envs:
         natives = _core.record(native_policy(policy), envs._native, options)
@@ -87,6 +87,8 @@ def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
         masks = _spaces.mask_in(seen) if masks is None else masks
         fields = tuple(map(np.asarray, split(seen)))
 
+    if np.ndim(trajectory.terminated) != 0 or trajectory.terminated not in (0, 1):
+        raise ValueError("`terminated` is one flag, for the end of the whole trajectory")
     actions = _actions(np.asarray(trajectory.actions), agent["action"]["kind"] == "Box")
     legal = None if masks is None else np.atleast_2d(masks)
     if legal is not None and len(legal) < len(actions):

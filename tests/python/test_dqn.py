@@ -36,8 +36,8 @@ class Recent(canter.ReplayBuffer):
     def add(self, added):
         self.slots = [*self.slots, *added.slots.tolist()][-20:]
 
-    def sample(self, count, random, steps):
-        return random.choice(self.slots, count)
+    def sample(self, draw):
+        return draw.random.choice(self.slots, draw.count)
 
     def update_priorities(self, slots, errors):
         self.calls += len(errors) == len(slots)
@@ -192,7 +192,7 @@ def test_a_buffer_of_ones_own_is_used_and_resumed(tmp_path):
         canter.load(tmp_path / "104", buffer=Recent()).learn(96, progress=False), agent
     )
 
-    buffer.sample = lambda count, random, steps: [0.5] * count
+    buffer.sample = lambda draw: [0.5] * draw.count
     with pytest.raises(ValueError, match="16 whole slots"):
         agent.learn(8, progress=False)
 

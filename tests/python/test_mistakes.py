@@ -178,3 +178,23 @@ def test_an_update_reports_only_its_own_losses():
     shown = canter.Demonstrations.record("cartpole", "random", 2)
     agent = canter.DQfD("cartpole", demonstrations=shown, pretrain_updates=2)
     assert "margin_loss" not in agent.update_from(canter.record("random", "cartpole", 1))
+
+
+def test_keywords_and_flags_that_would_be_misread_are_refused(tmp_path):
+    flags = canter.Trajectory(np.zeros((3, 1)), [0, 1], [1, 1], [False, False])
+    with pytest.raises(ValueError, match="one flag"):
+        canter.Demonstrations(Counter, [flags])
+    with pytest.raises(TypeError, match="episodes"):
+        canter.match("random", "random", "rung", 100, episodes=4)
+    with pytest.raises(TypeError, match="epsiode"):
+        canter.Videos(tmp_path, epsiode=3)
+
+    class Untimed(canter.Callback):
+        def on_interval(self, run):
+            run.stop()
+
+    agent = canter.A2C("cartpole")
+    with pytest.raises(ValueError, match="set its `every`"):
+        agent.learn(8, progress=False, callback=Untimed())
+    with pytest.raises(TypeError, match="assignment"):
+        agent.learner.options["learning_rate"] = 0

@@ -133,7 +133,7 @@ def test_the_best_policy_videos_logs_and_histograms(tmp_path, caplog):
     best = canter.KeepBest(tmp_path / "best", 100, episodes=3)
     callbacks = [
         best,
-        canter.Videos(tmp_path / "videos", episodes=4, max_frames=5),
+        canter.Videos(tmp_path / "videos", every_episodes=4, max_frames=5),
         canter.TextLog("histograms", tmp_path / "log"),
         canter.TextLog(to=logging.getLogger("run")),
     ]

@@ -194,7 +194,7 @@ agent = canter.DQN("cartpole", learning_starts=10**9).learn(40, progress=False)
 agent.checkpoint("run")
 with pytest.raises(OSError), open("filler", "wb") as filler:
     filler.write(bytes(10**7))
-for room in (0, 100_000):
+for room in (0, os.path.getsize("run") // 2):
     os.truncate("filler", os.path.getsize("filler") - room)
     with pytest.raises(canter.FileError, match="No space left"):
         agent.learn(40, progress=False).checkpoint("run")
