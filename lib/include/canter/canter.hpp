@@ -12,6 +12,8 @@
 #include "canter/learn/dqn.hpp"
 #include "canter/learn/ppo.hpp"
 #include "canter/learn/presets.hpp"
+#include "canter/math/kmeans.hpp"
+#include "canter/math/pixels.hpp"
 #include "canter/run/checkpoint.hpp"
 #include "canter/run/demonstrate.hpp"
 #include "canter/run/distribute.hpp"
