@@ -30,6 +30,10 @@ void Tensor::reserve(Index rows) {
   bytes_.resize(rows * row_bytes_);
 }
 
+void Tensor::fail_dtype(DType asked) const {
+  fail("an array of {} was used as one of {}", name_of(dtype_), name_of(asked));
+}
+
 void Tensor::gather(const Tensor& source, std::span<const int> indices) {
   resize(std::ssize(indices));
   const auto copy_rows = [&](auto bytes) {
@@ -45,6 +49,7 @@ void Tensor::gather(const Tensor& source, std::span<const int> indices) {
     case 0: return;
     case 4: return copy_rows(std::integral_constant<Index, 4>());
     case 8: return copy_rows(std::integral_constant<Index, 8>());
+    case 12: return copy_rows(std::integral_constant<Index, 12>());
     case 16: return copy_rows(std::integral_constant<Index, 16>());
     default: return copy_rows(row_bytes_);
   }

@@ -19,6 +19,11 @@ void Observations::fail_no_entry(const Space& space, std::string_view path) {
   fail_unknown("entry of the observation", path, paths);
 }
 
+void Observations::fail_unpicked(const Space& part, int first_field) const {
+  fail("pick one array of {} first, as in observation[\"{}\"]", part.describe(),
+       fields[first_field].first);
+}
+
 std::string Observations::describe(std::string_view what, int field) const {
   if (space.is_array()) return std::string(what);
   return fmt::format("{}'s entry '{}'", what, fields[field].first);

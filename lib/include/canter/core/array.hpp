@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -52,6 +53,15 @@ class Scratch {
   }
   VectorView vector(Index size) { return {reserve(size), size}; }
   MatrixView matrix(Index rows, Index columns) { return {reserve(rows * columns), rows, columns}; }
+  /// In one piece where it can, since Eigen's copy costs far more for each row than a narrow one
+  /// holds.
+  void assign(MatrixIn from) {
+    if (from.outerStride() == from.cols()) {
+      std::copy_n(from.data(), from.size(), reserve(from.size()));
+    } else {
+      matrix(from.rows(), from.cols()) = from;
+    }
+  }
   float* data() { return values_.data(); }
   const float* data() const { return values_.data(); }
 

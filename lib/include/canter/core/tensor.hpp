@@ -146,11 +146,10 @@ class Tensor {
  private:
   template <class T, class Byte>
   T* typed(Byte* bytes) const {
-    if (dtype_of<T>() != dtype_) {
-      fail("an array of {} was used as one of {}", name_of(dtype_), name_of(dtype_of<T>()));
-    }
+    if (dtype_of<T>() != dtype_) fail_dtype(dtype_of<T>());
     return reinterpret_cast<T*>(bytes);
   }
+  [[noreturn]] void fail_dtype(DType asked) const;  // out of line, so that accessors are inlined
 
   DType dtype_ = DType::float32;
   Shape shape_{0};

@@ -27,16 +27,15 @@ struct Observations {
   }
 
   [[noreturn]] static void fail_no_entry(const Space& space, std::string_view path);
+  [[noreturn]] void fail_unpicked(const Space& part, int first_field) const;
   /// Whether a row is free of NaNs, infinities and integers outside their space.
   bool is_usable(Index row) const {
-    for (std::size_t i = 0; i < arrays.size(); ++i) {
-      if (arrays[i].dtype() == DType::float32 && !all_finite(arrays[i].row<float>(row))) {
+    for (std::size_t i = 0; const Tensor& array : arrays) {
+      if (array.dtype() == DType::float32 && !all_finite(array.row<float>(row))) return false;
+      if (array.dtype() == DType::int32 && first_outside(fields[i].second, array.row<int>(row))) {
         return false;
       }
-      if (arrays[i].dtype() == DType::int32 &&
-          first_outside(fields[i].second, arrays[i].row<int>(row))) {
-        return false;
-      }
+      ++i;
     }
     return true;
   }
@@ -192,10 +191,7 @@ class BasicObservation {
   const Space& part() const { return part_ != nullptr ? *part_ : table_->space; }
 
   int field() const {
-    if (table_->arrays.size() > 1 && !part().is_array()) {
-      fail("pick one array of {} first, as in observation[\"{}\"]", part().describe(),
-           table_->fields[first_].first);
-    }
+    if (table_->arrays.size() > 1 && !part().is_array()) table_->fail_unpicked(part(), first_);
     return first_;
   }
 

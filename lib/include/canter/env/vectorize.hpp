@@ -91,15 +91,16 @@ class EnvPool : public VecEnv {
 
   void advance(int env, const Actions& actions, Batch& batch) {
     MultiAgentEnv& world = *envs_[env];
-    const int first = batch.row(env, 0);
-    const auto outcomes = std::span(outcomes_).subspan(first, spec().n_agents());
+    const int agents = spec().n_agents();
+    const int first = env * agents;
+    const auto outcomes = std::span(outcomes_).subspan(first, agents);
     std::ranges::fill(outcomes, Outcome{});
     world.step(JointAction(actions, first), outcomes);
     if (!world.info().empty() || !batch.info(env).empty()) batch.info(env) = world.info();
 
     const bool out_of_time = ++lengths_[env] >= spec().max_steps && spec().max_steps > 0;
     bool any_ended = false;
-    for (int agent = 0; agent < spec().n_agents(); ++agent) {
+    for (int agent = 0; agent < agents; ++agent) {
       const int row = first + agent;
       const bool live = batch.is_live(row);
       Outcome outcome = done_[row] == 0 ? outcomes[agent] : Outcome{};
@@ -121,8 +122,8 @@ class EnvPool : public VecEnv {
   bool request_actions(int env, Batch& batch) {
     const MultiAgentEnv& world = *envs_[env];
     bool any_live = false;
-    for (int agent = 0; agent < spec().n_agents(); ++agent) {
-      const int row = batch.row(env, agent);
+    for (int agent = 0, agents = spec().n_agents(); agent < agents; ++agent) {
+      const int row = env * agents + agent;
       if (done_[row] == 0 && world.must_act(agent)) world.observe(agent, batch.request_action(row));
       any_live |= batch.is_live(row);
     }

@@ -35,7 +35,7 @@ class Categorical final : public Distribution {
   void set(MatrixIn logits, std::span<const std::uint8_t> masks = {}) {
     rows_ = logits.rows();
     width_ = logits.cols();
-    log_probs_.matrix(rows_, width_) = logits;
+    log_probs_.assign(logits);
     VectorView log_probs = log_probs_.vector(logits.size());
     VectorView probs = probs_.vector(logits.size());
     VectorView sums = sums_.vector(rows_ * std::ssize(counts_));
@@ -172,7 +172,9 @@ class Gaussian final : public Distribution {
   void set(MatrixIn means, VectorIn log_stds) {
     rows_ = means.rows();
     width_ = means.cols();
-    means_.matrix(rows_, width_) = means;
+    means_.assign(means);
+    if (std::ranges::equal(log_stds, log_stds_)) return;  // as they are throughout a rollout
+    log_stds_.assign(log_stds.begin(), log_stds.end());
     stds_.vector(width_) = log_stds.exp();
     log_normalizer_ = log_stds.sum() + static_cast<float>(width_) * log_root_two_pi;
   }
@@ -222,6 +224,7 @@ class Gaussian final : public Distribution {
   float log_normalizer_ = 0;
   Scratch means_;
   Scratch stds_;
+  std::vector<float> log_stds_;
 };
 
 }  // namespace canter

@@ -45,7 +45,7 @@ class Encoder {
   /// Writes a row of each input. The observation must have passed Batch::check.
   void encode(Observation observation, std::span<Tensor> inputs, Index row) const {
     for (int field = 0; const Part& part : parts_) {
-      const Observation array = observation.array(field++);
+      const Row array = row_of(observation, field++);
       Tensor& input = inputs[part.input];
       if (input.dtype() == DType::uint8) {
         part.write_images(array.as<std::uint8_t>(), input.row<std::uint8_t>(row).data());
@@ -59,15 +59,15 @@ class Encoder {
   Index width() const { return inputs_[0].size; }
   void encode(Observation observation, float* features) const {
     for (int field = 0; const Part& part : parts_) {
-      part.write(observation.array(field++), features + part.first);
+      part.write(row_of(observation, field++), features + part.first);
     }
   }
 
   /// Counts an observation toward the mean and the deviation, from the next `refresh` on.
   void track(Observation observation) {
-    for (int field = 0; field < std::ssize(parts_); ++field) {
-      if (parts_[field].method != Method::normalize) continue;
-      parts_[field].moments.add(observation.array(field).as<float>());
+    for (int field = 0; Part& part : parts_) {
+      const Row array = row_of(observation, field++);
+      if (part.method == Method::normalize) part.moments.add(array.as<float>());
     }
   }
 
@@ -101,6 +101,19 @@ class Encoder {
  private:
   enum class Method : std::uint8_t { copy, binary, scale, normalize, one_hot, image };
 
+  struct Row {
+    const Tensor* array;
+    Index index;
+
+    template <class T>
+    std::span<const T> as() const {
+      return array->row<T>(index);
+    }
+  };
+  static Row row_of(Observation observation, int field) {
+    return {.array = &observation.table().arrays.at(field), .index = observation.row()};
+  }
+
   struct Part {
     Space space;
     Method method;
@@ -111,7 +124,7 @@ class Encoder {
     RunningMoments moments{};
     ImageLayout layout{};  // of one frame
 
-    void write(Observation array, float* out) const {
+    void write(Row array, float* out) const {
       switch (method) {
         case Method::copy: std::ranges::copy(array.as<float>(), out); break;
         case Method::binary: std::ranges::copy(array.as<int>(), out); break;
