@@ -46,4 +46,77 @@ TEST_CASE("skipping a product's zeros changes none of its numbers") {
   }
 }
 
+TEST_CASE("the tables of a gated layer give the gradients that plain products do") {
+  for (const kernels::Kernels* target : kernels::supported()) {
+    for (int trial = 0; trial < 40; ++trial) {
+      CAPTURE(target->target, trial);
+      Rng rng(trial);
+      const Index rows = 1 + rng.below(trial % 4 == 0 ? 600 : 70);
+      const Index width = 1 + rng.below(100);
+      const Index stride = kernels::padded(width);
+      const Index units = kernels::padded(1 + rng.below(150));
+      const auto aligned = [](const Matrix& values) {
+        return Buffer<float>(values.data(), values.data() + values.size());
+      };
+      Matrix inputs = random_matrix(rows, stride, rng).max(0);
+      inputs.rightCols(stride - width) = 0;
+      const Matrix outputs = (random_matrix(rows, units, rng) + rng.normal()).max(0);
+      const Matrix transposed_weights = random_matrix(units, stride, rng);
+      const Matrix head_weights = random_matrix(1, units, rng);
+      const Matrix head_gradients = random_matrix(rows, 1, rng);
+      const Matrix earlier = random_matrix(width + 1, units, rng);  // the last row is the bias's
+
+      const Buffer<float> x = aligned(inputs);
+      const Buffer<float> y = aligned(outputs);
+      const Buffer<float> weights = aligned(transposed_weights);
+      const Buffer<float> head = aligned(head_weights);
+      Buffer<float> gradients = aligned(earlier);
+      Buffer<float> deltas(inputs.size(), 1);
+      target->backward_gated({.inputs = {.data = x.data(), .stride = stride},
+                              .outputs = {.data = y.data(), .stride = units},
+                              .transposed_weights = {.data = weights.data(), .stride = stride},
+                              .head_weights = head.data(),
+                              .head_gradients = head_gradients.data(),
+                              .weight_gradients = {.data = gradients.data(), .stride = units},
+                              .bias_gradients = gradients.data() + width * units,
+                              .deltas = deltas.data(),
+                              .rows = rows,
+                              .width = width,
+                              .units = units});
+
+      Matrix expected_gradients = earlier;
+      Matrix expected_deltas = Matrix::Zero(rows, stride);
+      for (Index r = 0; r < rows; ++r) {
+        for (Index j = 0; j < units; ++j) {
+          const float delta = outputs(r, j) > 0 ? head_gradients(r) * head_weights(j) : 0;
+          expected_gradients(width, j) += delta;
+          for (Index i = 0; i < width; ++i) {
+            expected_gradients(i, j) += inputs(r, i) * delta;
+            if (inputs(r, i) > 0) expected_deltas(r, i) += transposed_weights(j, i) * delta;
+          }
+        }
+      }
+      const auto error = [](const Buffer<float>& found, const Matrix& expected) {
+        const ConstMatrixView view(found.data(), expected.rows(), expected.cols());
+        return (view - expected).abs().maxCoeff() / (1 + expected.abs().maxCoeff());
+      };
+      REQUIRE(error(gradients, expected_gradients) < 1e-5);
+      REQUIRE(error(deltas, expected_deltas) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("AVX-512 trains to the same bits as AVX2") {
+  if (simd_targets().front() != "AVX3") SKIP("this CPU has no AVX-512");
+  const Activation activation = GENERATE(Activation::relu, Activation::tanh);
+  const auto train_on = [&](std::string_view target) {
+    auto envs = vectorize<tasks::Pendulum>(4);
+    PPO ppo(envs.spec(), {.n_steps = 128, .n_epochs = 2, .activation = activation, .seed = 0},
+            dense_factory(target));
+    train(ppo, envs, {.steps = 2048});
+    return ppo.policy().parameters();
+  };
+  REQUIRE((train_on("AVX3") == train_on("AVX2")));
+}
+
 }  // namespace canter::test

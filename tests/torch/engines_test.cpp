@@ -16,6 +16,7 @@ NetworkSpec random_spec(Rng& rng) {
     spec.heads.push_back(
         {.name = fmt::format("head{}", i), .size = 1 + rng.below(19), .bias = rng.normal()});
   }
+  if (rng.below(4) == 0) spec.heads = {{.name = "value", .size = 1}};  // a critic has its own path
   return spec;
 }
 

@@ -1,8 +1,8 @@
 #include "canter/nn/dense.hpp"
 
-#include <cmath>
-
 #include "nn/dense_layout.hpp"
+#include "nn/dense_optimizer.hpp"
+#include "nn/dense_parameters.hpp"
 #include "nn/kernels.hpp"
 #include "nn/sparse_input.hpp"
 
@@ -49,23 +49,13 @@ struct DenseTape final : Tape {
 class DenseNetwork final : public Network {
  public:
   DenseNetwork(const NetworkSpec& spec, const kernels::Kernels& kernels)
-      : Network(spec), kernels_(&kernels), layout_(spec), weights_(layout_.size) {
-    gradients_.assign(1, {.values = weights_});
-    for (const Layer& layer : layout_.hidden) {
-      const bool needed = !transposes_.empty();  // nothing flows back through the first layer
-      transposes_.emplace_back(
-          needed ? padded(layer.outputs) * DenseLayout::weight_stride(layer.inputs) : 0);
-    }
-  }
+      : Network(spec), kernels_(&kernels), parameters_(DenseLayout(spec), kernels) {}
 
-  void set_threads(int threads) override {
-    summed_gradients();
-    gradients_.resize(threads, {.values = Buffer<float>(layout_.size)});
-  }
+  void set_threads(int threads) override { parameters_.set_threads(threads); }
 
   /// Small enough that a piece's activations stay in the second-level cache, and large enough to
   /// repay reading the weights.
-  Index piece_rows() const override { return layout_.size < 32'768 ? 128 : 512; }
+  Index piece_rows() const override { return layout().size < 32'768 ? 128 : 512; }
 
   std::unique_ptr<Tape> tape(int thread) const override {
     return std::make_unique<DenseTape>(spec(), thread);
@@ -76,38 +66,38 @@ class DenseNetwork final : public Network {
     auto& tape = static_cast<DenseTape&>(workspace);
     const Index rows = tape.rows();
     // The heads read padded rows, so with no hidden layer even a lone input is copied.
-    const bool in_place = inputs.size() == 1 && !layout_.hidden.empty();
+    const bool in_place = inputs.size() == 1 && !layout().hidden.empty();
     tape.input = in_place ? Strided{.data = static_cast<const float*>(inputs[0].data),
                                     .row = inputs[0].width}
                           : Strided(join(inputs, tape.joined_inputs.rows(rows)));
 
     tape.is_sparse =
-        !layout_.hidden.empty() &&
-        tape.sparse_input.assign(*kernels_, tape.input, rows, layout_.hidden[0].inputs);
+        !layout().hidden.empty() &&
+        tape.sparse_input.assign(*kernels_, tape.input, rows, layout().hidden[0].inputs);
 
-    for (std::size_t i = 0; i < layout_.hidden.size(); ++i) {
-      const Layer& layer = layout_.hidden[i];
+    for (std::size_t i = 0; i < layout().hidden.size(); ++i) {
+      const Layer& layer = layout().hidden[i];
       kernels_->multiply(
           {.a = input_of(i, tape),
-           .b = weights_of(layer),
+           .b = parameters_.weights_of(layer),
            .c = tape.outputs[i].rows(rows),
            .rows = rows,
            .columns = padded(layer.outputs),
            .depth = layer.inputs,
            .start = Start::bias,
            .finish = is_relu() ? Finish::relu : Finish::tanh,
-           .bias = weights_.data() + layer.bias,
+           .bias = parameters_.bias_of(layer),
            .many_zeros = i > 0 && is_relu(),
            .sparse_a = i == 0 && tape.is_sparse ? tape.sparse_input.by_row() : Lists{}});
     }
-    for (int i = 0; const Layer& head : layout_.heads) {
+    for (int i = 0; const Layer& head : layout().heads) {
       kernels_->dots({.a = torso_output(tape),
-                      .b = weights_of(head),
+                      .b = parameters_.weights_of(head),
                       .c = tape.head(i++).data(),
                       .rows = rows,
                       .columns = head.outputs,
                       .depth = padded(head.inputs),
-                      .bias = weights_.data() + head.bias});
+                      .bias = parameters_.bias_of(head)});
     }
   }
 
@@ -115,32 +105,36 @@ class DenseNetwork final : public Network {
 
   void backward(Tape& recorded, bool to_inputs) override {
     auto& tape = static_cast<DenseTape&>(recorded);
-    if (tape.thread < 0 || tape.thread >= std::ssize(gradients_)) {
-      fail("a tape of thread {} needs set_threads({}) or more", tape.thread, tape.thread + 1);
+    float* gradients = parameters_.gradients_of(tape.thread);
+    add_head_gradients(tape, gradients);
+    std::size_t layers = layout().hidden.size();
+    if (suits_gates(tape)) {
+      backward_gated(--layers, tape, gradients);
+    } else if (layers > 0) {
+      backward_heads(tape);
     }
-    gradients_[tape.thread].used = true;
-    float* gradients = gradients_[tape.thread].values.data();
-    backward_heads(tape, gradients);
-    for (std::size_t i = layout_.hidden.size(); i-- > 0;) backward_hidden(i, tape, gradients);
+    while (layers > 0) backward_hidden(--layers, tape, gradients);
     if (to_inputs) backward_inputs(tape);
   }
 
   double squared_gradient_norm() override {
-    return kernels_->sum_of_squares(summed_gradients().data(), layout_.size);
+    return kernels_->sum_of_squares(parameters_.summed_gradients().data(), layout().size);
   }
   double squared_parameter_norm() const override {
-    return kernels_->sum_of_squares(weights_.data(), layout_.size);
+    return kernels_->sum_of_squares(parameters_.weights().data(), layout().size);
   }
 
   void sum_gradients(Communicator& ranks) override {
-    ranks.sum(std::span<float>(summed_gradients()));
+    ranks.sum(std::span<float>(parameters_.summed_gradients()));
   }
 
-  void clear_gradients() override { std::ranges::fill(summed_gradients(), 0.0F); }
-  std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) override;
+  void clear_gradients() override { std::ranges::fill(parameters_.summed_gradients(), 0.0F); }
+  std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) override {
+    return std::make_unique<DenseOptimizer>(parameters_, spec);
+  }
 
-  NamedTensors parameters() const override { return layout_.unpack(weights_); }
-  NamedTensors gradients() override { return layout_.unpack(summed_gradients()); }
+  NamedTensors parameters() const override { return layout().unpack(parameters_.weights()); }
+  NamedTensors gradients() override { return layout().unpack(parameters_.summed_gradients()); }
 
   std::unique_ptr<Network> clone() const override {
     auto copy = std::make_unique<DenseNetwork>(*this);
@@ -150,39 +144,20 @@ class DenseNetwork final : public Network {
 
   void blend(const Network& other, float share) override {
     const auto* dense = dynamic_cast<const DenseNetwork*>(&other);
-    if (dense == nullptr || dense->layout_.hidden != layout_.hidden ||
-        dense->layout_.heads != layout_.heads) {
+    if (dense == nullptr || dense->layout().hidden != layout().hidden ||
+        dense->layout().heads != layout().heads) {
       fail("only networks of one engine and one shape can be blended");
     }
-    VectorView mine(weights_.data(), layout_.size);
-    mine = (1 - share) * mine + share * ConstVectorView(dense->weights_.data(), layout_.size);
-    refresh_transposes();
+    parameters_.blend(dense->parameters_, share);
   }
 
  private:
-  friend class DenseOptimizer;
+  void assign(const NamedTensors& values) override { parameters_.assign(values); }
 
-  /// One thread's sums. A cache line of its own keeps `used` from being fought over.
-  struct alignas(64) Gradients {
-    Buffer<float> values;
-    bool used = false;
-  };
-
-  void assign(const NamedTensors& values) override {
-    layout_.pack(values, weights_);
-    refresh_transposes();
-  }
-
+  const DenseLayout& layout() const { return parameters_.layout(); }
   bool is_relu() const { return spec().activation == Activation::relu; }
   Finish slope() const { return is_relu() ? Finish::relu_slope : Finish::tanh_slope; }
 
-  Rows<const float> weights_of(const Layer& layer) const {
-    return {.data = weights_.data() + layer.weights, .stride = layer.stride};
-  }
-  Rows<float> transpose_of(std::size_t i) {
-    return {.data = transposes_[i].data(),
-            .stride = DenseLayout::weight_stride(layout_.hidden[i].inputs)};
-  }
   static Strided input_of(std::size_t layer, DenseTape& tape) {
     return layer == 0 ? tape.input : tape.outputs[layer - 1].rows(tape.rows());
   }
@@ -201,36 +176,67 @@ class DenseNetwork final : public Network {
     return joined;
   }
 
-  void backward_heads(DenseTape& tape, float* gradients) const {
-    const Index rows = tape.rows();
-    for (int i = 0; i < std::ssize(layout_.heads); ++i) {
-      const Layer& head = layout_.heads[i];
-      const MatrixView incoming = tape.gradient(i);
-      const Strided delta{.data = incoming.data(), .row = head.outputs};
+  void add_head_gradients(DenseTape& tape, float* gradients) const {
+    for (int i = 0; const Layer& head : layout().heads) {
+      const MatrixView incoming = tape.gradient(i++);
       VectorView(gradients + head.bias, head.outputs) += incoming.colwise().sum().transpose();
-      kernels_->multiply({.a = delta.transposed(),
+      kernels_->multiply({.a = Strided{.data = incoming.data(), .row = head.outputs}.transposed(),
                           .b = torso_output(tape),
                           .c = {.data = gradients + head.weights, .stride = head.stride},
                           .rows = head.outputs,
                           .columns = padded(head.inputs),
-                          .depth = rows,
+                          .depth = tape.rows(),
                           .start = Start::add});
-      if (layout_.hidden.empty()) continue;
-      kernels_->multiply({.a = delta,
-                          .b = weights_of(head),
-                          .c = tape.deltas.back().rows(rows),
-                          .rows = rows,
+    }
+  }
+
+  void backward_heads(DenseTape& tape) const {
+    for (int i = 0; i < std::ssize(layout().heads); ++i) {
+      const Layer& head = layout().heads[i];
+      kernels_->multiply({.a = {.data = tape.gradient(i).data(), .row = head.outputs},
+                          .b = parameters_.weights_of(head),
+                          .c = tape.deltas.back().rows(tape.rows()),
+                          .rows = tape.rows(),
                           .columns = padded(head.inputs),
                           .depth = head.outputs,
                           .start = i == 0 ? Start::zero : Start::add,
-                          .finish = &head == &layout_.heads.back() ? slope() : Finish::none,
+                          .finish = &head == &layout().heads.back() ? slope() : Finish::none,
                           .outputs = torso_output(tape).data});
     }
   }
 
-  void backward_hidden(std::size_t i, DenseTape& tape, float* gradients) {
+  /// Whether the last layer is Gated, and gains by it. Its tables need rows to repay them, and
+  /// where few units are open it is faster to skip the rest.
+  bool suits_gates(DenseTape& tape) const {
+    if (!is_relu() || layout().hidden.size() < 2 || layout().heads.size() > 1 ||
+        layout().heads[0].outputs > 1 || tape.rows() < 32) {
+      return false;
+    }
+    const Rows<float> outputs = torso_output(tape);
+    const auto sample =
+        ConstMatrixView(outputs.data, 4, outputs.stride).leftCols(layout().hidden.back().outputs);
+    return 3 * (sample > 0).count() > sample.size();
+  }
+
+  void backward_gated(std::size_t i, DenseTape& tape, float* gradients) const {
+    const Layer& layer = layout().hidden[i];
+    kernels_->backward_gated(
+        {.inputs = tape.outputs[i - 1].rows(tape.rows()),
+         .outputs = tape.outputs[i].rows(tape.rows()),
+         .transposed_weights = parameters_.transpose_of(i),
+         .head_weights = parameters_.weights_of(layout().heads[0]).data,
+         .head_gradients = tape.gradient(0).data(),
+         .weight_gradients = {.data = gradients + layer.weights, .stride = layer.stride},
+         .bias_gradients = gradients + layer.bias,
+         .deltas = tape.deltas[i - 1].rows(tape.rows()).data,
+         .rows = tape.rows(),
+         .width = layer.inputs,
+         .units = padded(layer.outputs)});
+  }
+
+  void backward_hidden(std::size_t i, DenseTape& tape, float* gradients) const {
     static constexpr float one = 1;
-    const Layer& layer = layout_.hidden[i];
+    const Layer& layer = layout().hidden[i];
     const Index rows = tape.rows();
     const Rows<float> delta = tape.deltas[i].rows(rows);
     const auto accumulate = [&](Strided inputs, Index count, Index offset, Lists sparse = {}) {
@@ -249,7 +255,7 @@ class DenseNetwork final : public Network {
     accumulate({.data = &one, .row = 0, .column = 0}, 1, layer.bias);  // an input that is always 1
     if (i == 0) return;
     kernels_->multiply({.a = delta,
-                        .b = transpose_of(i),
+                        .b = parameters_.transpose_of(i),
                         .c = tape.deltas[i - 1].rows(rows),
                         .rows = rows,
                         .columns = padded(layer.inputs),
@@ -262,105 +268,29 @@ class DenseNetwork final : public Network {
   void backward_inputs(DenseTape& tape) const {
     for (Index i = 0, first = 0; i < std::ssize(spec().inputs); first += spec().inputs[i++].size) {
       MatrixView out = tape.input_gradient(static_cast<int>(i));
-      if (!layout_.hidden.empty()) {
-        const Layer& layer = layout_.hidden[0];
-        kernels_->dots(
-            {.a = tape.deltas[0].rows(tape.rows()),
-             .b = {.data = weights_of(layer).data + first * layer.stride, .stride = layer.stride},
-             .c = out.data(),
-             .rows = out.rows(),
-             .columns = out.cols(),
-             .depth = padded(layer.outputs)});
+      if (!layout().hidden.empty()) {
+        const Layer& layer = layout().hidden[0];
+        kernels_->dots({.a = tape.deltas[0].rows(tape.rows()),
+                        .b = {.data = parameters_.weights_of(layer).data + first * layer.stride,
+                              .stride = layer.stride},
+                        .c = out.data(),
+                        .rows = out.rows(),
+                        .columns = out.cols(),
+                        .depth = padded(layer.outputs)});
         continue;
       }
       out = 0;
-      for (int h = 0; const Layer& head : layout_.heads) {
-        const ConstMatrixView weights(weights_of(head).data, head.outputs, head.stride);
+      for (int h = 0; const Layer& head : layout().heads) {
+        const ConstMatrixView weights(parameters_.weights_of(head).data, head.outputs, head.stride);
         out.matrix() +=
             tape.gradient(h++).matrix().lazyProduct(weights.middleCols(first, out.cols()).matrix());
       }
     }
   }
 
-  /// Moves every thread's sums into the first's, in a fixed order.
-  Buffer<float>& summed_gradients() {
-    for (Gradients& other : std::span(gradients_).subspan(1)) {
-      if (!std::exchange(other.used, false)) continue;
-      kernels_->drain(other.values.data(), gradients_[0].values.data(), layout_.size);
-    }
-    return gradients_[0].values;
-  }
-
-  void refresh_transposes() {
-    for (std::size_t i = 1; i < layout_.hidden.size(); ++i) {
-      const Layer& layer = layout_.hidden[i];
-      kernels_->transpose(weights_of(layer), transpose_of(i), 4 * ceil_div(layer.inputs, 4),
-                          padded(layer.outputs));
-    }
-  }
-
   const kernels::Kernels* kernels_;
-  DenseLayout layout_;
-  Buffer<float> weights_;
-  std::vector<Buffer<float>> transposes_;  // of the hidden weights, for the backward pass
-  std::vector<Gradients> gradients_;
+  DenseParameters parameters_;
 };
-
-class DenseOptimizer final : public Optimizer {
- public:
-  DenseOptimizer(DenseNetwork& network, const OptimizerSpec& spec)
-      : network_(&network),
-        spec_(spec),
-        means_(is_adam() ? network.layout_.size : 0),
-        squares_(network.layout_.size) {}
-
-  void step(float learning_rate, float gradient_scale) override {
-    // Adam's bias correction (Kingma and Ba 2015, algorithm 1).
-    const auto t = static_cast<double>(++steps_);
-    const double mean_bias = is_adam() ? 1 - std::pow(spec_.beta1, t) : 1;
-    const double square_bias = is_adam() ? 1 - std::pow(spec_.beta2, t) : 1;
-    network_->kernels_->descend(
-        {.weights = network_->weights_.data(),
-         .gradients = network_->summed_gradients().data(),
-         .means = is_adam() ? means_.data() : nullptr,
-         .squares = squares_.data(),
-         .size = network_->layout_.size,
-         .gradient_scale = gradient_scale,
-         .weight_decay = spec_.weight_decay,
-         .mean_rate = static_cast<float>(1 - spec_.beta1),
-         .square_rate = static_cast<float>(1 - (is_adam() ? spec_.beta2 : spec_.alpha)),
-         .step_size = static_cast<float>(learning_rate / mean_bias),
-         .root_scale = static_cast<float>(1 / std::sqrt(square_bias)),
-         .eps = spec_.eps});
-    network_->refresh_transposes();
-  }
-
-  void persist(const Archive& archive) override {
-    archive.count("steps", steps_);
-    if (is_adam()) persist_moment(archive["mean"], means_);
-    persist_moment(archive["square"], squares_);
-  }
-
- private:
-  bool is_adam() const { return spec_.kind == OptimizerKind::adam; }
-
-  /// By parameter, so that a checkpoint opens on either engine.
-  void persist_moment(const Archive& archive, Buffer<float>& moment) const {
-    NamedTensors tensors = network_->layout_.unpack(moment);
-    for (auto& [name, tensor] : tensors) archive(name, tensor);
-    network_->layout_.pack(tensors, moment);
-  }
-
-  DenseNetwork* network_;
-  OptimizerSpec spec_;
-  std::int64_t steps_ = 0;
-  Buffer<float> means_;
-  Buffer<float> squares_;
-};
-
-std::unique_ptr<Optimizer> DenseNetwork::optimizer(const OptimizerSpec& spec) {
-  return std::make_unique<DenseOptimizer>(*this, spec);
-}
 
 }  // namespace
 

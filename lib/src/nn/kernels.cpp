@@ -46,35 +46,6 @@ HWY_INLINE V tanh(V x) {
   return hn::Div(hn::Mul(x, p), hn::MulAdd(q, s, c(1)));
 }
 
-#include "nn/products-inl.hpp"
-
-template <int R>
-HWY_INLINE void dot_rows(const Dots& p, Size row) {
-  for (Size column = 0; column < p.columns; ++column) {
-    V sums[R];  // NOLINT(*-avoid-c-arrays)
-    CANTER_UNROLL
-    for (V& sum : sums) sum = hn::Zero(d);
-    for (Size k = 0; k < p.depth; k += lanes) {
-      const V b = hn::Load(d, p.b.data + column * p.b.stride + k);
-      CANTER_UNROLL
-      for (int r = 0; r < R; ++r) {
-        sums[r] = hn::MulAdd(hn::Load(d, p.a.data + (row + r) * p.a.stride + k), b, sums[r]);
-      }
-    }
-    const float bias = p.bias == nullptr ? 0 : p.bias[column];
-    CANTER_UNROLL
-    for (int r = 0; r < R; ++r) {
-      p.c[(row + r) * p.columns + column] = bias + hn::GetLane(hn::SumOfLanes(d, sums[r]));
-    }
-  }
-}
-
-void dots(const Dots& p) {
-  Size row = 0;
-  for (; row + 4 <= p.rows; row += 4) dot_rows<4>(p, row);
-  for (; row < p.rows; ++row) dot_rows<1>(p, row);
-}
-
 void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) {
   for (Size i = 0; i < rows; i += 4) {
     for (Size j = 0; j < columns; j += 4) {
@@ -102,6 +73,44 @@ void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) 
   }
 }
 
+// clang-format off: each needs those before it
+#include "nn/marks-inl.hpp"
+#include "nn/products-inl.hpp"
+#include "nn/gated-inl.hpp"
+// clang-format on
+
+/// Sums across a vector's lanes use eight at most, so that AVX-512 gives the same bits as AVX2.
+constexpr hn::CappedTag<float, 8> d8;
+constexpr Size lanes8 = hn::MaxLanes(d8);
+using V8 = hn::Vec<decltype(d8)>;
+
+template <int R>
+HWY_INLINE void dot_rows(const Dots& p, Size row) {
+  for (Size column = 0; column < p.columns; ++column) {
+    V8 sums[R];  // NOLINT(*-avoid-c-arrays)
+    CANTER_UNROLL
+    for (V8& sum : sums) sum = hn::Zero(d8);
+    for (Size k = 0; k < p.depth; k += lanes8) {
+      const V8 b = hn::Load(d8, p.b.data + column * p.b.stride + k);
+      CANTER_UNROLL
+      for (int r = 0; r < R; ++r) {
+        sums[r] = hn::MulAdd(hn::Load(d8, p.a.data + (row + r) * p.a.stride + k), b, sums[r]);
+      }
+    }
+    const float bias = p.bias == nullptr ? 0 : p.bias[column];
+    CANTER_UNROLL
+    for (int r = 0; r < R; ++r) {
+      p.c[(row + r) * p.columns + column] = bias + hn::GetLane(hn::SumOfLanes(d8, sums[r]));
+    }
+  }
+}
+
+void dots(const Dots& p) {
+  Size row = 0;
+  for (; row + 4 <= p.rows; row += 4) dot_rows<4>(p, row);
+  for (; row < p.rows; ++row) dot_rows<1>(p, row);
+}
+
 /// A dead unit's moments decay toward denormals, which are slow, and the floating-point mode that
 /// would flush them belongs to the host.
 HWY_INLINE V moving_average(float* average, V sample, float rate) {
@@ -111,33 +120,32 @@ HWY_INLINE V moving_average(float* average, V sample, float rate) {
   return next;
 }
 
-void descend(const Descent& descent) {
+void descend(const Descent& descent, float* weights, float* gradients, Size size) {
   const Descent p = descent;
-  for (Size i = 0; i < p.size; i += lanes) {
-    const V weight = hn::Load(d, p.weights + i);
-    const V g = hn::MulAdd(hn::Set(d, p.gradient_scale), hn::Load(d, p.gradients + i),
+  for (Size i = 0; i < size; i += lanes) {
+    const V weight = hn::Load(d, weights + i);
+    const V g = hn::MulAdd(hn::Set(d, p.gradient_scale), hn::Load(d, gradients + i),
                            hn::Mul(hn::Set(d, p.weight_decay), weight));
     const V mean = p.means == nullptr ? g : moving_average(p.means + i, g, p.mean_rate);
     const V square = moving_average(p.squares + i, hn::Mul(g, g), p.square_rate);
     const V root = hn::MulAdd(hn::Set(d, p.root_scale), hn::Sqrt(square), hn::Set(d, p.eps));
-    hn::Store(hn::NegMulAdd(hn::Set(d, p.step_size), hn::Div(mean, root), weight), d,
-              p.weights + i);
-    hn::Store(hn::Zero(d), d, p.gradients + i);
+    hn::Store(hn::NegMulAdd(hn::Set(d, p.step_size), hn::Div(mean, root), weight), d, weights + i);
+    hn::Store(hn::Zero(d), d, gradients + i);
   }
 }
 
 float sum_of_squares(const float* values, Size size) {
-  V sums[4]{hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};  // NOLINT(*-avoid-c-arrays)
-  for (Size i = 0; i < size; i += 4 * lanes) {
+  V8 sums[4]{hn::Zero(d8), hn::Zero(d8), hn::Zero(d8), hn::Zero(d8)};  // NOLINT(*-avoid-c-arrays)
+  for (Size i = 0; i < size; i += 4 * lanes8) {
     CANTER_UNROLL
     for (Size k = 0; k < 4; ++k) {
-      if (i + k * lanes >= size) break;
-      const V value = hn::Load(d, values + i + k * lanes);
+      if (i + k * lanes8 >= size) break;
+      const V8 value = hn::Load(d8, values + i + k * lanes8);
       sums[k] = hn::MulAdd(value, value, sums[k]);
     }
   }
   return hn::GetLane(
-      hn::SumOfLanes(d, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
+      hn::SumOfLanes(d8, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
 }
 
 Size list_nonzeros(const float* row, Size width, int* places, float* values) {
@@ -170,6 +178,7 @@ const Kernels* table() {
   static const Kernels kernels{.target = hwy::TargetName(HWY_TARGET),
                                .multiply = multiply,
                                .dots = dots,
+                               .backward_gated = backward_gated,
                                .transpose = transpose,
                                .descend = descend,
                                .sum_of_squares = sum_of_squares,

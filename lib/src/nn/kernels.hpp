@@ -29,6 +29,9 @@ struct Rows {
   Float* data;
   Size stride;
 
+  Rows from(Size row, Size column) const {
+    return {.data = data + row * stride + column, .stride = stride};
+  }
   operator Rows<const float>() const { return {.data = data, .stride = stride}; }
   operator Strided() const { return {.data = data, .row = stride}; }
 };
@@ -71,17 +74,30 @@ struct Dots {
   const float* bias = nullptr;
 };
 
+/// A ReLU layer between another and a head of one number, as a critic's last is. Going back through
+/// it adds to its weights' and its bias's gradients, and writes the deltas of the layer before.
+struct Gated {
+  Rows<const float> inputs;
+  Rows<const float> outputs;
+  Rows<const float> transposed_weights;
+  const float* head_weights;
+  const float* head_gradients;  ///< one for each row
+  Rows<float> weight_gradients;
+  float* bias_gradients;
+  float* deltas;  ///< laid out as the inputs
+  Size rows;
+  Size width;  ///< of the inputs
+  Size units;  ///< padded
+};
+
 /// One optimiser step, which also clears the gradients:
 ///   g = gradient_scale * gradient + weight_decay * w,
 ///   mean += mean_rate * (g - mean),   square += square_rate * (g^2 - square),
 ///   w -= step_size * mean / (root_scale * sqrt(square) + eps).
 /// With no `means`, g itself stands for the mean, which is RMSprop.
 struct Descent {
-  float* weights;
-  float* gradients;
   float* means;
   float* squares;
-  Size size;  ///< padded
   float gradient_scale;
   float weight_decay;
   float mean_rate;
@@ -95,9 +111,11 @@ struct Kernels {
   const char* target;
   void (*multiply)(const Product&);
   void (*dots)(const Dots&);
+  void (*backward_gated)(const Gated&);
   /// `rows` and `columns` are those of `from`, and multiples of 4.
   void (*transpose)(Rows<const float> from, Rows<float> to, Size rows, Size columns);
-  void (*descend)(const Descent&);
+  /// `size` is padded.
+  void (*descend)(const Descent&, float* weights, float* gradients, Size size);
   float (*sum_of_squares)(const float* values, Size size);
   /// Writes the places and the values of a row's nonzeros, and returns how many there are.
   Size (*list_nonzeros)(const float* row, Size width, int* places, float* values);

@@ -163,66 +163,37 @@ Product stage(Product p, Size first, Size count) {
   return p;
 }
 
-/// A bit for each of the first `count` values, at most 64, that is not zero. It reads whole
-/// vectors.
-HWY_INLINE std::uint64_t mark_nonzeros(const float* values, Size count) {
-  std::uint64_t marks = 0;
-  _Pragma("GCC unroll 8") for (Size i = 0; i < count; i += lanes) {
-    std::uint64_t bits = 0;
-    hn::StoreMaskBits(d, hn::Not(hn::Eq(hn::LoadU(d, values + i), hn::Zero(d))),
-                      reinterpret_cast<std::uint8_t*>(&bits));
-    marks |= bits << i;
-  }
-  return count < 64 ? marks & ((std::uint64_t{1} << count) - 1) : marks;
-}
-
-/// The same down the columns of a vector's width, into `marks[0]` to `marks[lanes - 1]`.
-HWY_INLINE void mark_columns(const float* values, Size stride, Size count, std::uint64_t* marks) {
-  const hn::RebindToUnsigned<D> du;
-  HWY_ALIGN std::array<std::uint32_t, 2 * lanes> halves{};
-  for (Size half = 0; 32 * half < count; ++half) {
-    auto bits = hn::Zero(du);
-    for (Size k = std::min(count, 32 * half + 32) - 1; k >= 32 * half; --k) {
-      const auto is_zero = hn::Eq(hn::Load(d, values + k * stride), hn::Zero(d));
-      // All ones is -1, so this appends a 1 for a zero.
-      bits = hn::Sub(hn::Add(bits, bits), hn::BitCast(du, hn::VecFromMask(d, is_zero)));
-    }
-    hn::Store(bits, du, halves.data() + half * lanes);
-  }
-  const std::uint64_t used = ~std::uint64_t{0} >> (64 - count);
-  for (Size i = 0; i < lanes; ++i) {
-    marks[i] = ~(halves[i] | std::uint64_t{halves[lanes + i]} << 32U) & used;
-  }
+/// Whether a product that has this share of its terms is faster for skipping the rest. A marked
+/// term costs half as much again, and no less for being narrow.
+constexpr bool pays_to_skip(const Product& p, Size terms, Size of) {
+  return 3 * terms * std::max<Size>(p.columns / lanes, least_sums) < 2 * of * (p.columns / lanes);
 }
 
 /// A ReLU leaves half of a layer's outputs and gradients at zero, and training often far more. This
 /// takes 64 terms of depth at a time, and where it pays adds only those that are not zero.
-void multiply_skipping_zeros(const Product& whole) {
+void multiply_skipping_zeros(const Product& p) {
   constexpr Size band = 256;              // rows
   std::array<std::uint64_t, band> marks;  // NOLINT(*-member-init)
-  const Size vectors = std::max<Size>(whole.columns / lanes, least_sums);
-  for (Size first = 0; first < whole.rows; first += band) {
-    const Size rows = std::min(band, whole.rows - first);
-    for (Size k = 0; k < whole.depth; k += 64) {
-      const Product p = stage(whole, k, 64);
-
-      const float* a = p.a.data + first * p.a.row;
-      if (p.a.column != 1) {
-        for (Size i = 0; i < rows; i += lanes) mark_columns(a + i, p.a.column, p.depth, &marks[i]);
-      } else if (p.depth == 64) {
-        for (Size i = 0; i < rows; ++i) marks[i] = mark_nonzeros(a + i * p.a.row, 64);
-      } else {
-        for (Size i = 0; i < rows; ++i) marks[i] = mark_nonzeros(a + i * p.a.row, p.depth);
-      }
-      Size terms = 0;
-      for (Size i = 0; i < rows; ++i) terms += std::popcount(marks[i]);
-
-      // A marked term costs half as much again, and no less for being narrow.
-      if (3 * terms * vectors < 2 * rows * p.depth * (p.columns / lanes)) {
-        multiply_rows<1, Terms::marked>(p, first, first + rows, marks.data());
-      } else {
-        multiply_dense(p, first, first + rows);
-      }
+  const auto mark = [&](Size first, Size from, Size to) HWY_ATTR {
+    const float* a = p.a.data + (first + from) * p.a.row;
+    if (p.a.column == 1) {
+      mark_rows(a, p.a.row, to - from, p.depth, &marks[from]);
+    } else {
+      for (Size i = 0; i < to - from; i += lanes)
+        mark_columns(a + i, p.a.column, p.depth, &marks[from + i], [](Size, auto) HWY_ATTR {});
+    }
+  };
+  for (Size first = 0; first < p.rows; first += band) {
+    const Size rows = std::min(band, p.rows - first);
+    const Size sample = std::min(line, rows);
+    mark(first, 0, sample);
+    Size terms = 0;
+    for (Size i = 0; i < sample; ++i) terms += std::popcount(marks[i]);
+    if (pays_to_skip(p, terms, sample * p.depth)) {
+      mark(first, sample, rows);
+      multiply_rows<1, Terms::marked>(p, first, first + rows, marks.data());
+    } else {
+      multiply_dense(p, first, first + rows);
     }
   }
 }
@@ -231,7 +202,7 @@ void multiply(const Product& p) {
   if (p.sparse_a.starts != nullptr) {
     multiply_rows<1, Terms::listed>(p, 0, p.rows);
   } else if (p.many_zeros) {
-    multiply_skipping_zeros(p);
+    for (Size k = 0; k < p.depth; k += 64) multiply_skipping_zeros(stage(p, k, 64));
   } else if (p.a.column > 1) {  // a cache line for each term of a, which soon fills the cache
     for (Size k = 0; k < p.depth; k += 128) multiply_dense(stage(p, k, 128), 0, p.rows);
   } else {
