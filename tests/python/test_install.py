@@ -26,9 +26,11 @@ def test_an_outside_cmake_project_uses_an_installed_canter(root, build, tmp_path
 
 def test_a_wheel_trains_cartpole(root, build, tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]
-    settings = [
+    settings = [  # as the main build has them, so that ccache has every object already
         f"-Cbuild-dir={build.with_name('wheel')}",
         "-Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache",
+        "-Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON",
+        f"-Ccmake.define.pybind11_DIR={sys.prefix}/share/cmake/pybind11",
     ]
     run(*pip, "wheel", root, "--no-deps", "--no-build-isolation", "-w", tmp_path, *settings)
     (wheel,) = tmp_path.glob("canter-*.whl")
