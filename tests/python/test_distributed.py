@@ -10,6 +10,7 @@ import pytest
 
 import canter
 import ranks
+from editions import editions
 
 
 def torchrun(*arguments, cwd):
@@ -94,8 +95,9 @@ def test_a_killed_rank_ends_the_other_and_the_job_resumes(tmp_path):
     assert agreed(tmp_path, "resumed")["steps"] == 1600
 
 
-def test_the_example_solves_cartpole(root, tmp_path):
-    assert "Mean return: 500" in torchrun(root / "examples/python/distributed.py", cwd=tmp_path)
+@editions("python/distributed.py")
+def test_the_example_solves_cartpole(example, tmp_path):
+    assert "Mean return: 500" in torchrun(example, cwd=tmp_path)
 
 
 def test_there_must_be_a_job():

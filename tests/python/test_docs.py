@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import canter
+from editions import RELEASED, ROOT, editions
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -25,16 +25,23 @@ def run(*command, cwd):
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if samples(p, "python")], ids=lambda p: p.name)
-def test_python_samples(page, tmp_path):
-    """A page's samples are one program."""
-    run(sys.executable, "-c", "\n".join(samples(page, "python")), cwd=tmp_path)
+def python_programs():
+    """A page's samples are one program. One that was released and has since changed runs too."""
+    pages = [*PAGES, *sorted(RELEASED.glob("docs/*.md"))]
+    programs = {"\n".join(samples(page, "python")): page for page in reversed(pages)}
+    return [pytest.param(x, id=str(page.relative_to(ROOT))) for x, page in programs.items() if x]
+
+
+@pytest.mark.parametrize("program", python_programs())
+def test_python_samples(program, tmp_path):
+    run(sys.executable, "-c", program, cwd=tmp_path)
 
 
 def test_cpp_samples(build, tmp_path):
     """One program holds them all, each in a namespace, since compiling is the slow part."""
     includes, bodies, calls = set(), [], []
-    for i, code in enumerate(code for page in PAGES for code in samples(page, "cpp")):
+    pages = [*PAGES, *sorted(RELEASED.glob("docs/*.md"))]
+    for i, code in enumerate(dict.fromkeys(x for page in pages for x in samples(page, "cpp"))):
         includes.update(re.findall(r"^#include .*$", code, re.MULTILINE))
         body = re.sub(r"^#include .*$", "", code, flags=re.MULTILINE)
         assert "int main()" in body
@@ -67,42 +74,52 @@ def test_generated_files_are_current():
         assert path.read_text() == text, "run ./dev python docs/generate.py"
 
 
-def test_the_demo_trains_cartpole_and_python_opens_its_policy(build, tmp_path):
-    assert "episodes: 500.0" in run(build / "examples/ppo_cartpole", cwd=tmp_path)
+@editions("ppo_cartpole.cpp")
+def test_the_demo_trains_cartpole_and_python_opens_its_policy(example, tmp_path):
+    assert "episodes: 500.0" in run(example, cwd=tmp_path)
     assert canter.load(tmp_path / "cartpole.safetensors", "CartPole-v1").evaluate(5).mean == 500
 
 
-def test_the_other_cpp_examples_learn(build, tmp_path):
-    moves = re.search(r"100% .* in ([\d.]+) moves", run(build / "examples/own_env", cwd=tmp_path))
+@editions("own_env.cpp")
+def test_an_environment_of_ones_own_is_learned(example, tmp_path):
+    moves = re.search(r"100% .* in ([\d.]+) moves", run(example, cwd=tmp_path))
     assert float(moves[1]) < 7
-    errors = re.findall(r"off by ([\d.]+)", run(build / "examples/own_loop", cwd=tmp_path))
+
+
+@editions("own_loop.cpp")
+def test_a_loop_of_ones_own_learns(example, tmp_path):
+    errors = re.findall(r"off by ([\d.]+)", run(example, cwd=tmp_path))
     assert float(errors[-1]) < 0.4 < float(errors[0])
 
 
-def test_the_sharing_example_tells_the_groups_apart(build, tmp_path):
+@editions("sharing_modes.cpp")
+def test_the_sharing_example_tells_the_groups_apart(example, tmp_path):
     flags = ["--sizes", "2", "2", "--steps", "200000", "--sharing-warmup", "30000"]
-    output = run(build / "examples/sharing_modes", *flags, cwd=tmp_path)
+    output = run(example, *flags, cwd=tmp_path)
     returns = {name: int(mean) for name, mean in re.findall(r'"(\S+)" +return +(\S+)', output)}
     assert output.endswith("groups [0, 0, 1, 1]\n")
     assert returns["selective"] > returns["full"] + 30
 
 
-def test_the_foraging_example_learns(tmp_path):
+@editions("python/foraging.py")
+def test_the_foraging_example_learns(example, tmp_path):
     def gathered(steps):
         flags = ["--env", "Foraging-5x5-2p-1f-v3", "--steps", steps, "--central-critic"]
-        output = run(sys.executable, ROOT / "examples/python/foraging.py", *flags, cwd=tmp_path)
+        output = run(sys.executable, example, *flags, cwd=tmp_path)
         return int(re.search(r"gathers (\d+)%", output)[1])
 
     assert gathered("50000") > gathered("1") + 20
 
 
-def test_the_python_learner_learns(tmp_path):
-    output = run(sys.executable, ROOT / "examples/python/own_learner.py", cwd=tmp_path)
+@editions("python/own_learner.py")
+def test_the_python_learner_learns(example, tmp_path):
+    output = run(sys.executable, example, cwd=tmp_path)
     assert "Reached the goal in 100%" in output
 
 
-def test_the_rung_example_rates_its_versions_and_asks_again_after_a_wrong_entry(build, tmp_path):
-    program = build / "examples/rung"
+@editions("rung.cpp")
+def test_the_rung_example_rates_its_versions_and_asks_again_after_a_wrong_entry(example, tmp_path):
+    program = example
     output = run(program, "--steps", "600000", "--games", "1000", cwd=tmp_path)
     rates = [float(rate) for rate in re.findall(r"wins ([\d.]+)%", output)]
     assert len(rates) == 4
@@ -118,49 +135,50 @@ def test_the_rung_example_rates_its_versions_and_asks_again_after_a_wrong_entry(
     assert "v1, v2, v3, v4" in play([program, "--load", "v9"]).stderr
 
 
-def test_the_connect_four_example_improves_on_random_play(tmp_path):
+@editions("python/connect_four.py")
+def test_the_connect_four_example_improves_on_random_play(example, tmp_path):
     flags = ["--steps", "40000", "--games", "50"]
-    output = run(sys.executable, ROOT / "examples/python/connect_four.py", *flags, cwd=tmp_path)
+    output = run(sys.executable, example, *flags, cwd=tmp_path)
     elo = {name: int(rating) for name, rating in re.findall(r"(\w+): Elo (\S+)", output)}
     assert elo["v4"] > elo["random"]
 
 
-def test_the_kart_example_keeps_films_and_goes_on(build, tmp_path):
+@editions("kart.cpp")
+def test_the_kart_example_keeps_films_and_goes_on(example, tmp_path):
     flags = ["--steps", "3200", "--episodes", "2", "--video-interval", "5", "--log-file", "log"]
-    assert "of 2 laps" in run(build / "examples/kart", *flags, cwd=tmp_path)
+    assert "of 2 laps" in run(example, *flags, cwd=tmp_path)
     assert Image.open(next(tmp_path.glob("kart/*.gif"))).n_frames > 10
     assert "episode, return" in (tmp_path / "log").read_text()
     again = ["--steps", "32", "--episodes", "1", "--resume", "kart/best.safetensors", "--watch"]
-    assert "▀" in run(build / "examples/kart", *again, cwd=tmp_path)
+    assert "▀" in run(example, *again, cwd=tmp_path)
 
 
-def test_the_cpp_learner_learns(build, tmp_path):
-    assert int(run(build / "examples/own_learner", cwd=tmp_path).split()[-1]) > 150
+@editions("own_learner.cpp")
+def test_the_cpp_learner_learns(example, tmp_path):
+    assert int(run(example, cwd=tmp_path).split()[-1]) > 150
 
 
-@pytest.mark.parametrize(
-    ("script", "flags", "result"),
-    [
-        ("car_racing.py", "--steps 256 --cars 2 --episodes 1 --max-steps 20", "scores"),
-        ("atari.py", "--game Breakout --steps 1024 --episodes 1", "Scores: "),
-    ],
-)
-def test_the_python_pixel_examples_run(script, flags, result, tmp_path):
-    assert result in run(
-        sys.executable, ROOT / "examples/python" / script, *flags.split(), cwd=tmp_path
-    )
+@editions("python/car_racing.py", "python/atari.py")
+def test_the_python_pixel_examples_run(example, tmp_path):
+    flags, result = {
+        "car_racing": ("--steps 256 --cars 2 --episodes 1 --max-steps 20", "scores"),
+        "atari": ("--game Breakout --steps 1024 --episodes 1", "Scores: "),
+    }[example.stem]
+    assert result in run(sys.executable, example, *flags.split(), cwd=tmp_path)
     assert canter.load(next(tmp_path.rglob("*.safetensors"))).options["conv"]
 
 
-def test_the_dqfd_example_reaches_the_goal(build, tmp_path):
+@editions("dqfd_mountain_car.cpp")
+def test_the_dqfd_example_reaches_the_goal(example, tmp_path):
     def after(*flags):
-        output = run(build / "examples/dqfd_mountain_car", "--steps", "4000", *flags, cwd=tmp_path)
+        output = run(example, "--steps", "4000", *flags, cwd=tmp_path)
         return int(output.split()[-1])
 
     assert after() > -150 > after("--demonstrations", "0")
 
 
-def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(tmp_path):
+@editions("python/mario.py")
+def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(example, tmp_path):
     flags = [
         "--traces",
         "1",
@@ -172,7 +190,7 @@ def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(tmp_path):
         "1",
         "--shaping",
     ]
-    output = run(sys.executable, ROOT / "examples/python/mario.py", *flags, cwd=tmp_path)
+    output = run(sys.executable, example, *flags, cwd=tmp_path)
     assert "reaches the flag in" in output
     way = canter.Demonstrations.load(tmp_path / "mario/1-1-1-shaped.safetensors")
     assert way[-1].terminated

@@ -85,25 +85,6 @@ def test_missing_and_foreign_files(tmp_path):
         canter.PPO("cartpole").save(tmp_path / "missing" / "policy")
 
 
-def test_files_of_format_1_open(root):
-    policy = canter.load(root / "tests/files/policy-1.safetensors")
-    assert policy.evaluate().mean > 400
-    run = canter.load(root / "tests/files/checkpoint-1.safetensors")
-    assert run.steps == 1000
-    assert run.learn(1000, progress=False).history[-1]["updates"] == 31
-
-
-@pytest.mark.parametrize("kind", ["", "-dqfd", "-pixels", "-self-play", "-sharing"])
-def test_checkpoints_of_format_1_open_whole(kind, root, tmp_path):
-    path = root / f"tests/files/checkpoint{kind}-1.safetensors"
-    run = canter.load(path)
-    run.checkpoint(tmp_path / "again")
-    saved, again = map(safetensors.numpy.load_file, (path, tmp_path / "again"))
-    assert [name for name in saved if not np.array_equal(saved[name], again.get(name))] == []
-    updates = run.learn(0, progress=False).history[-1]["updates"]
-    assert run.learn(200, progress=False).history[-1]["updates"] > updates > 0
-
-
 def test_a_users_state_comes_back_as_it_was():
     state = {
         "flags": np.array([[True], [False]]),

@@ -7,16 +7,19 @@ import zipfile
 
 import torch
 
+from editions import editions
+
 
 def run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-def test_an_outside_cmake_project_uses_an_installed_canter(root, build, tmp_path):
+@editions("find_package")
+def test_an_outside_cmake_project_uses_an_installed_canter(example, build, tmp_path):
     run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
     paths = f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'};{sys.prefix}"
     flags = ["-GNinja", "-DCMAKE_CXX_FLAGS=-O1", "-DWITH_TORCH=ON", paths]
-    run("cmake", "-S", root / "examples/find_package", "-B", tmp_path, *flags)
+    run("cmake", "-S", example, "-B", tmp_path, *flags)
     run("cmake", "--build", tmp_path)
     for program in ("dense", "own_module"):
         assert float(run(tmp_path / program, cwd=tmp_path).split()[1]) > 200
@@ -42,6 +45,7 @@ def test_a_wheel_trains_cartpole(root, build, tmp_path):
     run(*pip, "install", wheel, "--no-deps", "--target", tmp_path / "site")
     script = """
 import canter
+from editions import editions
 canter.PPO("cartpole", engine="libtorch", n_steps=8).learn(100)
 print(canter.__file__, canter.PPO("CartPole-v1").learn(40_000).evaluate(5).mean)
 """

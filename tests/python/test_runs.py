@@ -16,6 +16,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import canter
+from editions import editions
 from tiny import Recorder, same_weights
 
 matplotlib.use("agg")
@@ -103,21 +104,20 @@ def test_an_options_file_reads_as_people_save_it(tmp_path):
             canter.read_options(path)
 
 
-def test_flags_overrule_a_file_which_overrules_a_preset(build, tmp_path):
+@editions("ppo_cartpole.cpp")
+def test_flags_overrule_a_file_which_overrules_a_preset(example, tmp_path):
     (tmp_path / "options.json").write_text('{"gamma": 0.5, "n_epochs": 2}')
     flags = (
         "--steps 8 --preset rung --options options.json --n-epochs 3 --hidden 4 5 --activation relu"
     )
-    subprocess.run([build / "examples/ppo_cartpole", *flags.split()], cwd=tmp_path, check=True)
+    subprocess.run([example, *flags.split()], cwd=tmp_path, check=True)
     options = canter.load(tmp_path / "cartpole.safetensors").options
     assert [
         options[name]
         for name in ("batch_size", "learning_rate", "gamma", "n_epochs", "hidden", "activation")
     ] == [64, 5e-5, 0.5, 3, [4, 5], "relu"]
 
-    wrong = subprocess.run(
-        [build / "examples/ppo_cartpole", "--gamma", "2"], capture_output=True, text=True
-    )
+    wrong = subprocess.run([example, "--gamma", "2"], capture_output=True, text=True)
     assert wrong.returncode == 1
     assert "'gamma': it must be from 0 to 1" in wrong.stderr
 
@@ -144,8 +144,9 @@ def test_every_cpp_example_has_help(name, build):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_a_checkpoint_that_goes_on_exactly(number, build, tmp_path):
-    program = [build / "examples/ppo_cartpole", "--steps", "100000"]
+@editions("ppo_cartpole.cpp")
+def test_a_signal_leaves_a_checkpoint_that_goes_on_exactly(example, number, tmp_path):
+    program = [example, "--steps", "100000"]
     own = ["--gamma", ".9", "--hidden", "32"]  # which the checkpoint remembers
     with subprocess.Popen([*program, *own], cwd=tmp_path, stderr=subprocess.PIPE) as process:
         process.stderr.read(1)  # the progress bar has begun
@@ -268,10 +269,10 @@ def test_every_kind_of_run_goes_on_exactly_in_a_new_process(tmp_path):
         assert same_weights(canter.load(tmp_path / name), make().learn(432, progress=False)), name
 
 
-@pytest.mark.parametrize("name", ["kart", "dqfd", "sharing", "rung"])
-def test_the_notebooks_run(name, root, tmp_path, monkeypatch):
+@editions(*(f"notebooks/{name}.ipynb" for name in ["kart", "dqfd", "sharing", "rung"]))
+def test_the_notebooks_run(example, tmp_path, monkeypatch):
     monkeypatch.setenv("CANTER_NOTEBOOK_SIZE", "0.02")
-    notebook = nbformat.read(root / f"examples/notebooks/{name}.ipynb", 4)
+    notebook = nbformat.read(example, 4)
     nbclient.execute(notebook, cwd=str(tmp_path))
     last = notebook.cells[-1].outputs[-1].data["text/html"]
     assert "image/gif" in last or "<table" in last

@@ -1,0 +1,61 @@
+"""Every file that a release wrote opens whole, answers as it did, and trains on."""
+
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import canter
+from answers import answers_of
+from editions import ROOT
+from released_envs import env_for, geared_motor
+
+FILES = ROOT / "tests/files"
+ANSWERS = json.loads((FILES / "answers-1.json").read_text())
+CHECKPOINTS = [name for name in ANSWERS if name.startswith("checkpoint")]
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*no demonstrations")
+
+
+def assert_answers_as_released(agent, name):
+    for kind, answers in answers_of(agent).items():
+        np.testing.assert_allclose(answers, ANSWERS[name][kind], 1e-4, 1e-5, err_msg=kind)
+
+
+def test_every_file_has_its_answers():
+    assert {path.name for path in FILES.glob("[cp]*-1.safetensors")} == set(ANSWERS)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_file_answers_as_it_did_and_trains_on(name, tmp_path):
+    agent = canter.load(FILES / name, env_for(name))
+    assert_answers_as_released(agent, name)
+    agent.save(tmp_path / "again")
+    assert_answers_as_released(canter.load(tmp_path / "again", env_for(name)), name)
+
+    before = agent.parameters()
+    agent.learn(2100, progress=False)
+    assert any((before[x] != after).any() for x, after in agent.parameters().items() if x in before)
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_a_checkpoint_opens_whole(name, tmp_path):
+    canter.load(FILES / name, env_for(name)).checkpoint(tmp_path / "again")
+    saved, again = map(safetensors.numpy.load_file, (FILES / name, tmp_path / "again"))
+    assert [x for x in saved if not np.array_equal(saved[x], again.get(x))] == []
+
+
+def test_a_policy_still_balances_and_a_run_keeps_its_counts():
+    assert canter.load(FILES / "policy-1.safetensors").evaluate().mean > 400
+    run = canter.load(FILES / "checkpoint-1.safetensors")
+    assert run.steps == 1000
+    assert run.learn(1000, progress=False).history[-1]["updates"] == 31
+
+
+def test_demonstrations_are_learned_from():
+    shown = canter.Demonstrations.load(FILES / "demonstrations-gears-1.safetensors")
+    agent = canter.DQfD(geared_motor, demonstrations=shown, pretrain_updates=300, margin_coef=1e4)
+    agent.learn(0, progress=False)
+    seen = shown[0].observations[:-1]
+    assert [agent.act(row) for row in seen] == list(shown[0].actions)

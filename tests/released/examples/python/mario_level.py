@@ -1,0 +1,49 @@
+"""A level of Super Mario Bros., and what a search may read of it from the console's memory."""
+
+from typing import Any, NamedTuple
+
+import gym_super_mario_bros
+import gymnasium
+import numpy as np
+from nes_py.wrappers import JoypadSpace
+
+RUN, JUMP = 0, 1
+FRAMES = 4  # that each action is held for
+
+
+class RandomStart(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Waits for up to 30 frames with no button held, which neither of the two actions can do."""
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        seen, info = self.env.reset(seed=seed)
+        for _ in range(self.np_random.integers(31)):
+            seen, _, _, _, info = self.env.step(0)
+        return seen, info
+
+
+def make_level(level: str = "1-1") -> gymnasium.Env[Any, Any]:
+    """Its actions are to run right, and to run right and jump."""
+    game = RandomStart(gym_super_mario_bros.make(f"SuperMarioBros-{level}-v0"))
+    env: gymnasium.Env[Any, Any] = JoypadSpace(game, [["right", "B"], ["right", "B", "A"]])
+    return env
+
+
+class Mario(NamedTuple):
+    place: int
+    height: int
+    speed: int
+    to_enemy: int  # the nearest one ahead, up to 100
+    is_standing: bool
+    is_rising: bool
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.speed < 8 and self.place > 64
+
+    @classmethod
+    def read(cls, memory: np.ndarray) -> "Mario":
+        ram, signed = memory.tolist(), memory.view(np.int8)
+        place = 256 * ram[0x6D] + ram[0x86]
+        enemies = [256 * ram[0x6E + i] + ram[0x87 + i] - place for i in range(5) if ram[0x0F + i]]
+        nearest = min([100, *(distance for distance in enemies if distance >= 0)])
+        return cls(place, ram[0xCE], int(signed[0x57]), nearest, ram[0x1D] == 0, ram[0x9F] > 127)
