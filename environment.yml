@@ -33,12 +33,14 @@ dependencies:
       - matplotlib
       - minari[hdf5]
       - minatar
+      - minigrid
       - mpe2>=1.2
       - mypy
       - nbclient
       - onnx
       - onnxruntime
       - onnxscript
+      - open-spiel
       - opencv-python-headless
       - pandas
       - pettingzoo
@@ -48,7 +50,9 @@ dependencies:
       - rware
       - safetensors
       - scikit-learn
+      - shimmy
       - stable-baselines3
+      - supersuit
       - tensorboard
       - tqdm
       - types-tqdm
