@@ -1,31 +1,37 @@
 """Any environment, as a batch of them."""
 
-import copy
 import json
 import re
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
-from canter import _core, _spaces
-from canter._adapters import adapter_for
-from canter._adapters.base import Adapter, AgentSpaces
+from canter import _actions, _core, _spaces
+from canter._adapters import adapter_of as adapter_of
+from canter._adapters import adapter_type, is_maker, vector_workers
+from canter._adapters import is_vector_env as is_vector_env
+from canter._adapters.base import AgentSpaces, warn
 from canter._adapters.vector import VectorAdapter
+from canter._copies import copies_of
 from canter._core import Batch
 from canter._options import WrapOptions
+from canter._registry import has_parameter, registered
 from canter._spaces import Json, Space
+from canter._teams import team_numbers
+from canter._time_limits import frames_needed, make_by_id, shorter_limits
+from canter._workers import Workers
 from canter._wrappers import Wrapped
 
 DEFAULT_N_ENVS = 8
-_MAKE_OPTIONS = ("max_steps", "global_state", "wrappers")
+_NOT_GIVEN: Any = object()  # an environment's own keyword may be given None
 
 
 @dataclass(frozen=True)
@@ -33,18 +39,28 @@ class Source:
     """Where a VecEnv came from, so that evaluation and `load` can have more like it."""
 
     env: Any
-    options: dict[str, Any]
-    is_fresh: bool  # whether making it again gives environments of their own
+    options: Json  # Canter's: max_steps, global_state and, if there are any, wrappers and teams
+    arguments: Json  # the environment's own
+    tuple_actions: Json = field(default_factory=dict)  # by agent
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether making it again gives environments of their own."""
+        return is_maker(self.env)
+
+    @property
+    def shaping(self) -> tuple[int | None, Json]:
+        """The `max_steps` and the wrappers."""
+        return self.options["max_steps"], self.options.get("wrappers", {})
 
     def notes(self) -> Json:
         """For a file. Of an outside environment's arguments, it holds only the names."""
-        name = self.env if isinstance(self.env, str) else None
-        is_task = name is not None and is_task_name(name)
-        own = {key: value for key, value in self.options.items() if is_task or key in _MAKE_OPTIONS}
+        is_task = _is_task(self.env)
         return {
-            "env": name,
-            "env_options": _plain(own),
-            "env_arguments": sorted(self.options.keys() - own.keys()),
+            "env": self.env if isinstance(self.env, str) else None,
+            "env_options": _plain(self.options | (self.arguments if is_task else {})),
+            "env_arguments": [] if is_task else sorted(self.arguments),
+            **({"env_actions": _plain(self.tuple_actions)} if self.tuple_actions else {}),
         }
 
 
@@ -58,10 +74,16 @@ class VecEnv:
         if source.options.get("wrappers"):
             seen = spaces_of(self._spec)
             self._spaces = {name: (seen[name][0], act) for name, (_, act) in self._spaces.items()}
-        self._source = source
+        tuples = {
+            name: _actions.to_notes(action)
+            for name, (_, action) in self._spaces.items()
+            if isinstance(action, gymnasium.spaces.Tuple)
+        }
+        self._source = replace(source, tuple_actions=tuples)
         self._lock = threading.RLock()
         self._given: dict[str, int | None] = {}
         self._objects: list[Any] = []  # the Python environments
+        self._remarks: list[str] = []  # for whoever asked for it, and not again for evaluation
         self._twins: dict[int, VecEnv] = {}
         self._is_closed = False
 
@@ -102,6 +124,8 @@ class VecEnv:
 
     def step(self, actions: ArrayLike) -> Batch:
         """Takes an action for each of `batch().acting`."""
+        if self._source.tuple_actions and isinstance(actions, list | tuple):
+            actions = [_actions.flat_action(x) if isinstance(x, tuple) else x for x in actions]
         with self._lock:
             return self._native.step(actions)
 
@@ -116,7 +140,7 @@ class VecEnv:
             self._twins.clear()
             self._is_closed = self._is_closed or bool(self._objects)
             while self._objects:
-                getattr(self._objects.pop(), "close", lambda: None)()
+                _close(self._objects.pop())
 
     def _holds(self, env: Any) -> bool:
         """Whether playing in `env` would step these very environments."""
@@ -136,22 +160,27 @@ class VecEnv:
 
     def _kept_twin(self, n_envs: int) -> "VecEnv":
         if n_envs not in self._twins:
-            self._twins[n_envs] = make(self._source.env, n_envs, **self._source.options)
+            with _making_another():
+                self._twins[n_envs] = _build(self._source, n_envs)
         return self._twins[n_envs]
 
     def _studio(self) -> "VecEnv":
         """One environment to film in."""
-        name, options = self._source.env, self._source.options
-        if not isinstance(name, str) or is_task_name(name):
+        source = self._source
+        if not isinstance(source.env, str) or _is_task(source.env):
             return self._twin(1)
         if 0 not in self._twins:
-            self._twins[0] = make(name, 1, **{**options, "render_mode": "rgb_array"})
+            drawing = source.arguments | {"render_mode": "rgb_array"}
+            with _making_another():
+                self._twins[0] = _build(replace(source, arguments=drawing), 1)
         return self._twins[0]
 
 
 def shaping_in(notes: Json) -> Json:
     """What Canter had put around an environment, from its `Source.notes`."""
-    return {key: notes.get("env_options", {}).get(key) for key in ("wrappers", "max_steps")}
+    options = notes.get("env_options", {})
+    teams = {"teams": options["teams"]} if "teams" in options else {}
+    return {key: options.get(key) for key in ("wrappers", "max_steps")} | teams
 
 
 def spaces_of(spec: Json) -> AgentSpaces:
@@ -172,6 +201,8 @@ def make(
     global_state: bool = True,
     wrappers: WrapOptions | None = None,
     processes: bool = False,
+    teams: Any = _NOT_GIVEN,
+    arguments: Any = _NOT_GIVEN,
     **options: Any,
 ) -> VecEnv:
     """Makes a batch of environments.
@@ -179,43 +210,32 @@ def make(
     Args:
         env: A bundled task ("cartpole", "pendulum", "acrobot", "mountain_car", "spread",
             "rung", "kart"); a Gymnasium id, Env or VectorEnv; a PettingZoo or SMAC environment;
-            or a function that makes one.
+            a Stable-Baselines3 VecEnv; or a function that makes one.
         n_envs: 8 by default. An Env object is used alone, or with deep copies if more are asked.
+            A function is called again for evaluation: if only one can exist, pass the object.
         seed: Seeds the episodes. By default, the agent's seed does.
         threads: For a bundled task; by default, the agent's. Python environments step on one.
         max_steps: Truncates episodes at this length, or with 0 never. It replaces the limit of a
-            bundled task, an id or a `canter.Env`; a `TimeLimit` of your own still holds.
+            bundled task, an id or a `canter.Env`; any other limit holds, with a warning.
         global_state: Reads a Python environment's global state at each step, if it has one.
         wrappers: Image and reward wrappers, as the keywords of `wrap`.
         processes: Steps each Gymnasium environment in a process of its own.
-        options: For a bundled task, for `gymnasium.make`, or for the function.
+        teams: Who plays with whom in a Python environment: a label for each agent, a dict of
+            labels by name, or lists of names.
+        arguments: The environment's own keywords as a dict, for those whose names `make` has too.
+        options: For a bundled task, for `gymnasium.make`, or for the function. So are `teams` and
+            `arguments`, if the function or the constructor has a parameter of that name.
     """
-    if n_envs is not None and (not hasattr(n_envs, "__index__") or not 1 <= n_envs <= 2**24):
-        raise ValueError(f"n_envs must be a whole number from 1 to {2**24}, not {n_envs!r}")
-    pool = {"seed": seed or 0, "max_steps": max_steps}
-    again = {**options, "max_steps": max_steps, "global_state": global_state}
-    wrapping = _plain(wrappers or {})
-    if wrapping:
-        again["wrappers"] = wrapping
-
-    is_factory = isinstance(env, str) or (callable(env) and adapter_for(env) is None)
-    if processes and (not is_factory or (isinstance(env, str) and is_task_name(env))):
-        raise ValueError("processes needs a Gymnasium id, or a function that makes an environment")
-
-    if isinstance(env, str) and is_task_name(env):
-        pool["threads"] = 1 if threads is None else threads
-        native = _core.make_bundled(env, n_envs or DEFAULT_N_ENVS, pool, options, wrapping)
-        envs = VecEnv(native, None, Source(env, again, is_fresh=True))
-    elif is_factory:
-        options = _without_limit(env, max_steps, options)
-        factory = partial(partial(gymnasium.make, env) if isinstance(env, str) else env, **options)
-        build = _in_processes if processes else _from_factory
-        envs = build(factory, n_envs, pool, Source(env, again, is_fresh=True))
-    elif options:
-        raise ValueError(f"an environment that is made already takes no {', '.join(options)}")
-    else:
-        envs = _from_object(env, n_envs, pool, Source(env, again, is_fresh=False))
-    envs._given = {"seed": seed, "threads": threads}
+    if arguments is not _NOT_GIVEN and _has_own(env, "arguments"):
+        options["arguments"] = arguments
+    elif arguments is not _NOT_GIVEN:
+        options = _joined(options, arguments)
+    if teams is not _NOT_GIVEN and "teams" not in options and _has_own(env, "teams"):
+        options["teams"], teams = teams, None
+    teams = None if teams is _NOT_GIVEN else teams
+    source = _source(env, options, max_steps, global_state, wrappers, teams)
+    envs = _build(source, n_envs, seed, threads, processes)
+    warn(*envs._remarks)
     return envs
 
 
@@ -231,47 +251,77 @@ def wrap(
     `arguments` are the environment's own, and `max_steps` is as for `make`. The result is a
     Gymnasium environment. To train, `make(env, wrappers=...)` is faster.
     """
-    if isinstance(env, str) and is_task_name(env):
+    if _is_task(env):
         return Wrapped(_core.Solo.bundled(env, arguments or {}, wrappers, max_steps), None)
-    inner = make_one(env, **_without_limit(env, max_steps, arguments or {}))
-    return Wrapped(_core.Solo.adapted(adapter_of(inner), wrappers, max_steps), inner)
+    wrapped, remarks = _wrapped(_source(env, _joined({}, arguments), max_steps, False, wrappers))
+    warn(*remarks)
+    return wrapped
 
 
-def make_like(env: Any, n_envs: int | None, shaping: Json, **options: Any) -> VecEnv:
+def make_like(
+    env: Any,
+    n_envs: int | None,
+    shaping: Json,
+    seed: int | None = None,
+    threads: int | None = None,
+    global_state: bool = True,
+) -> VecEnv:
     """With another batch's `shaping`, unless `env` is batched or wrapped already."""
     if isinstance(env, VecEnv):
         return env
-    return make(env, n_envs, **options, **({} if isinstance(env, VectorEnv | Wrapped) else shaping))
+    own = {} if is_vector_env(env) or isinstance(env, Wrapped) else shaping
+    return _build(_source(env, {}, global_state=global_state, **own), n_envs, seed, threads)
 
 
-def _without_limit(env: Any, max_steps: int | None, arguments: Json) -> Json:
-    """An id's registered limit gives way to `max_steps`."""
-    is_replaced = isinstance(env, str) and max_steps is not None
-    return {"max_episode_steps": -1, **arguments} if is_replaced else arguments
-
-
-def make_one(env: Any, **options: Any) -> Any:
+def make_one(env: Any) -> Any:
     """A Python environment, from itself, a Gymnasium id or a function."""
-    if isinstance(env, str):
-        return gymnasium.make(env, **options)
-    if callable(env) and adapter_for(env) is None:
-        return env(**options)
-    if options:
-        raise ValueError(f"an environment that is made already takes no {', '.join(options)}")
-    return env
+    return _one(_source(env, {}))
 
 
-def adapter_of(env: Any, global_state: bool = False) -> Adapter:
-    """A Python environment, as the core can step it."""
-    return _adapter_type(env)(env, global_state)
+def _has_own(env: Any, keyword: str) -> bool:
+    return is_maker(env) and not _is_task(env) and has_parameter(env, keyword)
+
+
+def _joined(options: Json, arguments: Any) -> Json:
+    if not isinstance(arguments, Mapping | None):
+        raise TypeError(
+            f"arguments must be a dict of the environment's keywords, not {arguments!r}"
+        )
+    if twice := sorted(options.keys() & (arguments or {})):
+        raise ValueError(f"'{twice[0]}' is given both as a keyword and in arguments")
+    return {**options, **(arguments or {})}
+
+
+def _source(
+    env: Any,
+    arguments: Json,
+    max_steps: int | None = None,
+    global_state: bool = True,
+    wrappers: Mapping[str, Any] | None = None,
+    teams: Any = None,
+) -> Source:
+    if arguments and not is_maker(env):
+        raise ValueError(f"an environment that is made already takes no {', '.join(arguments)}")
+    options: Json = {"max_steps": max_steps, "global_state": global_state}
+    if wrappers:
+        options["wrappers"] = _plain(wrappers)
+    if teams is not None:
+        options["teams"] = teams
+    return Source(env, options, arguments)
 
 
 def _plain(options: Mapping[str, Any]) -> Json:
     """With lists for tuples and arrays, as a file holds them."""
     if not isinstance(options, Mapping):
         raise TypeError(f"wrappers must be a dict of wrap's keywords, not {options!r}")
-    plain: Json = json.loads(json.dumps(dict(options), default=lambda x: np.asarray(x).tolist()))
+    plain: Json = json.loads(json.dumps(dict(options), default=_listed))
     return plain
+
+
+def _listed(value: Any) -> Any:
+    """Anything but an array goes as its description, so that the core's error names its option."""
+    listed = np.asarray(value).tolist()
+    return repr(value) if listed is value else listed
 
 
 def is_task_name(name: str) -> bool:
@@ -279,78 +329,131 @@ def is_task_name(name: str) -> bool:
     return re.fullmatch("[a-z_]*", name) is not None and name not in gymnasium.registry
 
 
-def _in_processes(
-    factory: Callable[[], Any], n_envs: int | None, pool: Json, source: Source
+def _is_task(env: Any) -> bool:
+    return isinstance(env, str) and is_task_name(env)
+
+
+def _build(
+    source: Source,
+    n_envs: int | None,
+    seed: int | None = None,
+    threads: int | None = None,
+    processes: bool = False,
 ) -> VecEnv:
-    def make_worker() -> gymnasium.Env[Any, Any]:
-        return wrap(factory(), max_steps=pool["max_steps"], **source.options.get("wrappers", {}))
+    if n_envs is not None and (not hasattr(n_envs, "__index__") or not 1 <= n_envs <= 2**24):
+        raise ValueError(f"n_envs must be a whole number from 1 to {2**24}, not {n_envs!r}")
+    is_task = _is_task(source.env)
+    if processes and (is_task or not source.is_fresh):
+        raise ValueError("processes needs a Gymnasium id, or a function that makes an environment")
+    if "teams" in source.options and (is_task or processes):
+        raise ValueError("teams are for a Python environment with several agents, in this process")
+    max_steps, wrappers = source.shaping
+    pool = {"seed": seed or 0, "max_steps": max_steps}
+    count = n_envs or DEFAULT_N_ENVS
 
-    workers = [make_worker] * (n_envs or DEFAULT_N_ENVS)
-    vector = AsyncVectorEnv(workers, autoreset_mode=AutoresetMode.SAME_STEP)
-    return _from_vector(vector, pool, source)
+    if is_task:
+        pool["threads"] = 1 if threads is None else threads
+        native = _core.make_bundled(source.env, count, pool, source.arguments, wrappers)
+        envs = VecEnv(native, None, source)
+    elif processes:
+        if isinstance(source.env, str):
+            registered(source.env)  # imports its module once, for every fork and for `load`
+        workers = Workers(partial(_wrapped, source), count)
+        envs = _from_vector(workers, pool, source)
+        envs._remarks = workers.remarks
+    elif is_vector_env(first := _one(source)):
+        _check_vector(first, n_envs, source.options)
+        envs = _from_vector(first, pool, replace(source, env=first))
+    else:
+        adapter_type(first)
+        others = (
+            _more(source, first, count) if source.is_fresh else copies_of(first, (n_envs or 1) - 1)
+        )
+        envs = _from_list([first, *others], pool, source)
+    envs._given = {"seed": seed, "threads": threads}
+    return envs
 
 
-def _from_factory(
-    factory: Callable[[], Any], n_envs: int | None, pool: Json, source: Source
-) -> VecEnv:
-    first = factory()
-    if isinstance(first, VectorEnv):
-        return _from_object(first, n_envs, pool, Source(first, source.options, is_fresh=False))
-    others = [factory() for _ in range((n_envs or DEFAULT_N_ENVS) - 1)]
+def _one(source: Source) -> Any:
+    if isinstance(source.env, str):
+        return make_by_id(source.env, source.arguments, frames_needed(*source.shaping))
+    return source.env(**source.arguments) if source.is_fresh else source.env
+
+
+def _more(source: Source, first: Any, count: int) -> list[Any]:
+    with _making_another():
+        others = [_one(source) for _ in range(count - 1)]
     if any(other is first for other in others):
         raise ValueError("the function must make a new environment each time, or n_envs be 1")
-    return _from_list([first, *others], pool, source)
+    return others
 
 
-def _from_object(env: Any, n_envs: int | None, pool: Json, source: Source) -> VecEnv:
-    if not isinstance(env, VectorEnv):
-        _adapter_type(env)
-        try:
-            copies = [copy.deepcopy(env) for _ in range((n_envs or 1) - 1)]
-        except Exception as error:
-            raise ValueError(
-                f"the environment cannot be copied ({error}): pass a function that makes one"
-            ) from error
-        return _from_list([env, *copies], pool, source)
+@contextmanager
+def _making_another() -> Iterator[None]:
+    """Adds the remedy to the error of a simulator of which only one can exist."""
+    try:
+        yield
+    except Exception as error:
+        note = (
+            "Canter was making another environment, to train or to evaluate in. If only one can "
+            "exist, pass the environment itself, not a function or an id: it is then used alone."
+        )
+        if not hasattr(error, "add_note"):  # before Python 3.11
+            error.args = (*error.args, note)
+        elif note not in getattr(error, "__notes__", ()):
+            error.add_note(note)
+        raise
+
+
+def _wrapped(source: Source) -> tuple[Wrapped, list[str]]:
+    max_steps, wrappers = source.shaping
+    inner = _one(source)
+    adapter = adapter_of(inner)
+    wrapped = Wrapped(_core.Solo.adapted(adapter, wrappers, max_steps), inner)
+    return wrapped, adapter.remarks + shorter_limits(inner, max_steps, wrappers)
+
+
+def _check_vector(env: Any, n_envs: int | None, options: Json) -> None:
     if n_envs not in (None, env.num_envs):
         raise ValueError(f"n_envs is {n_envs}, but the VectorEnv has {env.num_envs}")
-    if pool["max_steps"] is not None:
+    if options["max_steps"] is not None:
         raise ValueError("max_steps cannot be added to a VectorEnv: limit its environments")
-    if source.options.get("wrappers"):
+    if "wrappers" in options:
         raise ValueError("wrappers cannot be added to a VectorEnv: `wrap` each of its environments")
-    return _from_vector(env, pool, source)
+    if "teams" in options:
+        raise ValueError("teams cannot be added to a VectorEnv, whose environments have one agent")
 
 
-def _from_vector(env: VectorEnv[Any, Any, Any], pool: Json, source: Source) -> VecEnv:
+def _from_vector(env: Any, pool: Json, source: Source) -> VecEnv:
     adapter = VectorAdapter(env)
     native = _core.make_adapted_vector(adapter)
     native.set_seed(pool["seed"])
     envs = VecEnv(native, adapter.spaces, source)
     envs._objects.append(env)
+    envs._remarks = adapter.remarks
     return envs
 
 
 def _from_list(envs: list[Any], pool: Json, source: Source) -> VecEnv:
+    max_steps, wrappers = source.shaping
     adapters = [adapter_of(env, source.options["global_state"]) for env in envs]
+    if "teams" in source.options:
+        numbers = team_numbers(source.options["teams"], list(adapters[0].spaces))
+        source = replace(source, options=source.options | {"teams": numbers})
     for adapter in adapters:
-        adapter.max_steps = pool["max_steps"]
-    batched = VecEnv(
-        _core.make_adapted(adapters, pool, source.options.get("wrappers", {})),
-        adapters[0].spaces,
-        source,
-    )
+        adapter.max_steps = max_steps
+        adapter.spec["teams"] = source.options.get("teams", [])
+    batched = VecEnv(_core.make_adapted(adapters, pool, wrappers), adapters[0].spaces, source)
     batched._objects.extend(envs)
+    batched._remarks = adapters[0].remarks + shorter_limits(envs[0], max_steps, wrappers)
     return batched
 
 
-def _adapter_type(env: Any) -> type[Adapter]:
-    adapter = adapter_for(env)
-    if adapter is None:
-        raise TypeError(
-            f"{env!r} is not an environment: pass a bundled task's name, a Gymnasium id, Env or "
-            "VectorEnv, a PettingZoo environment, or a function that makes one"
-        )
-    return adapter
+def _close(env: Any) -> None:
+    if is_vector_env(env):
+        vector_workers.close(env)
+    elif hasattr(env, "close"):
+        env.close()
 
 
 def as_vec_env(
@@ -360,14 +463,13 @@ def as_vec_env(
     threads = options.get("threads", 1)
     if not isinstance(env, VecEnv):
         wants_state = options.get("central_critic", True)  # it can cost as much as a step
-        return make_like(
-            env, n_envs, shaping or {}, seed=seed, threads=threads, global_state=wants_state
-        )
+        envs = make_like(env, n_envs, shaping or {}, seed, threads, wants_state)
+        warn(*envs._remarks)
+        return envs
     if n_envs not in (None, env.n_envs):
         raise ValueError(f"n_envs is {n_envs}, but the VecEnv has {env.n_envs}")
     if seed is not None and env._given["seed"] is None:
         env._native.set_seed(seed)
-    name = env._source.env
-    if env._given["threads"] is None and isinstance(name, str) and is_task_name(name):
+    if env._given["threads"] is None and _is_task(env._source.env):
         env._native.set_threads(threads)
     return env

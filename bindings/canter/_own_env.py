@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 
 from canter import _core
+from canter._adapters.base import warn
 from canter._env import adapter_of, make_one
 from canter._state import Stateful
 
@@ -27,4 +28,6 @@ def check_env(env: Any, steps: int = 1000) -> None:
     It finds observations that do not fit their space, rewards that are not finite, masks with no
     legal action, a seed that does not fix the episodes, and a `save_state` that leaves state out.
     """
-    _core.check_env(adapter_of(make_one(env), global_state=True), steps)
+    adapter = adapter_of(make_one(env), global_state=True)
+    warn(*adapter.remarks)
+    _core.check_env(adapter, steps)

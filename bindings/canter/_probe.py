@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from canter import _core, _spaces
-from canter._adapters.base import AgentSpaces
+from canter import _actions, _core, _spaces
+from canter._adapters.base import AgentSpaces, codecs
 from canter._env import VecEnv, spaces_of
 from canter._spaces import Json
 
@@ -18,12 +18,14 @@ class Probe:
         self._native = _core.Probe(spec, seed)
         self._names = list(spaces)
         self._agents_are_alike = agents_are_alike or len(spaces) == 1
-        self._splitters, self._casters = _spaces.codecs(spaces.values())
+        self._splitters, self._casters, self._mask_readers = codecs(spaces)
         self._split_state = spec["state"] and _spaces.splitter(_spaces.from_json(spec["state"]))
 
     @classmethod
-    def of(cls, policy: _core.Policy, envs: VecEnv | None, seed: int) -> "Probe":
-        """A built-in policy knows its spaces. Any other needs `envs`."""
+    def of(
+        cls, policy: _core.Policy, envs: VecEnv | None, seed: int, notes: Json | None = None
+    ) -> "Probe":
+        """A built-in policy knows its spaces, and `notes` any Tuples. Any other needs `envs`."""
         if not isinstance(policy, _core.NeuralPolicy):
             if envs is None:
                 raise ValueError("a policy of your own needs an environment, for its spaces")
@@ -32,7 +34,12 @@ class Probe:
         spec, options = description["env"], description["options"]
         has_memories = options["memory"] is not None and options["memory_over"] == "steps"
         are_alike = options["sharing"] == "full" and max(policy.groups) == 0 and not has_memories
-        return cls(spec, spaces_of(spec) if envs is None else envs._spaces, seed, are_alike)
+        if envs is not None:
+            return cls(spec, envs._spaces, seed, are_alike)
+        spaces = dict(spaces_of(spec))
+        for name, parts in (notes or {}).get("env_actions", {}).items():
+            spaces[name] = spaces[name][0], _actions.from_notes(parts)
+        return cls(spec, spaces, seed, are_alike)
 
     def forget(self) -> None:
         self._native.forget()
@@ -51,7 +58,8 @@ class Probe:
         if mask is None:
             mask = _spaces.mask_in(observation)
         self._native.next()
-        self._native.show(number, self._splitters[number](observation), _spaces.flat_mask(mask))
+        legal = self._mask_readers[number](mask)
+        self._native.show(number, self._splitters[number](observation), legal)
         return self._casters[number](self._native.act(policy, number, deterministic))
 
     def value(

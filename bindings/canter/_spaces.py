@@ -1,6 +1,7 @@
 """Gymnasium's spaces as Canter's, and back."""
 
-from collections.abc import Callable, Iterable, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -42,8 +43,8 @@ def to_json(space: Space, *, is_action: bool = False) -> Json:
             return {"kind": "Tuple", "entries": entries}
     raise ValueError(
         f"the {'action' if is_action else 'observation'} space {space!r} is not supported: use "
-        "Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary or, for observations, a Tuple or "
-        "a Dict with string keys"
+        "Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary, a Tuple of them or, for "
+        "observations, a Dict with string keys"
     )
 
 
@@ -104,6 +105,33 @@ def without_mask(space: Space) -> Space:
     return spaces.Dict({key: entry for key, entry in space.spaces.items() if key != MASK_KEY})
 
 
+def readable(space: Space) -> Space | None:
+    """The space less the entries of its Dicts that no network can read; None if that is all."""
+    if isinstance(space, spaces.Dict):
+        entries = {key: readable(entry) for key, entry in space.spaces.items()}
+        if all(entries[key] is entry for key, entry in space.spaces.items()):
+            return space
+        kept = [(key, entry) for key, entry in entries.items() if entry is not None]
+        return spaces.Dict(kept) if any(key != MASK_KEY for key, _ in kept) else None
+    if isinstance(space, spaces.Tuple):
+        parts = [part for part in map(readable, space) if part is not None]
+        if len(parts) < len(space):
+            return None  # the others would lose their places
+        return space if all(map(operator.is_, parts, space)) else spaces.Tuple(parts)
+    arrays = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+    return space if isinstance(space, arrays) else None
+
+
+def left_out(space: Space, path: str = "observation") -> Iterator[str]:
+    """The entries that `readable` drops."""
+    if readable(space) is None:
+        yield path
+    elif isinstance(space, spaces.Dict | spaces.Tuple):
+        entries = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        for key, entry in entries:
+            yield from left_out(entry, f"{path}[{key!r}]")
+
+
 def splitter(space: Space) -> Callable[[Any], tuple[Any, ...]]:
     """A function from an observation to its arrays, depth first and with keys sorted."""
     if isinstance(space, spaces.Dict):
@@ -130,14 +158,6 @@ def caster(space: Space) -> Callable[[Any], Any]:
     return lambda action: action.astype(space.dtype, copy=False)
 
 
-def codecs(
-    agents: Iterable[tuple[Space, Space]],
-) -> tuple[list[Callable[[Any], tuple[Any, ...]]], list[Callable[[Any], Any]]]:
-    """Each agent's splitter and caster, from its observation and action space."""
-    pairs = list(agents)
-    return [splitter(without_mask(seen)) for seen, _ in pairs], [caster(act) for _, act in pairs]
-
-
 def unbounded_like(array: Any) -> Space:
     """A space for numbers that come with none."""
     return spaces.Box(-np.inf, np.inf, np.shape(array))
@@ -153,7 +173,7 @@ def mask_in(*places: Any) -> Any:
 
 def flat_mask(mask: Any) -> Any:
     """Gymnasium gives a MultiDiscrete's mask as a tuple of masks, and sb3-contrib as one."""
-    if isinstance(mask, tuple | list) and mask and np.ndim(mask[0]) > 0:
+    if isinstance(mask, tuple | list) and mask and np.iterable(mask[0]):
         return np.concatenate([flat_mask(part) for part in mask])
     return mask.reshape(-1) if isinstance(mask, np.ndarray) else mask
 

@@ -9,7 +9,19 @@ from typing import Any
 import numpy as np
 
 from canter import _spaces
-from canter._adapters.base import ABSENT, Adapter, Row, Step, as_reward, checked_step, make_spec
+from canter._adapters.base import (
+    ABSENT,
+    FIRST_SEED,
+    Adapter,
+    Row,
+    Step,
+    as_reward,
+    checked_step,
+    codecs,
+    layers_of,
+    make_spec,
+    readable,
+)
 
 ByAgent = Mapping[Any, Any]
 RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
@@ -21,12 +33,12 @@ class PettingZooAdapter(Adapter):
     def __init__(self, env: Any, global_state: bool) -> None:
         super().__init__(env, global_state)
         self._agents = list(env.possible_agents)
-        self.spaces = {
-            str(a): (env.observation_space(a), env.action_space(a)) for a in self._agents
-        }
+        self.spaces, self.remarks = readable(
+            {str(a): (env.observation_space(a), env.action_space(a)) for a in self._agents}
+        )
         if len(self.spaces) < len(self._agents):
             raise ValueError(f"two of the agents {self._agents} have the same name")
-        self._splitters, self._casters = _spaces.codecs(self.spaces.values())
+        self._splitters, self._casters, self._mask_readers = codecs(self.spaces)
 
     def _set_up(self, masked: bool, turn_based: bool) -> None:
         """After a reset, since only that shows whether there are masks and a state."""
@@ -44,7 +56,7 @@ class ParallelAdapter(PettingZooAdapter):
         super().__init__(env, global_state)
         self._known = set(self._agents)
         self._gone: set[Any] = set()
-        observations, infos = checked_step(env.reset(), 2, "reset")
+        observations, infos = checked_step(env.reset(seed=FIRST_SEED), 2, "reset")
         masked = any(_spaces.mask_in(observations[a], infos.get(a)) is not None for a in env.agents)
         self._set_up(masked, turn_based=False)
 
@@ -76,7 +88,9 @@ class ParallelAdapter(PettingZooAdapter):
     ) -> Step:
         live = set(self.env.agents)
         rows: list[Row] = []
-        for agent, split in zip(self._agents, self._splitters, strict=True):
+        for agent, split, read in zip(
+            self._agents, self._splitters, self._mask_readers, strict=True
+        ):
             if agent not in live and agent not in acted:
                 rows.append(ABSENT)
                 continue
@@ -89,7 +103,7 @@ class ParallelAdapter(PettingZooAdapter):
             if not acts:
                 self._gone.add(agent)
             seen = observations.get(agent)
-            mask = _spaces.flat_mask(_spaces.mask_in(seen, infos.get(agent))) if acts else None
+            mask = read(_spaces.mask_in(seen, infos.get(agent))) if acts else None
             reward = as_reward(rewards.get(agent, 0))
             rows.append(
                 (None if seen is None else split(seen), mask, acts, reward, terminated, truncated)
@@ -102,6 +116,12 @@ def _state_space(env: Any) -> _spaces.Space | None:
     try:
         state = env.state()
     except (AttributeError, NotImplementedError):
+        return None
+    except TypeError:
+        if all(callable(getattr(layer, "state", callable)) for layer in layers_of(env)):
+            raise
+        return None  # it keeps something else under that name
+    if state is None:
         return None
     declared: _spaces.Space | None = getattr(env, "state_space", None)
     return _spaces.unbounded_like(state) if declared is None else declared

@@ -6,21 +6,31 @@ from typing import Any
 
 import gymnasium
 
-from canter import _spaces
-from canter._adapters.base import Adapter, Step, as_reward, checked_step, make_spec, time_limit
+from canter import _actions, _spaces
+from canter._adapters.base import (
+    FIRST_SEED,
+    Adapter,
+    Step,
+    as_reward,
+    checked_step,
+    make_spec,
+    mask_method,
+    readable,
+    time_limit,
+)
 
 
 class GymnasiumAdapter(Adapter):
     def __init__(self, env: gymnasium.Env[Any, Any], global_state: bool) -> None:
         super().__init__(env, global_state)
-        self.spaces = {"agent": (env.observation_space, env.action_space)}
+        self.spaces, self.remarks = readable({"agent": (env.observation_space, env.action_space)})
         self.spec = make_spec(self.spaces, max_steps=time_limit(env))
-        self._split = _spaces.splitter(_spaces.without_mask(env.observation_space))
-        self._cast = _spaces.caster(env.action_space)
-        has_method = env.has_wrapper_attr("action_masks")
-        self._ask_for_mask = env.get_wrapper_attr("action_masks") if has_method else None
-        first = checked_step(env.reset(), 2, "reset")  # only this shows whether the info has a mask
-        self._masked = has_method or _spaces.mask_in(*first) is not None
+        self._split = _spaces.splitter(_spaces.without_mask(self.spaces["agent"][0]))
+        self._cast = _actions.caster(env.action_space)
+        # Only a reset shows whether the info has a mask.
+        first = checked_step(env.reset(seed=FIRST_SEED), 2, "reset")
+        self._ask_for_mask = mask_method(env)
+        self._masked = self._ask_for_mask is not None or _spaces.mask_in(*first) is not None
         if self._masked and _remaps_actions(env):
             warnings.warn(
                 "an ActionWrapper changes the actions, but their mask comes from inside it",

@@ -1,34 +1,42 @@
 """Environments whose agents all act at every step, in a fixed order."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from canter import _spaces
+from canter import _actions, _spaces
 from canter._adapters.base import (
     ABSENT,
+    FIRST_SEED,
     Adapter,
     AgentSpaces,
     Row,
     Step,
     as_reward,
     checked_step,
+    codecs,
+    comes_from,
     make_spec,
+    mask_method,
+    method_of,
+    readable,
     time_limit,
 )
+
+SIGNS_OF_A_TEAM = ("n_agents", "get_avail_actions")
 
 
 class TeamAdapter(Adapter):
     """Masks and the global state come from SMAC's two methods, where the environment has them."""
 
     def _set_up(self, agents: AgentSpaces, methods: Any, observations: Any, info: Any) -> None:
-        self.spaces = agents
-        self._idle: dict[
-            int, Any
-        ] = {}  # an action for each agent that has ended, which still needs one
-        self._splitters, self._casters = _spaces.codecs(agents.values())
+        self.spaces, self.remarks = readable(agents)
+        # An action for each agent that has ended, which still needs one.
+        self._idle: dict[int, Any] = {}
+        self._splitters, self._casters, self._mask_readers = codecs(self.spaces)
         self._get_masks = methods("get_avail_actions")
         self._get_state = methods("get_state") if self._wants_state else None
         state = _spaces.unbounded_like(self._get_state()) if self._get_state else None
@@ -52,8 +60,9 @@ class TeamAdapter(Adapter):
     def _masks(self, observations: Any, info: Any) -> Sequence[Any]:
         masks = self._get_masks() if self._get_masks else _spaces.mask_in(info)
         if masks is None:
-            return [_spaces.mask_in(seen) for seen in observations]
-        return self._each(masks, "masks")
+            masks = [_spaces.mask_in(seen) for seen in self._each(observations, "observations")]
+        pairs = zip(self._mask_readers, self._each(masks, "masks"), strict=True)
+        return [read(mask) for read, mask in pairs]
 
     def _rows(
         self, observations: Any, rewards: Any, terminated: Any, truncated: Any, info: Any
@@ -71,7 +80,7 @@ class TeamAdapter(Adapter):
             acts = not (ended or cut)
             row = (
                 self._splitters[agent](seen),
-                _spaces.flat_mask(mask),
+                mask,
                 acts,
                 as_reward(reward),
                 bool(ended),
@@ -84,6 +93,8 @@ class TeamAdapter(Adapter):
 
 
 def _any_action(space: _spaces.Space, mask: Any) -> Any:
+    if isinstance(space, spaces.Tuple):
+        return _actions.caster(space)(_any_action(_actions.flat_space(space), None))
     if isinstance(space, spaces.Discrete):
         return int(space.start) + (0 if mask is None else int(np.argmax(mask)))
     zeros = np.zeros(space.shape or (), space.dtype)
@@ -91,6 +102,39 @@ def _any_action(space: _spaces.Space, mask: Any) -> Any:
         np.clip(zeros, space.low, space.high)
         if isinstance(space, spaces.Box)
         else zeros + getattr(space, "start", 0)
+    )
+
+
+def has_tuples(observation: _spaces.Space, action: _spaces.Space) -> bool:
+    """Whether these could be the spaces of a team."""
+    return isinstance(observation, spaces.Tuple) and isinstance(action, spaces.Tuple)
+
+
+def is_team(env: Any) -> bool:
+    """Whether a Gymnasium environment's Tuples are of agents. It may take a step to find out."""
+    if not has_tuples(env.observation_space, env.action_space):
+        return False
+    if any(map(env.has_wrapper_attr, SIGNS_OF_A_TEAM)):
+        return True
+    observations, info = checked_step(env.reset(seed=FIRST_SEED), 2, "reset")
+    ask = mask_method(env)
+    masks = ask() if ask else _spaces.mask_in(info)
+    if masks is None and any(_spaces.mask_in(seen) is not None for seen in observations):
+        return True  # one agent's mask would not lie within a part of its observation
+    result = env.step(_trial_action(env.action_space, masks))
+    _, *outcome, _ = checked_step(result, 5, "step")
+    return any(isinstance(each, list | tuple) or np.size(each) > 1 for each in outcome)
+
+
+def _trial_action(space: Any, masks: Any) -> Any:
+    """A legal one, whether the masks are one agent's, flat, or come for each part."""
+    random = np.random.default_rng(FIRST_SEED)
+    if masks is not None and not any(map(np.iterable, masks)) and len(masks) != len(space):
+        return _actions.caster(space)(_actions.random_action(space, masks, random))
+    each = [None] * len(space) if masks is None else masks
+    return tuple(
+        _actions.caster(part)(_actions.random_action(part, read(mask), random))
+        for part, read, mask in zip(space, _actions.mask_readers(space), each, strict=False)
     )
 
 
@@ -107,8 +151,8 @@ class TupleAdapter(TeamAdapter):
         pairs = zip(env.observation_space, env.action_space, strict=True)
         self._set_up(
             {f"agent_{i}": pair for i, pair in enumerate(pairs)},
-            lambda name: env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None,
-            *checked_step(env.reset(), 2, "reset"),
+            partial(method_of, env),
+            *checked_step(env.reset(seed=FIRST_SEED), 2, "reset"),
         )
         self.spec["max_steps"] = time_limit(env)
 
@@ -127,10 +171,9 @@ class TupleAdapter(TeamAdapter):
 
 def _ran_out_of_time(env: Any) -> bool:
     """lbforaging and rware report their time limit as a termination."""
-    packages = {base.__module__.partition(".")[0] for base in type(env).__mro__}
-    if "lbforaging" in packages:
+    if comes_from(env, "lbforaging"):
         return bool(env.field.any())  # its only other ending is that the food is gone
-    return "rware" in packages and bool(env.max_steps) and env._cur_steps >= env.max_steps
+    return comes_from(env, "rware") and bool(env.max_steps) and env._cur_steps >= env.max_steps
 
 
 class SmacAdapter(TeamAdapter):
