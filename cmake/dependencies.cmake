@@ -16,12 +16,28 @@ function(canter_require package target repository tag)
     string(REPLACE "=" ";" name_and_value ${setting})
     set(${name_and_value})
   endforeach()
-  FetchContent_Declare(${package} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM)
+  if(canter_headers_only)
+    set(without_its_build SOURCE_SUBDIR no-such-folder)
+  endif()
+  FetchContent_Declare(${package} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM
+                       ${without_its_build})
   FetchContent_MakeAvailable(${package})
+  if(canter_headers_only)
+    FetchContent_GetProperties(${package} SOURCE_DIR headers)
+    add_library(${target} INTERFACE IMPORTED GLOBAL)
+    target_include_directories(${target} INTERFACE ${headers})
+  endif()
 endfunction()
 
-canter_require(Eigen3 Eigen3::Eigen https://gitlab.com/libeigen/eigen.git 5.0.1
-               EIGEN_BUILD_CMAKE_PACKAGE=${CANTER_INSTALL})
+# Eigen's own build always installs its headers, and registers itself in the user's home. So only its
+# headers are taken, unless Canter is to be installed, which needs Eigen beside it.
+if(CANTER_INSTALL)
+  set(eigen_settings EIGEN_BUILD_CMAKE_PACKAGE=ON CMAKE_EXPORT_NO_PACKAGE_REGISTRY=ON
+                     CMAKE_EXPORT_PACKAGE_REGISTRY=OFF)
+else()
+  set(eigen_settings canter_headers_only=ON)
+endif()
+canter_require(Eigen3 Eigen3::Eigen https://gitlab.com/libeigen/eigen.git 5.0.1 ${eigen_settings})
 canter_require(fmt fmt::fmt https://github.com/fmtlib/fmt.git 12.1.0 FMT_INSTALL=${CANTER_INSTALL})
 canter_require(nlohmann_json nlohmann_json::nlohmann_json https://github.com/nlohmann/json.git
                v3.12.0 JSON_Install=${CANTER_INSTALL})

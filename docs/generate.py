@@ -37,7 +37,10 @@ def learners() -> dict[str, Options]:
 def types(options: dict[str, Options]) -> str:
     classes = (
         f"\n\nclass {name}Options(TypedDict, total=False):\n"
-        + "".join(f"    {option}: {annotation}\n" for option, annotation, _, _ in fields)
+        + "".join(
+            f"    {option}: {annotation}{' | None' * (option == 'seed')}\n"
+            for option, annotation, _, _ in fields
+        )
         for name, fields in options.items()
     )
     return TYPES_HEAD + "".join(classes)

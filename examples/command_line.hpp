@@ -94,9 +94,12 @@ class CommandLine : public CLI::App {
  private:
   /// All of a checkpoint's, which then takes the next one too; of a policy, those of its networks.
   canter::Json resumed_options() {
-    const canter::Json saved = canter::read_safetensors(resume_).description;
+    const canter::SavedFile file = canter::read_safetensors(resume_);
+    const canter::Json& saved = file.description;
     const bool is_run = saved.value("kind", "") == "checkpoint";
     if (is_run && count("--checkpoint") == 0) checkpoint_ = resume_;
+    if (is_run && canter::is_built_in(file))
+      return canter::saved_learner(file, saved["learner"].value("name", "")).second;
     return saved.value(canter::Json::json_pointer(is_run ? "/learner/options" : "/policy/options"),
                        canter::Json::object());
   }

@@ -21,7 +21,7 @@ endif()
 
 canter_tests(core_tests canter::core core math env tasks policy learn run fuzz)
 target_link_libraries(core_tests PRIVATE fuzzed_readers)
-target_sources(core_tests PRIVATE nn/kernels_test.cpp)
+target_sources(core_tests PRIVATE nn/kernels_test.cpp nn/network_test.cpp)
 target_include_directories(core_tests PRIVATE ../lib/src)
 if(LINUX) # it counts allocations through the linker
   target_sources(core_tests PRIVATE nn/allocation_test.cpp)

@@ -13,7 +13,7 @@ from canter._core import Batch, simd_targets
 from canter._demonstrations import Demonstrations, Trace
 from canter._engine import NetworkSpec
 from canter._env import VecEnv, make, wrap
-from canter._errors import FileError, NumericError
+from canter._errors import FileError, NumericError, TrainingWarning
 from canter._evaluation import Episode, Evaluation, evaluate
 from canter._games import Match, Record, Tournament, match, tournament
 from canter._learner import Learner, Policy, RandomPolicy, RungRulePlayer
@@ -72,6 +72,7 @@ __all__ = [
     "TextLog",
     "Tournament",
     "Trace",
+    "TrainingWarning",
     "Trajectory",
     "VecEnv",
     "Video",

@@ -1,9 +1,9 @@
 """A learner with its environments."""
 
-import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from canter import _core, _engine
 from canter._callbacks import Training, Watcher
-from canter._env import VecEnv, as_vec_env, shaping_in
+from canter._detached import HOW_TO_CHANGE_OPTIONS, Options
+from canter._env import VecEnv, as_vec_env
 from canter._evaluation import Evaluation, evaluate, playing
 from canter._files import Path, existing, read_file
 from canter._games import match
@@ -21,12 +22,15 @@ from canter._learner import (
     NativePolicy,
     Policy,
     as_policy,
+    name_of,
     native_learner,
     native_policy,
 )
+from canter._locks import Lock
 from canter._plots import plot_groups, plot_history
 from canter._probe import Probe
 from canter._signals import Interruption
+from canter._source import shaping_in
 from canter._spaces import Json, agent_number
 from canter._trajectories import Trajectory, to_native
 from canter._video import Video
@@ -60,9 +64,17 @@ class Agent:
             self._notes |= self._envs._source.notes()
         self._seed = seed or 0
         policy = learner.policy
-        self._lock = policy._lock if isinstance(policy, NativePolicy) else threading.RLock()
+        self._lock = policy._lock if isinstance(policy, NativePolicy) else Lock()
         self._is_learning = self._is_distributed = False
         self._interruption = Interruption()
+        self._assigned: dict[str, str] = {}  # who plays those seats, by name
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        learner = vars(self).get("learner")
+        if isinstance(learner, NativeLearner) and name in learner.options:
+            how = HOW_TO_CHANGE_OPTIONS.format(name=name)
+            raise AttributeError(f"an agent's {name} cannot be set: {how}")
+        super().__setattr__(name, value)
 
     @property
     def envs(self) -> VecEnv:
@@ -78,8 +90,8 @@ class Agent:
 
     @property
     def options(self) -> dict[str, Any]:
-        """A built-in learner's options, with every default filled in."""
-        return dict(self.learner.options) if isinstance(self.learner, NativeLearner) else {}
+        """A copy of a built-in learner's options, with the defaults that it has filled in."""
+        return Options(self.learner.options if isinstance(self.learner, NativeLearner) else {})
 
     @property
     def steps(self) -> int:
@@ -239,6 +251,7 @@ class Agent:
         patience: int = 30_000,
         env: Any = None,
         opponent: Any = None,
+        assigned: bool = False,
     ) -> Evaluation:
         """Plays episodes that training never sees, in `env` or in new environments like its own.
 
@@ -246,10 +259,12 @@ class Agent:
         way to make one: then it borrows that object, and training's episodes restart.
 
         `env` gets the wrappers and `max_steps` that training has, unless it comes from `make` or
-        `wrap`. With an `opponent` it plays a `match`, and returns that.
+        `wrap`. With an `opponent` it plays a `match`, and returns that. Otherwise its policy plays
+        every seat, but with `assigned` those that `assign` has given to others. The result's
+        `players` says who played each.
         """
         options: Json = {"deterministic": deterministic, "seed": seed, "patience": patience}
-        return self._evaluate(self.policy, episodes, env, opponent, **options)
+        return self._evaluate(self.policy, episodes, env, opponent, assigned, **options)
 
     def film(
         self, *, deterministic: bool = True, seed: int = 0, env: Any = None, max_frames: int = 2000
@@ -311,15 +326,18 @@ class Agent:
 
         `player` is a Policy, an Agent or "random"; "frozen", for this agent's own policy with
         nothing learned from that seat; or "learner", as every seat is at first.
+        `evaluate` follows this only with `assigned=True`.
         """
         with self._lock:
             number = agent_number(seat, self.envs.agents)
+            self._assigned.pop(self.envs.agents[number], None)
             if player == "frozen":
                 self._native.freeze(number)
+            elif player == "learner":
+                self._native.assign(number, None)
             else:
-                self._native.assign(
-                    number, None if player == "learner" else native_policy(as_policy(player))
-                )
+                self._native.assign(number, native_policy(as_policy(player)))
+                self._assigned[self.envs.agents[number]] = name_of(as_policy(player))
 
     def parameters(self) -> dict[str, np.ndarray]:
         """Copies of the networks' weights, by name, in torch's shapes."""
@@ -389,7 +407,7 @@ class Agent:
 
     @cached_property
     def _probe(self) -> Probe:
-        return Probe.of(self._native.policy, self._envs, self._seed)
+        return Probe.of(self._native.policy, self._envs, self._seed, self._notes)
 
     @contextmanager
     def _idle(self, wanted: str) -> Iterator[None]:
@@ -409,15 +427,26 @@ class Agent:
                 yield envs
 
     def _evaluate(
-        self, policy: Policy, episodes: int = 20, env: Any = None, opponent: Any = None, **rest: Any
+        self,
+        policy: Policy,
+        episodes: int = 20,
+        env: Any = None,
+        opponent: Any = None,
+        assigned: bool = False,
+        **rest: Any,
     ) -> Evaluation:
+        if assigned and opponent is not None:
+            raise ValueError("a match seats its own players: give `assigned` or an `opponent`")
         with self._lock, self._stage(env, lambda: self.envs._twin(episodes)) as envs:
+            if assigned:
+                policy = NativePolicy(self._native.lineup(native_policy(policy)))
             play = (
                 partial(evaluate, policy) if opponent is None else partial(match, policy, opponent)
             )
-            return _engine.with_threads(
+            result = _engine.with_threads(
                 self._engine, self._threads, lambda: play(envs, episodes, **rest)
             )
+        return replace(result, players=result.players | self._assigned) if assigned else result
 
     def _warn_of_missing_demonstrations(self) -> None:
         is_bare = isinstance(self._native, _core.DQN) and self._native.demonstrations == 0

@@ -1,5 +1,6 @@
 """The built-in algorithms, as agents."""
 
+import secrets
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -148,14 +149,20 @@ def _agent(
             raise ValueError(f"'{option}' is for the environment: give it to canter.make")
         _core.fail_unknown("option", option, [*known, *_KEYWORDS])
     suited = {key: value for key, value in networks.defaults(given).items() if key in known}
-    suited |= {"demo_share": None} if given.get("prioritized") else {}
     # Before the environments, which can be slow to make.
-    options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **given})
+    options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **completed(given)})
     _warn_of_unused(name, given, options)
     if options["sharing"] == "selective" and options["sharing_restart"]:
         networks.check_restarts()
     envs = as_vec_env(env, n_envs, options["seed"], options)
     return Agent(make_learner(name, envs._spec, options, networks), envs, seed=options["seed"])
+
+
+def completed(given: Mapping[str, Any]) -> Json:
+    """With a fresh seed for None, and without a share of demonstrations that priorities replace."""
+    implied = {"demo_share": None} if given.get("prioritized") else {}
+    fresh = {"seed": secrets.randbits(32)} if given.get("seed", 0) is None else {}
+    return {**implied, **given, **fresh}
 
 
 def _warn_of_unused(name: str, given: Mapping[str, Any], options: Json) -> None:
@@ -172,9 +179,13 @@ def _warn_of_unused(name: str, given: Mapping[str, Any], options: Json) -> None:
             warnings.warn(f"option '{option}' has no effect {why}", stacklevel=4)
 
 
-def make_learner(name: str, spec: Json, options: Json, networks: Networks) -> NativeLearner:
+def make_learner(
+    name: str, spec: Json, options: Json, networks: Networks, is_for_loading: bool = False
+) -> NativeLearner:
     """A built-in learner, on the engine that suits its networks."""
-    native, engine = networks.build(lambda factory: LEARNERS[name](spec, options, factory))
+    native, engine = networks.build(
+        lambda factory: LEARNERS[name](spec, options, factory, is_for_loading)
+    )
     return NativeLearner(native, engine, networks.module, str(networks.device))
 
 

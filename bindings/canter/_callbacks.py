@@ -146,6 +146,9 @@ class Training:
         try:
             self._run._native.train(self, learner, envs, self._options)
         finally:
+            self.periodic.clear()  # it and the hooks refer back here, which would hold the agent
+            self.on_start = self.on_update = self.on_pretraining = None
+            self.on_step = self.on_episode = None
             if self._bar is not None:
                 self._bar.close()
 

@@ -9,17 +9,18 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, overload
 
-import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
-from canter import _core, _spaces
+from canter import _actions, _core, _spaces
+from canter._adapters import adapter_of, is_vector_env
 from canter._adapters.base import make_spec
 from canter._core import Batch
-from canter._env import VecEnv, adapter_of, is_task_name, make, make_one
+from canter._env import VecEnv, make
 from canter._evaluation import playing
 from canter._files import existing
 from canter._learner import Policy, as_policy, native_policy
+from canter._source import is_task_name, make_one
 from canter._spaces import Json
 from canter._trajectories import Trajectory, from_native, to_native
 
@@ -54,14 +55,14 @@ class Demonstrations:
         can be made again, it plays one episode at a time, so it may remember, or ask a person.
         Other episodes need another `seed`.
         """
-        is_own = not isinstance(env, VecEnv | gymnasium.vector.VectorEnv)
+        is_own = not (isinstance(env, VecEnv) or is_vector_env(env))
         envs = env if isinstance(env, VecEnv) else make(env, 1 if is_own else None)
         if callable(expert) and envs.n_envs > 1:
             envs = envs._twin(1)
         policy = _Function(expert, envs) if callable(expert) else as_policy(expert)
         options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
         with playing([policy], envs):
-            natives = _core.record(native_policy(policy), envs._native, options)
+            natives = _core.record(native_policy(policy), envs._native, options, False)
         if is_own and envs._source.is_fresh:
             envs.close()
         recorded = cls._of(_core.Demonstrations(envs._spec, natives))
@@ -230,10 +231,10 @@ class _Function(Policy):
             self._wants_mask = True
 
     def act(self, batch: Batch, rows: np.ndarray, deterministic: bool) -> list[Any]:
-        observations, masks = batch.observations(rows), batch.masks(rows)
+        observations, masks = batch.observations(rows, exact=True), batch.masks(rows)
         actions = []
         for i, row in enumerate(rows):
             seen = _spaces.row_of(observations, i, self._spaces[row % len(self._spaces)])
             mask = None if masks is None else masks[i]
             actions.append(self._function(seen, mask) if self._wants_mask else self._function(seen))
-        return actions
+        return [_actions.flat_action(x) if isinstance(x, tuple) else x for x in actions]

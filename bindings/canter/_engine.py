@@ -44,7 +44,8 @@ class Networks:
             raise ValueError("give a `network` or an `encoder`, not both")
         if self.engine == "dense" and self._needs_libtorch:
             raise ValueError("the dense engine runs only built-in networks, and only on the CPU")
-        if str(self.device) != "cpu":
+        object.__setattr__(self, "device", _own_gpu(str(self.device)))
+        if self.device != "cpu":
             _libtorch().engine(str(self.device))  # a missing GPU fails before anything is made
 
     @property
@@ -92,6 +93,26 @@ class Networks:
         return self.module is not None or str(self.device) != "cpu"
 
 
+def _own_gpu(device: str) -> str:
+    """Under torchrun, plain "cuda" is this rank's GPU, unless the program has chosen another."""
+    if device != "cuda" or "LOCAL_RANK" not in os.environ:
+        return device
+    import torch
+
+    count = torch.cuda.device_count()
+    chosen = count and (torch.cuda.current_device() or int(os.environ["LOCAL_RANK"]) % count)
+    return f"cuda:{chosen}"
+
+
+def exchange_device(backends: str, device: str) -> str:
+    """Where a process group wants its tensors, from its backends, as in "cpu:gloo,cuda:nccl"."""
+    serving = dict(part.split(":") for part in backends.split(","))
+    kind = device.partition(":")[0]
+    if serving.get(kind, "gloo") != "gloo":
+        return device
+    return "cpu" if "cpu" in serving else _own_gpu(next(iter(serving)))
+
+
 def with_threads(engine: str, threads: int, work: Callable[[], T]) -> T:
     """Holds libtorch at `threads` for a whole run, so that each pass need not set it."""
     if engine == "dense":
@@ -127,6 +148,6 @@ def native_ranks(group: Any, device: str) -> _core.Ranks:
             raise ValueError("there is no process group: start this program with torchrun")
         distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
     group = group or distributed.group.WORLD
-    wants_gpu = distributed.get_backend(group) == "nccl"
-    ranks: _core.Ranks = native.ranks(group.group_name, device if wants_gpu else "cpu")
+    where = exchange_device(distributed.get_backend_config(group), device)
+    ranks: _core.Ranks = native.ranks(group.group_name, where)
     return ranks

@@ -1,67 +1,41 @@
 """Any environment, as a batch of them."""
 
-import json
-import re
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import gymnasium
-import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
 from canter import _actions, _core, _spaces
-from canter._adapters import adapter_of as adapter_of
-from canter._adapters import adapter_type, is_maker, vector_workers
-from canter._adapters import is_vector_env as is_vector_env
-from canter._adapters.base import AgentSpaces, warn
+from canter._adapters import adapter_of, adapter_type, is_vector_env, vector_workers
+from canter._adapters.base import AgentSpaces
 from canter._adapters.vector import VectorAdapter
 from canter._copies import copies_of
 from canter._core import Batch
+from canter._errors import warn
+from canter._locks import Lock
 from canter._options import WrapOptions
-from canter._registry import has_parameter, registered
+from canter._registry import registered
+from canter._source import (
+    Source,
+    has_own,
+    is_task,
+    joined,
+    making_another,
+    more_from,
+    one_from,
+    source_of,
+)
 from canter._spaces import Json, Space
 from canter._teams import team_numbers
-from canter._time_limits import frames_needed, make_by_id, shorter_limits
+from canter._time_limits import shorter_limits
 from canter._workers import Workers
 from canter._wrappers import Wrapped
 
 DEFAULT_N_ENVS = 8
 _NOT_GIVEN: Any = object()  # an environment's own keyword may be given None
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a VecEnv came from, so that evaluation and `load` can have more like it."""
-
-    env: Any
-    options: Json  # Canter's: max_steps, global_state and, if there are any, wrappers and teams
-    arguments: Json  # the environment's own
-    tuple_actions: Json = field(default_factory=dict)  # by agent
-
-    @property
-    def is_fresh(self) -> bool:
-        """Whether making it again gives environments of their own."""
-        return is_maker(self.env)
-
-    @property
-    def shaping(self) -> tuple[int | None, Json]:
-        """The `max_steps` and the wrappers."""
-        return self.options["max_steps"], self.options.get("wrappers", {})
-
-    def notes(self) -> Json:
-        """For a file. Of an outside environment's arguments, it holds only the names."""
-        is_task = _is_task(self.env)
-        return {
-            "env": self.env if isinstance(self.env, str) else None,
-            "env_options": _plain(self.options | (self.arguments if is_task else {})),
-            "env_arguments": [] if is_task else sorted(self.arguments),
-            **({"env_actions": _plain(self.tuple_actions)} if self.tuple_actions else {}),
-        }
 
 
 class VecEnv:
@@ -80,7 +54,7 @@ class VecEnv:
             if isinstance(action, gymnasium.spaces.Tuple)
         }
         self._source = replace(source, tuple_actions=tuples)
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._given: dict[str, int | None] = {}
         self._objects: list[Any] = []  # the Python environments
         self._remarks: list[str] = []  # for whoever asked for it, and not again for evaluation
@@ -160,27 +134,20 @@ class VecEnv:
 
     def _kept_twin(self, n_envs: int) -> "VecEnv":
         if n_envs not in self._twins:
-            with _making_another():
+            with making_another():
                 self._twins[n_envs] = _build(self._source, n_envs)
         return self._twins[n_envs]
 
     def _studio(self) -> "VecEnv":
         """One environment to film in."""
         source = self._source
-        if not isinstance(source.env, str) or _is_task(source.env):
+        if not isinstance(source.env, str) or is_task(source.env):
             return self._twin(1)
         if 0 not in self._twins:
             drawing = source.arguments | {"render_mode": "rgb_array"}
-            with _making_another():
+            with making_another():
                 self._twins[0] = _build(replace(source, arguments=drawing), 1)
         return self._twins[0]
-
-
-def shaping_in(notes: Json) -> Json:
-    """What Canter had put around an environment, from its `Source.notes`."""
-    options = notes.get("env_options", {})
-    teams = {"teams": options["teams"]} if "teams" in options else {}
-    return {key: options.get(key) for key in ("wrappers", "max_steps")} | teams
 
 
 def spaces_of(spec: Json) -> AgentSpaces:
@@ -226,14 +193,14 @@ def make(
         options: For a bundled task, for `gymnasium.make`, or for the function. So are `teams` and
             `arguments`, if the function or the constructor has a parameter of that name.
     """
-    if arguments is not _NOT_GIVEN and _has_own(env, "arguments"):
+    if arguments is not _NOT_GIVEN and has_own(env, "arguments"):
         options["arguments"] = arguments
     elif arguments is not _NOT_GIVEN:
-        options = _joined(options, arguments)
-    if teams is not _NOT_GIVEN and "teams" not in options and _has_own(env, "teams"):
+        options = joined(options, arguments)
+    if teams is not _NOT_GIVEN and "teams" not in options and has_own(env, "teams"):
         options["teams"], teams = teams, None
     teams = None if teams is _NOT_GIVEN else teams
-    source = _source(env, options, max_steps, global_state, wrappers, teams)
+    source = source_of(env, options, max_steps, global_state, wrappers, teams)
     envs = _build(source, n_envs, seed, threads, processes)
     warn(*envs._remarks)
     return envs
@@ -251,9 +218,9 @@ def wrap(
     `arguments` are the environment's own, and `max_steps` is as for `make`. The result is a
     Gymnasium environment. To train, `make(env, wrappers=...)` is faster.
     """
-    if _is_task(env):
+    if is_task(env):
         return Wrapped(_core.Solo.bundled(env, arguments or {}, wrappers, max_steps), None)
-    wrapped, remarks = _wrapped(_source(env, _joined({}, arguments), max_steps, False, wrappers))
+    wrapped, remarks = _wrapped(source_of(env, joined({}, arguments), max_steps, False, wrappers))
     warn(*remarks)
     return wrapped
 
@@ -270,67 +237,7 @@ def make_like(
     if isinstance(env, VecEnv):
         return env
     own = {} if is_vector_env(env) or isinstance(env, Wrapped) else shaping
-    return _build(_source(env, {}, global_state=global_state, **own), n_envs, seed, threads)
-
-
-def make_one(env: Any) -> Any:
-    """A Python environment, from itself, a Gymnasium id or a function."""
-    return _one(_source(env, {}))
-
-
-def _has_own(env: Any, keyword: str) -> bool:
-    return is_maker(env) and not _is_task(env) and has_parameter(env, keyword)
-
-
-def _joined(options: Json, arguments: Any) -> Json:
-    if not isinstance(arguments, Mapping | None):
-        raise TypeError(
-            f"arguments must be a dict of the environment's keywords, not {arguments!r}"
-        )
-    if twice := sorted(options.keys() & (arguments or {})):
-        raise ValueError(f"'{twice[0]}' is given both as a keyword and in arguments")
-    return {**options, **(arguments or {})}
-
-
-def _source(
-    env: Any,
-    arguments: Json,
-    max_steps: int | None = None,
-    global_state: bool = True,
-    wrappers: Mapping[str, Any] | None = None,
-    teams: Any = None,
-) -> Source:
-    if arguments and not is_maker(env):
-        raise ValueError(f"an environment that is made already takes no {', '.join(arguments)}")
-    options: Json = {"max_steps": max_steps, "global_state": global_state}
-    if wrappers:
-        options["wrappers"] = _plain(wrappers)
-    if teams is not None:
-        options["teams"] = teams
-    return Source(env, options, arguments)
-
-
-def _plain(options: Mapping[str, Any]) -> Json:
-    """With lists for tuples and arrays, as a file holds them."""
-    if not isinstance(options, Mapping):
-        raise TypeError(f"wrappers must be a dict of wrap's keywords, not {options!r}")
-    plain: Json = json.loads(json.dumps(dict(options), default=_listed))
-    return plain
-
-
-def _listed(value: Any) -> Any:
-    """Anything but an array goes as its description, so that the core's error names its option."""
-    listed = np.asarray(value).tolist()
-    return repr(value) if listed is value else listed
-
-
-def is_task_name(name: str) -> bool:
-    """Gymnasium's ids have capitals or a version, and the bundled tasks' names have neither."""
-    return re.fullmatch("[a-z_]*", name) is not None and name not in gymnasium.registry
-
-
-def _is_task(env: Any) -> bool:
-    return isinstance(env, str) and is_task_name(env)
+    return _build(source_of(env, {}, global_state=global_state, **own), n_envs, seed, threads)
 
 
 def _build(
@@ -342,16 +249,16 @@ def _build(
 ) -> VecEnv:
     if n_envs is not None and (not hasattr(n_envs, "__index__") or not 1 <= n_envs <= 2**24):
         raise ValueError(f"n_envs must be a whole number from 1 to {2**24}, not {n_envs!r}")
-    is_task = _is_task(source.env)
-    if processes and (is_task or not source.is_fresh):
+    is_bundled = is_task(source.env)
+    if processes and (is_bundled or not source.is_fresh):
         raise ValueError("processes needs a Gymnasium id, or a function that makes an environment")
-    if "teams" in source.options and (is_task or processes):
+    if "teams" in source.options and (is_bundled or processes):
         raise ValueError("teams are for a Python environment with several agents, in this process")
     max_steps, wrappers = source.shaping
     pool = {"seed": seed or 0, "max_steps": max_steps}
     count = n_envs or DEFAULT_N_ENVS
 
-    if is_task:
+    if is_bundled:
         pool["threads"] = 1 if threads is None else threads
         native = _core.make_bundled(source.env, count, pool, source.arguments, wrappers)
         envs = VecEnv(native, None, source)
@@ -361,53 +268,24 @@ def _build(
         workers = Workers(partial(_wrapped, source), count)
         envs = _from_vector(workers, pool, source)
         envs._remarks = workers.remarks
-    elif is_vector_env(first := _one(source)):
+    elif is_vector_env(first := one_from(source)):
         _check_vector(first, n_envs, source.options)
         envs = _from_vector(first, pool, replace(source, env=first))
     else:
         adapter_type(first)
         others = (
-            _more(source, first, count) if source.is_fresh else copies_of(first, (n_envs or 1) - 1)
+            more_from(source, first, count)
+            if source.is_fresh
+            else copies_of(first, (n_envs or 1) - 1)
         )
         envs = _from_list([first, *others], pool, source)
     envs._given = {"seed": seed, "threads": threads}
     return envs
 
 
-def _one(source: Source) -> Any:
-    if isinstance(source.env, str):
-        return make_by_id(source.env, source.arguments, frames_needed(*source.shaping))
-    return source.env(**source.arguments) if source.is_fresh else source.env
-
-
-def _more(source: Source, first: Any, count: int) -> list[Any]:
-    with _making_another():
-        others = [_one(source) for _ in range(count - 1)]
-    if any(other is first for other in others):
-        raise ValueError("the function must make a new environment each time, or n_envs be 1")
-    return others
-
-
-@contextmanager
-def _making_another() -> Iterator[None]:
-    """Adds the remedy to the error of a simulator of which only one can exist."""
-    try:
-        yield
-    except Exception as error:
-        note = (
-            "Canter was making another environment, to train or to evaluate in. If only one can "
-            "exist, pass the environment itself, not a function or an id: it is then used alone."
-        )
-        if not hasattr(error, "add_note"):  # before Python 3.11
-            error.args = (*error.args, note)
-        elif note not in getattr(error, "__notes__", ()):
-            error.add_note(note)
-        raise
-
-
 def _wrapped(source: Source) -> tuple[Wrapped, list[str]]:
     max_steps, wrappers = source.shaping
-    inner = _one(source)
+    inner = one_from(source)
     adapter = adapter_of(inner)
     wrapped = Wrapped(_core.Solo.adapted(adapter, wrappers, max_steps), inner)
     return wrapped, adapter.remarks + shorter_limits(inner, max_steps, wrappers)
@@ -470,6 +348,6 @@ def as_vec_env(
         raise ValueError(f"n_envs is {n_envs}, but the VecEnv has {env.n_envs}")
     if seed is not None and env._given["seed"] is None:
         env._native.set_seed(seed)
-    if env._given["threads"] is None and _is_task(env._source.env):
+    if env._given["threads"] is None and is_task(env._source.env):
         env._native.set_threads(threads)
     return env

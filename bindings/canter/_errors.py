@@ -1,4 +1,7 @@
-"""Canter's own exceptions. A wrong option, shape or space is a plain ValueError."""
+"""Canter's own exceptions and warnings. A wrong option, shape or space is a plain ValueError."""
+
+import inspect
+import warnings
 
 
 class NumericError(ValueError):
@@ -11,3 +14,16 @@ class FileError(OSError):
 
 class NeedsLibtorch(ValueError):
     """A network with images or memory was asked of the dense engine."""
+
+
+class TrainingWarning(UserWarning):
+    """Something about an environment, a run or its files that is no error, but may be a mistake."""
+
+
+def warn(*messages: str) -> None:
+    """At the user's own line, however deep in Canter this is."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("canter."):
+        frame, level = frame.f_back, level + 1
+    for message in messages:
+        warnings.warn(message, TrainingWarning, stacklevel=level)

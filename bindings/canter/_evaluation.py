@@ -8,7 +8,7 @@ from typing import Any
 
 from canter import _core
 from canter._env import VecEnv, make_like
-from canter._learner import NativePolicy, Policy, as_policy, native_policy
+from canter._learner import NativePolicy, Policy, as_policy, name_of, native_policy
 from canter._spaces import Json
 
 
@@ -45,6 +45,8 @@ class Evaluation:
     per_agent: dict[str, float] = field(repr=False)
     """Each agent's mean return."""
     episodes: list[Episode] = field(repr=False)
+    players: dict[str, str] = field(default_factory=dict, repr=False)
+    """Who played each seat: "policy" for one that was trained, "random", or a class's name."""
 
 
 @contextmanager
@@ -93,4 +95,5 @@ def evaluate(
             for agent, name in enumerate(envs.agents)
         },
         episodes=played,
+        players=dict.fromkeys(envs.agents, name_of(policy)),
     )

@@ -9,7 +9,7 @@ Path = str | os.PathLike[str]
 
 def existing(path: Path) -> Path:
     """Makes a missing file a FileNotFoundError, before the core can call it a FileError."""
-    os.stat(path)
+    os.stat(os.path.expanduser(path))
     return path
 
 

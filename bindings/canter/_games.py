@@ -9,7 +9,7 @@ from typing import Any
 
 from canter import _core
 from canter._evaluation import Episode, Evaluation, playing
-from canter._learner import as_policy, native_policy
+from canter._learner import as_policy, name_of, native_policy
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,7 @@ def match(
             if played[teams[agent]]
         },
         episodes=everything,
+        players=dict.fromkeys(envs.agents, " and ".join(map(name_of, policies)) + " in turn"),
         wins=wins,
         draws=draws,
         losses=losses,

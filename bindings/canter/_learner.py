@@ -1,6 +1,5 @@
 """The Policy and Learner interfaces, and the built-in ones behind them."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from canter import _core
 from canter._core import Batch
+from canter._locks import Lock
 from canter._spaces import Json
 from canter._state import StateBridge, Stateful, check_stateful
 
@@ -51,7 +51,7 @@ class NativePolicy(Policy):
     def __init__(self, native: _core.Policy, seed: int | None = 0) -> None:
         self._native = native
         self._random = np.random.default_rng(seed)
-        self._lock = threading.RLock()
+        self._lock = Lock()
 
     def act(self, batch: Batch, rows: np.ndarray, deterministic: bool = True) -> ArrayLike:
         """An action for each of `rows`."""
@@ -130,6 +130,12 @@ def as_policy(player: Any) -> Policy:
     if not isinstance(policy, Policy):
         raise TypeError(f'a player is a Policy, an Agent or "random", not {player!r}')
     return policy
+
+
+def name_of(policy: Policy) -> str:
+    """For `Evaluation.players`."""
+    names = {NativePolicy: "policy", RandomPolicy: "random"}
+    return names.get(type(policy), type(policy).__name__)
 
 
 def native_policy(policy: Policy) -> _core.Policy:

@@ -6,14 +6,16 @@ from typing import Any
 import gymnasium
 
 from canter import _core
+from canter._adapters import is_vector_env
 from canter._agent import Agent
-from canter._algorithms import LEARNERS, make_learner, with_buffer, with_demonstrations
+from canter._algorithms import LEARNERS, completed, make_learner, with_buffer, with_demonstrations
 from canter._demonstrations import Demonstrations
 from canter._engine import Engine, Networks
-from canter._env import VecEnv, as_vec_env, is_task_name, make, shaping_in
+from canter._env import VecEnv, as_vec_env, make
 from canter._errors import FileError
 from canter._files import Path, read_file
 from canter._replay import ReplayBuffer
+from canter._source import is_task_name, shaping_in
 from canter._spaces import Json
 
 # Beside the policy's own, the options that a checkpoint has already taken effect on.
@@ -26,7 +28,7 @@ _RUN = {
     "sharing_target",
     "pool_size",
     "buffer_size",
-    "prioritized",
+    "sharing_standardize",
 }
 
 
@@ -58,13 +60,14 @@ def load(
         demonstrations: For a new run of DQfD from a policy. A checkpoint has its own.
         buffer: Your own ReplayBuffer, which a checkpoint of a run with one needs again.
         options: Changes to how it trains, such as `learning_rate` or `threads`; or `n_envs`.
+            Defaults that follow from them are worked out again.
     """
     file = read_file(path)
     description = file.description
     if description.get("kind") == "demonstrations":
         raise FileError(f"'{path}' holds demonstrations: open it with Demonstrations.load")
     name = description["learner"].get("name")
-    if name not in LEARNERS:
+    if name not in LEARNERS or not file.is_built_in:
         raise FileError(
             f"'{path}' was saved by {name or 'a learner'}, which is not built in: make an Agent "
             "with that learner, and call its restore(path)"
@@ -92,7 +95,9 @@ def load(
         n_envs = spec["n_envs"]
     shaping = shaping_in(notes)
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen, shaping)
-    learner = make_learner(name, envs._spec if envs else spec, chosen, networks)
+    learner = make_learner(
+        name, envs._spec if envs else spec, chosen, networks, is_for_loading=True
+    )
     agent = with_buffer(Agent(learner, envs, seed=chosen["seed"]), buffer)
     if envs is None:
         agent._notes |= {key: value for key, value in notes.items() if key.startswith("env")}
@@ -103,15 +108,13 @@ def _changed_options(file: _core.SavedFile, name: str, options: Json) -> Json:
     """The file's, with those changes that it leaves room for."""
     description = file.description
     saved = file.learner(name)
-    if "returns" in options and "n_episodes" in description["learner"]["derived"]:
-        saved["n_episodes"] = None
-    chosen = LEARNERS[name].check_options({**saved, **options})
+    chosen = LEARNERS[name].check_options({**saved, **completed(options)})
     settled = {
         *description["policy"]["options"],
         *(_RUN if description["kind"] != "policy" else ()),
     }
     for option in settled & options.keys():
-        if chosen[option] != saved[option]:
+        if chosen[option] != description["learner"]["options"].get(option):
             raise ValueError(
                 f"'{option}' is settled by this {description['kind']}, so it cannot change"
             )
@@ -134,7 +137,7 @@ def _networks_for(notes: Json, given: Networks) -> Networks:
 
 def _takes_n_envs(env: Any, kind: str) -> bool:
     """A checkpoint needs as many as it had. A policy copies no environment object unasked."""
-    if isinstance(env, VecEnv | gymnasium.vector.VectorEnv):
+    if isinstance(env, VecEnv) or is_vector_env(env):
         return False
     return kind == "checkpoint" or isinstance(env, str) or callable(env)
 

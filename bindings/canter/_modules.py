@@ -7,6 +7,7 @@ import json
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -101,7 +102,8 @@ class ModuleBridge:
             )
         )
         try:
-            result = self._module(named if len(named) > 1 else next(iter(named.values())))
+            with self._frozen_cells_differentiable():
+                result = self._module(named if len(named) > 1 else next(iter(named.values())))
         except (RuntimeError, TypeError) as error:
             if self._has_run:
                 raise
@@ -126,6 +128,22 @@ class ModuleBridge:
             if {parameter.requires_grad for parameter in part.parameters()} == {False}:
                 part.eval()
         self._training = training
+
+    @contextmanager
+    def _frozen_cells_differentiable(self) -> Iterator[None]:
+        """cuDNN goes back through a recurrent layer only in training mode, which adds dropout."""
+        cells = {
+            part: part.dropout
+            for part in (self._module.modules() if self._training else ())
+            if isinstance(part, torch.nn.RNNBase) and not part.training
+        }
+        for cell in cells:
+            cell.train().dropout = 0.0
+        try:
+            yield
+        finally:
+            for cell, dropout in cells.items():
+                cell.eval().dropout = dropout
 
     def _keep_buffers(self) -> None:
         """The core saves the tensors that it first saw, so one that was replaced is put back."""

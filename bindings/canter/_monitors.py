@@ -33,7 +33,7 @@ class KeepBest(Callback):
         """Each evaluation's mean return, by the count of steps."""
         self.best: float | None = None
         """The saved policy's."""
-        self._path = Path(path)
+        self._path = Path(path).expanduser()
         self._evaluation = evaluation
         self.every = every
 
@@ -140,7 +140,6 @@ class Videos(Callback):
         """Counts the episode, and films one if that is due."""
         self._seen += 1
         if self._seen % self._episodes == 0:
-            self._folder.mkdir(parents=True, exist_ok=True)
             frames = run.agent.film(**{"seed": self._seen, **self._filming})
             Video(frames, self._fps).save(self._folder / f"{run.steps}.gif")
 

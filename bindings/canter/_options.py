@@ -42,7 +42,7 @@ class PPOOptions(TypedDict, total=False):
     critic_hidden: Sequence[int] | None
     critic_conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
     central_critic: bool
-    log_std_init: float
+    log_std_init: float | None
     sharing_warmup: int
     sharing_delay: int
     sharing_repeat: int | None
@@ -63,8 +63,11 @@ class PPOOptions(TypedDict, total=False):
     pool_size: int
     pool_interval: int
     pool_share: float
-    seed: int
+    seed: int | None
     threads: int
+    fit_ranges: bool
+    normalize_actions: bool
+    diagnose: bool
 
 
 class A2COptions(TypedDict, total=False):
@@ -98,7 +101,7 @@ class A2COptions(TypedDict, total=False):
     critic_hidden: Sequence[int] | None
     critic_conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
     central_critic: bool
-    log_std_init: float
+    log_std_init: float | None
     sharing_warmup: int
     sharing_delay: int
     sharing_repeat: int | None
@@ -119,8 +122,11 @@ class A2COptions(TypedDict, total=False):
     pool_size: int
     pool_interval: int
     pool_share: float
-    seed: int
+    seed: int | None
     threads: int
+    fit_ranges: bool
+    normalize_actions: bool
+    diagnose: bool
 
 
 class DQNOptions(TypedDict, total=False):
@@ -142,15 +148,15 @@ class DQNOptions(TypedDict, total=False):
     optimizer_eps: float
     weight_decay: float | None
     n_step_coef: float | None
-    margin: float
+    margin: float | None
     margin_coef: float | Schedule
     pretrain_updates: int | None
     demo_share: float | None
     prioritized: bool
     priority_alpha: float
     priority_beta: float | Schedule
-    priority_epsilon: float
-    demo_priority_epsilon: float
+    priority_epsilon: float | None
+    demo_priority_epsilon: float | None
     hidden: Sequence[int] | None
     activation: Literal["relu", "tanh"] | None
     conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
@@ -182,8 +188,11 @@ class DQNOptions(TypedDict, total=False):
     pool_size: int
     pool_interval: int
     pool_share: float
-    seed: int
+    seed: int | None
     threads: int
+    fit_ranges: bool
+    normalize_rewards: bool
+    diagnose: bool
 
 
 class WrapOptions(TypedDict, total=False):

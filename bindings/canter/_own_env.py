@@ -5,8 +5,9 @@ from typing import Any
 import gymnasium
 
 from canter import _core
-from canter._adapters.base import warn
-from canter._env import adapter_of, make_one
+from canter._adapters import adapter_of
+from canter._errors import warn
+from canter._source import make_one
 from canter._state import Stateful
 
 

@@ -49,27 +49,31 @@ def to_json(space: Space, *, is_action: bool = False) -> Json:
 
 
 def _box_to_json(box: spaces.Box, is_action: bool) -> Json:
-    if is_action and not np.issubdtype(box.dtype, np.floating):
-        raise ValueError(f"the action space {box} is not supported: for integers use MultiDiscrete")
-
-    def bounds(exact: np.ndarray, inward: float) -> list[float | None]:
-        with np.errstate(over="ignore"):
-            rounded = exact.astype(np.float32)
-        if is_action:  # rounding must not let an action out of its space
-            outside = np.isfinite(rounded) & (rounded < exact if inward > 0 else rounded > exact)
-            rounded = np.where(outside, np.nextafter(rounded, np.float32(inward)), rounded)
-        flat = rounded.ravel()
+    def bounds(all_bounds: np.ndarray) -> list[float | None]:
+        flat = all_bounds.astype(np.float64).ravel()
         distinct = flat[:1] if (flat == flat[:1]).all() else flat
         return [None if np.isinf(bound) else float(bound) for bound in distinct]
 
     return {
         "kind": "Box",
         "shape": box.shape,
-        "dtype": "uint8" if box.dtype in (np.uint8, np.bool_) else "float32",
-        "low": bounds(box.low, np.inf),
-        "high": bounds(box.high, -np.inf),
+        "dtype": _stored_type(box, is_action),
+        "low": bounds(box.low),
+        "high": bounds(box.high),
         "stack": getattr(box, STACK_MARK, False),
+        "whole": is_action and not np.issubdtype(box.dtype, np.floating),
     }
+
+
+def _stored_type(box: spaces.Box, is_action: bool) -> str:
+    """float64 only where float32 could blur the numbers, which it does not do to images."""
+    if box.dtype in (np.uint8, np.bool_) and not is_action:
+        return "uint8"
+    side = sorted([0, 0, *box.shape])[-2]
+    low, high = box.low.min(initial=0), box.high.max(initial=0)
+    is_picture = low >= 0 and ((high <= 1 and side >= 7) or (high <= 255 and side >= 32))
+    is_exact = np.can_cast(box.dtype, np.float32) or (is_picture and not is_action)
+    return "float32" if is_exact else "float64"
 
 
 def from_json(json: Json) -> Space:
@@ -83,7 +87,10 @@ def from_json(json: Json) -> Space:
                 return np.resize(np.array(flat, json["dtype"]), shape)
 
             low, high = bounds(json["low"], -np.inf), bounds(json["high"], np.inf)
-            box = spaces.Box(low, high, shape, np.dtype(json["dtype"]).type)
+            is_whole = json.get("whole", False)
+            box = spaces.Box(
+                low, high, shape, np.dtype("int64" if is_whole else json["dtype"]).type
+            )
             setattr(box, STACK_MARK, json.get("stack", False))
             return box
         case "Discrete":

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 
 from canter import _core, _spaces
@@ -35,16 +34,16 @@ class TorchPolicy(nn.Module):
         self._inputs = network["inputs"]
         self._id = recipe["id"]
         self._observation = _spaces.from_json(agent["observation"])
-        self._action = _spaces.from_json(agent["action"])
         self._activation = torch.relu if network["activation"] == "relu" else torch.tanh
         self._field_inputs = [field["input"] for field in recipe["fields"]]
         self.fields = nn.ModuleList(
-            _Image(field["layout"], self._inputs[field["input"]]["image"])
+            _Image(field, self._inputs[field["input"]]["image"])
             if "layout" in field
             else _Features(field)
             for field in recipe["fields"]
         )
         self.layers = _Layers(network, parameters)
+        self.actions = _Actions(agent["action"], recipe["outputs"])
         self.memory_size = self.layers.memory_size
         """The width of `memory`; 0 if it carries none."""
         self.eval()
@@ -79,30 +78,44 @@ class TorchPolicy(nn.Module):
         )
         for layer in self.layers.hidden:
             x = self._activation(layer(x))
-        outputs = self.layers.head(x)
-        return self._choose(outputs, mask), outputs, *([] if memory is None else [memory])
+        return *self.actions(self.layers.head(x), mask), *([] if memory is None else [memory])
 
-    def _choose(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
-        space, shape = self._action, (-1, *(self._action.shape or ()))
-        if isinstance(space, spaces.Box):
-            low, high = (outputs.new_tensor(bound.ravel()) for bound in (space.low, space.high))
-            return outputs.maximum(low).minimum(high).reshape(shape)
-        described = _spaces.to_json(space)
-        counts = described.get("counts", [2] * math.prod(shape[1:]))
-        legal = (
-            outputs if mask is None else outputs.masked_fill(torch.as_tensor(mask) == 0, -math.inf)
-        )
-        choices = torch.stack(
-            [part.argmax(1) for part in torch.split(legal, [*map(int, counts)], 1)], 1
-        )
-        return (choices + choices.new_tensor(described.get("starts", 0))).reshape(shape)
+
+class _Actions(nn.Module):
+    """From a network's own outputs to actions and outputs in the environment's units."""
+
+    shift: Tensor
+    scale: Tensor
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, space: Json, units: Json) -> None:
+        super().__init__()
+        self._space = space
+        dtype = torch.float64 if space.get("dtype") == "float64" else torch.float32
+        numbers = dict(units)
+        for name, unbounded in [("low", -math.inf), ("high", math.inf)]:
+            numbers[name] = [unbounded if x is None else x for x in space.get(name, [0])]
+        for name, values in numbers.items():
+            self.register_buffer(name, torch.tensor(values, dtype=dtype))
+
+    def forward(self, own: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        space, shape = self._space, (-1, *self._space["shape"])
+        outputs = self.shift + self.scale * own.to(self.scale.dtype)
+        if space["kind"] == "Box":
+            actions = outputs.round() if space.get("whole") else outputs
+            return actions.maximum(self.low).minimum(self.high).reshape(shape), outputs.float()
+        counts = space.get("counts", [2] * math.prod(shape[1:]))
+        legal = own if mask is None else own.masked_fill(torch.as_tensor(mask) == 0, -math.inf)
+        choices = torch.stack([part.argmax(1) for part in torch.split(legal, counts, 1)], 1)
+        return (choices + choices.new_tensor(space.get("starts", 0))).reshape(shape), outputs
 
 
 def _batches(space: _spaces.Space, observation: object) -> Iterator[Tensor]:
-    """Its arrays in float32. One of another shape might broadcast, and give a likely answer."""
+    """Its arrays. One of another shape might broadcast, and give a likely answer."""
     split = _spaces.splitter(space)
     for array, field in zip(split(observation), split(space), strict=True):
-        batch = torch.as_tensor(array).float()
+        batch = array if isinstance(array, Tensor) else torch.as_tensor(np.asarray(array))
         if batch.ndim == 0 or tuple(batch.shape[1:]) != field.shape:
             raise ValueError(f"a batch of {field} cannot have the shape {tuple(batch.shape)}")
         yield batch
@@ -117,21 +130,23 @@ class _Features(nn.Module):
         super().__init__()
         self._limit = field["limit"]
         self._is_one_hot = field["scale"][0] == 0
-        for name in ("number", "shift", "scale"):
-            self.register_buffer(name, torch.tensor(field[name]))
+        dtype = torch.float64 if field["precise"] else torch.float32
+        self.register_buffer("number", torch.tensor(field["number"]))
+        for name in ("shift", "scale"):
+            self.register_buffer(name, torch.tensor(field[name], dtype=dtype))
 
     def forward(self, array: Tensor) -> Tensor:
-        x = array.reshape(array.shape[0], -1)
+        x = array.reshape(array.shape[0], -1).to(self.shift.dtype)
         if self._is_one_hot:
             return (x[:, self.number] == self.shift).float()
         x = (x - self.shift) * self.scale
-        return x if self._limit is None else x.clamp(-self._limit, self._limit)
+        return (x if self._limit is None else x.clamp(-self._limit, self._limit)).float()
 
 
 class _Image(nn.Module):
-    def __init__(self, layout: Json, image: Json) -> None:
+    def __init__(self, field: Json, image: Json) -> None:
         super().__init__()
-        self._layout, self._image = layout, image
+        self._layout, self._stretch, self._image = field["layout"], field["stretch"], image
 
     def forward(self, array: Tensor) -> Tensor:
         """[rows x frames, channels, height, width]."""
@@ -142,7 +157,10 @@ class _Image(nn.Module):
         )
         if not self._layout["channels_first"]:
             array = array.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
-        images = array.reshape(-1, self._image["channels"], height, width)
+        images = array.reshape(-1, self._image["channels"], height, width).float()
+        if self._stretch:
+            shift, gain, low, lowest, highest = self._stretch
+            images = ((images - shift) * gain + low).clamp(lowest, highest)
         scaled: Tensor = (images - self._image["shift"]) * self._image["scale"]
         return scaled
 

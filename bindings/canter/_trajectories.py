@@ -43,13 +43,14 @@ def record(
     """Plays as `evaluate` does, and returns a trajectory for each agent in each episode.
 
     `player` is a Policy, an Agent or "random". With no `seed`, each call plays other episodes.
+    An action that A2C or PPO sampled is kept as it was sampled, which may be outside a Box.
     """
     policy = as_policy(player)
     if seed is None:
         seed = int(np.random.default_rng().integers(2**63))
     options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
     with playing([policy], env) as envs:
-        natives = _core.record(native_policy(policy), envs._native, options)
+        natives = _core.record(native_policy(policy), envs._native, options, True)
     return [from_native(native, envs._spec) for native in natives]
 
 
@@ -89,14 +90,14 @@ def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
 
     if np.ndim(trajectory.terminated) != 0 or trajectory.terminated not in (0, 1):
         raise ValueError("`terminated` is one flag, for the end of the whole trajectory")
-    actions = _actions(np.asarray(trajectory.actions), agent["action"]["kind"] == "Box")
+    actions = _actions(np.asarray(trajectory.actions), agent["action"].get("dtype", "int32"))
     legal = None if masks is None else np.atleast_2d(masks)
     if legal is not None and len(legal) < len(actions):
         raise ValueError(f"there are {len(actions)} actions, but {len(legal)} masks")
     log_probs: ArrayLike = [] if trajectory.log_probs is None else trajectory.log_probs
     rest = {
         "actions": actions,
-        "rewards": np.asarray(trajectory.rewards, np.float32).ravel(),
+        "rewards": np.asarray(trajectory.rewards, np.float64).ravel(),
         "log_probs": np.asarray(log_probs, np.float32).ravel(),
         "terminated": np.array([bool(trajectory.terminated)], np.uint8),
     }
@@ -104,12 +105,12 @@ def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
     return _core.Trajectory(own, number, fields, len(fields[0]) if fields else 0, legal, rest)
 
 
-def _actions(actions: np.ndarray, is_box: bool) -> np.ndarray:
+def _actions(actions: np.ndarray, dtype: str) -> np.ndarray:
     if actions.ndim == 0 or actions.dtype.kind not in "fiub":
         raise ValueError("the actions must be an array of numbers, with a row for each step")
     rows = actions.reshape(len(actions), -1) if len(actions) else actions
     with np.errstate(invalid="ignore"):
-        stored = rows.astype(np.float32 if is_box else np.int32)
-    if not is_box and (wrong := np.argwhere(stored != rows)).size:
+        stored = rows.astype(dtype)
+    if dtype == "int32" and (wrong := np.argwhere(stored != rows)).size:
         raise ValueError(f"step {wrong[0][0]} has the action {actions[wrong[0][0]]}, not a choice")
     return stored

@@ -32,7 +32,9 @@ class Video:
         """Writes a GIF. A crash never leaves half of one at the path."""
         if Path(path).suffix.lower() != ".gif":
             raise ValueError(f"a video is a GIF, so its name must end in .gif, unlike '{path}'")
-        draft = Path(path).with_name(f".{Path(path).name}.draft")
+        path = Path(path).expanduser()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.draft")
         draft.write_bytes(self.gif())
         draft.replace(path)
 

@@ -28,6 +28,12 @@ inline std::shared_ptr<py::object> shared(const py::object& object) {
           }};
 }
 
+inline void warn_in_python(const std::string& message) {
+  const py::gil_scoped_acquire gil;
+  py::module_::import("canter._errors")
+      .attr("warn")(py::bytes(message).attr("decode")("utf-8", "replace"));
+}
+
 void bind_trajectories(py::module_& module);
 void bind_envs(py::module_& module);
 void bind_learners(py::module_& module);

@@ -98,6 +98,19 @@ py::object nest(const Space& space, Next& next) {
   return py::tuple(entries.attr("values")());
 }
 
+DType action_type(const Space& space) { return space.is_discrete() ? DType::int64 : space.dtype(); }
+
+/// Into a row of an array of that type.
+void copy_action(Action action, py::array& array, Index row) {
+  const auto copy = [&]<class T>(T* out) {
+    for (Index i = 0; i < action.size(); ++i)
+      out[row * action.size() + i] = static_cast<T>(action[i]);
+  };
+  if (action.is_discrete()) return copy(static_cast<std::int64_t*>(array.mutable_data()));
+  if (array.itemsize() == sizeof(double)) return copy(static_cast<double*>(array.mutable_data()));
+  copy(static_cast<float*>(array.mutable_data()));
+}
+
 void write_action(py::handle value, const Batch& batch, int row, Actions& actions) {
   const Space& space = agent_of(batch, row).action;
   const auto what = [&] { return fmt::format("the action ({})", batch.where(row)); };
@@ -105,8 +118,7 @@ void write_action(py::handle value, const Batch& batch, int row, Actions& action
       numbers_in(value, -1, space.shape(), what), -1, 0, space.size(), [&](auto given) {
         for (Index i = 0; i < space.size(); ++i) {
           if (!space.is_discrete()) {
-            actions.at<float>(row)[i] =
-                std::clamp(static_cast<float>(given[i]), space.low(i), space.high(i));
+            actions.set_number(row, i, nearest_in(space, i, given[i]));
           } else if (std::abs(given[i]) <= INT_MAX && given[i] == std::floor(given[i])) {
             actions.at<int>(row)[i] = static_cast<int>(given[i]);
           } else {
@@ -246,11 +258,14 @@ py::object read_table(const Observations& table) {
   return nest(table.space, next);
 }
 
-py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended) {
-  auto next = [&, field = std::size_t{0}]() mutable {
-    return stack(
+py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended,
+                             bool exact) {
+  auto next = [&, field = std::size_t{0}]() mutable -> py::object {
+    const py::array array = stack(
         batch, rows, final_if_ended,
         [i = field++](const Observations& table) -> const Tensor& { return table.arrays[i]; });
+    if (exact || !py::isinstance<py::array_t<double>>(array)) return array;
+    return array.attr("astype")("float32");
   };
   return nest(agent_of(batch, rows.empty() ? 0 : rows[0]).observation, next);
 }
@@ -276,9 +291,8 @@ py::object read_masks(const Batch& batch, std::span<const int> rows) {
 
 py::object read_action(const Space& space, Action action) {
   if (space.kind() == Space::Kind::discrete) return py::int_(action.choice());
-  if (!space.is_discrete()) return py::array_t<float>(space.shape(), action.values().data());
-  py::array_t<std::int64_t> array(space.shape());
-  std::ranges::copy(action.choices(), array.mutable_data());
+  py::array array = new_array(action_type(space), space.shape());
+  copy_action(action, array, 0);
   return array;
 }
 
@@ -289,17 +303,8 @@ py::object read_actions(const Batch& batch, std::span<const int> rows, const Act
     for (const int row : rows) list.append(read_action(agent_of(batch, row).action, actions[row]));
     return list;
   }
-  py::array array = new_array(space.is_discrete() ? DType::int64 : DType::float32,
-                              with_rows(std::ssize(rows), space.shape()));
-  for (Index at = 0; const int row : rows) {
-    if (space.is_discrete()) {
-      std::ranges::copy(actions[row].choices(),
-                        static_cast<std::int64_t*>(array.mutable_data()) + at);
-    } else {
-      std::ranges::copy(actions[row].values(), static_cast<float*>(array.mutable_data()) + at);
-    }
-    at += space.size();
-  }
+  py::array array = new_array(action_type(space), with_rows(std::ssize(rows), space.shape()));
+  for (Index i = 0; const int row : rows) copy_action(actions[row], array, i++);
   return array;
 }
 

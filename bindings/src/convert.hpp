@@ -41,8 +41,10 @@ void write_mask(py::handle mask, ObservationWriter out, Index rows = -1, Index i
 /// Copies of all its rows, nested as the space is.
 py::object read_table(const Observations& table);
 
-/// Stacked copies, nested as the space is. The rows must have equal spaces.
-py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended);
+/// Stacked copies, nested as the space is. The rows must have equal spaces. Unless they are to
+/// be `exact`, float64 is narrowed to the float32 that a network of the caller's would take.
+py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended,
+                             bool exact);
 /// Row numbers, from numbers, a boolean mask, or None for those that must act.
 std::vector<int> read_rows(const Batch& batch, py::handle rows);
 py::object read_masks(const Batch& batch, std::span<const int> rows);

@@ -111,7 +111,7 @@ template <auto read>
 auto column(const Batch& batch) {
   py::array_t<std::invoke_result_t<decltype(read), Batch, int>> values(batch.rows());
   for (int row = 0; row < batch.rows(); ++row) values.mutable_at(row) = (batch.*read)(row);
-  return values;
+  return py::module_::import("canter._detached").attr("BatchColumn").attr("of")(values);
 }
 
 void bind_batch(py::module_& module) {
@@ -134,10 +134,12 @@ void bind_batch(py::module_& module) {
           "The rows that must act.")
       .def(
           "observations",
-          [](const Batch& batch, py::handle rows) {
-            return read_observations(batch, read_rows(batch, rows), false);
+          [](const Batch& batch, py::handle rows, bool exact) {
+            return read_observations(batch, read_rows(batch, rows), false, exact);
           },
-          py::arg("rows") = py::none(), "What the rows must act on; by default, all that must.")
+          py::arg("rows") = py::none(), py::kw_only(), py::arg("exact") = false,
+          "What the rows must act on; by default, all that must. A float64 Box comes as float32, "
+          "unless `exact`.")
       .def(
           "masks",
           [](const Batch& batch, py::handle rows) {
@@ -146,10 +148,10 @@ void bind_batch(py::module_& module) {
           py::arg("rows") = py::none(), "The rows' legal actions, or None if there are no masks.")
       .def(
           "next_observations",
-          [](const Batch& batch, py::handle rows) {
-            return read_observations(batch, read_rows(batch, rows), true);
+          [](const Batch& batch, py::handle rows, bool exact) {
+            return read_observations(batch, read_rows(batch, rows), true, exact);
           },
-          py::arg("rows"),
+          py::arg("rows"), py::kw_only(), py::arg("exact") = false,
           "What the rows' last actions led to: the final observation where an episode has just "
           "ended, and elsewhere the one to act on.");
 }

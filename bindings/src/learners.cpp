@@ -7,6 +7,7 @@
 #include "canter/run/checkpoint.hpp"
 #include "canter/tasks/rung_rule_player.hpp"
 #include "convert.hpp"
+#include "pulse.hpp"
 
 namespace canter::python {
 namespace {
@@ -146,15 +147,30 @@ ConstMatrixView view_of(const Points& points) {
   return {points.data(), points.shape(0), points.shape(1)};
 }
 
+/// Lets Ctrl-C through between one network and the next.
+NetworkFactory interruptible(NetworkFactory factory) {
+  return [factory = std::move(factory)](const NetworkSpec& spec, Rng& rng) {
+    check_signals();
+    return factory(spec, rng);
+  };
+}
+
 template <class L, class Base = Learner>
 auto bind_learner(py::module_& module) {
   return py::class_<L, Base>(module, std::string(L::name).c_str())
-      .def(py::init([](py::handle spec, py::handle options, const Engine& engine) {
-        const EnvSpec parsed = EnvSpec::from_json(json_of(spec));
-        const auto chosen = from_json<typename L::Options>(json_of(options));
-        const py::gil_scoped_release released;
-        return std::make_unique<L>(parsed, chosen, engine.factory);
-      }))
+      .def(py::init(
+          [](py::handle spec, py::handle options, const Engine& engine, bool is_for_loading) {
+            const EnvSpec parsed = EnvSpec::from_json(json_of(spec));
+            const auto chosen = from_json<typename L::Options>(json_of(options));
+            const auto make = [&](const NetworkFactory& factory) {
+              return std::make_unique<L>(parsed, chosen, interruptible(factory));
+            };
+            const py::gil_scoped_release released;
+            auto learner =
+                is_for_loading ? made_for_loading(engine.factory, make) : make(engine.factory);
+            learner->set_warning_handler(warn_in_python);
+            return learner;
+          }))
       .def_static("check_options",
                   [](py::handle options) {
                     return python_of(to_json(from_json<typename L::Options>(json_of(options))));
@@ -215,21 +231,20 @@ void bind_learners(py::module_& module) {
       .def("act",
            [](Learner& learner, const Batch& batch) {
              std::vector<int> rows;
-             const Actions* actions = nullptr;
-             {
-               const py::gil_scoped_release
-                   released;  // an update may be due, and autograd refuses the GIL
-               actions = &learner.act(batch);
-             }
+             const Actions* actions = updating(learner, [&] { return &learner.act(batch); });
              return read_actions(batch, acting_rows(batch, rows), *actions);
            })
-      .def("observe", &Learner::observe, py::call_guard<py::gil_scoped_release>())
+      .def("observe",
+           [](Learner& learner, const Batch& batch) {
+             updating(learner, [&] { learner.observe(batch); });
+           })
+      .def("update_from",
+           [](Learner& learner, const std::vector<Trajectory>& trajectories) {
+             updating(learner, [&] { learner.update_from(trajectories); });
+           })
       .def(
-          "update_from",
-          [](Learner& learner, const std::vector<Trajectory>& trajectories) {
-            learner.update_from(trajectories);
-          },
-          py::call_guard<py::gil_scoped_release>())
+          "lineup", [](Learner& learner, Policy& policy) { return learner.seats().lineup(policy); },
+          py::keep_alive<0, 2>())
       .def("copy_from", [](Learner& learner, Policy& other) { copy_policy(other, learner); })
       .def("load_layers",
            [](Learner& learner, const std::filesystem::path& path,

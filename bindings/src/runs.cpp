@@ -15,29 +15,10 @@
 #include "canter/run/text_log.hpp"
 #include "canter/run/train.hpp"
 #include "convert.hpp"
+#include "pulse.hpp"
 
 namespace canter::python {
 namespace {
-
-/// Takes the GIL ten times a second, to let Ctrl-C through and to call `tick` unless it is None.
-class Pulse {
- public:
-  explicit Pulse(py::object tick) : tick_(std::move(tick)) {}
-
-  void operator()() {
-    if (Clock::now() < due_) return;
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!tick_.is_none()) tick_();
-    due_ = Clock::now() + std::chrono::milliseconds(100);
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  py::object tick_;
-  Clock::time_point due_;
-};
 
 py::tuple to_tuple(const Episode& episode) {
   return py::make_tuple(episode.env, episode.length, episode.returns, to_dict(episode.info));
@@ -63,17 +44,11 @@ class Hooks final : public Callback {
         on_pretraining_(hooks.attr("on_pretraining")),
         on_step_(hooks.attr("on_step")),
         on_end_(hooks.attr("on_end")),
-        pulse_(hooks.attr("tick")),
-        handle_(&handle),
-        learner_(&learner) {
-    learner.set_heartbeat(std::ref(pulse_));
-  }
+        interruptible_(learner, hooks.attr("tick")),
+        handle_(&handle) {}
   Hooks(const Hooks&) = delete;
   Hooks& operator=(const Hooks&) = delete;
-  ~Hooks() override {
-    learner_->set_heartbeat({});
-    handle_->current = nullptr;
-  }
+  ~Hooks() override { handle_->current = nullptr; }
 
   static void call(py::handle hook) {
     if (hook.is_none()) return;
@@ -93,16 +68,15 @@ class Hooks final : public Callback {
   void on_update(Run& /*run*/) override { call(on_update_); }
   void on_step(Run& /*run*/) override {
     call(on_step_);
-    pulse_();
+    interruptible_.pulse();
   }
   void on_pretraining(Run& /*run*/) override { call(on_pretraining_); }
   void on_end(Run& /*run*/) override { call(on_end_); }
 
  private:
   py::object on_start_, on_episode_, on_update_, on_pretraining_, on_step_, on_end_;
-  Pulse pulse_;
+  Interruptible interruptible_;
   RunHandle* handle_;
-  Learner* learner_;
 };
 
 void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, VecEnv& envs,
@@ -146,9 +120,10 @@ std::unique_ptr<Callback> make_log(const std::filesystem::path& path, std::int64
 }
 
 void bind_records(py::module_& module) {
-  module.def("record", [](Policy& policy, VecEnv& envs, py::handle options) {
-    return play<RecordOptions>(options,
-                               [&](const auto&... rest) { return record(policy, envs, rest...); });
+  module.def("record", [](Policy& policy, VecEnv& envs, py::handle options, bool keeps_samples) {
+    return play<RecordOptions>(options, [&](const auto&... rest) {
+      return detail::record(policy, envs, rest..., keeps_samples);
+    });
   });
   module.def("film", [](Policy& policy, VecEnv& envs, py::handle options, Index max_frames) {
     return to_array(play(
@@ -258,11 +233,13 @@ void bind_runs(py::module_& module) {
       .def_static("of_run", saved_run)
       .def_property_readonly("description",
                              [](const SavedFile& file) { return python_of(file.description); })
+      .def_property_readonly("is_built_in", is_built_in)
       .def("annotate", [](SavedFile& file, const std::string& key,
                           py::handle value) { file.description[key] = json_of(value); })
       .def(
           "write",
-          [](const SavedFile& file, const std::filesystem::path& path) {
+          [](SavedFile& file, const std::filesystem::path& path) {
+            file.warn = warn_in_python;
             write_safetensors(path, file);
           },
           py::call_guard<py::gil_scoped_release>())

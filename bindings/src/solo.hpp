@@ -50,7 +50,7 @@ class Solo {
 
   py::tuple observe() {
     env_->observe(0, batch_.request_action(0));
-    return py::make_tuple(read_observations(batch_, row, false), read_masks(batch_, row),
+    return py::make_tuple(read_observations(batch_, row, false, true), read_masks(batch_, row),
                           to_dict(env_->info()));
   }
 

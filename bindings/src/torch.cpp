@@ -3,6 +3,7 @@
 #include <torch/csrc/autograd/python_variable.h>
 
 #include "bind.hpp"
+#include "canter/core/machine.hpp"
 #include "canter/torch/distributed.hpp"
 #include "canter/torch/factory.hpp"
 #include "canter/torch/module.hpp"
@@ -70,7 +71,7 @@ PYBIND11_MODULE(_torch, module) {
   });
   module.def("module_engine", canter::python::module_engine);
   module.def("with_threads", [](int threads, const pybind11::function& work) {
-    const canter::libtorch::ThreadScope scope(threads);
+    const canter::libtorch::ThreadScope scope(std::min(threads, canter::usable_cores()));
     return work();
   });
 }

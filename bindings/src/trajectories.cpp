@@ -20,11 +20,11 @@ Trajectory from_arrays(py::handle spec, int agent, py::handle fields, Index rows
   }
   NamedTensors arrays = to_tensors(rest);
   trajectory.actions = std::move(arrays.at("actions"));
-  for (auto [name, list] :
-       {std::pair("rewards", &trajectory.rewards), std::pair("log_probs", &trajectory.log_probs)}) {
-    const auto values = arrays.at(name).values<float>();
-    list->assign(values.begin(), values.end());
-  }
+  const auto log_probs = arrays.at("log_probs").values<float>();
+  trajectory.log_probs.assign(log_probs.begin(), log_probs.end());
+  trajectory.rewards.resize(arrays.at("rewards").size());
+  for (Index step = 0; const double reward : arrays.at("rewards").values<double>())
+    trajectory.set_reward(step++, reward);
   trajectory.terminated = arrays.at("terminated").values<std::uint8_t>()[0] != 0;
   return trajectory;
 }
@@ -66,7 +66,8 @@ void bind_trajectories(py::module_& module) {
              return Demonstrations(all.spec(), std::move(episodes));
            })
       .def_static("load", &Demonstrations::load)
-      .def("save", &Demonstrations::save)
+      .def("save", [](const Demonstrations& all,
+                      const std::filesystem::path& path) { all.save(path, warn_in_python); })
       .def_property(
           "notes", [](const Demonstrations& all) { return python_of(all.notes); },
           [](Demonstrations& all, py::handle notes) { all.notes = json_of(notes); })
@@ -74,8 +75,12 @@ void bind_trajectories(py::module_& module) {
           "spec", [](const Demonstrations& all) { return python_of(all.spec().to_json()); })
       .def("__len__", [](const Demonstrations& all) { return all.episodes().size(); })
       .def("episode", [](const Demonstrations& all, std::size_t i) { return all.episodes().at(i); })
-      .def("rewards",
-           [](const Demonstrations& all, std::size_t i) { return all.episodes().at(i).rewards; });
+      .def("rewards", [](const Demonstrations& all, std::size_t i) {
+        const Trajectory& episode = all.episodes().at(i);
+        std::vector<double> rewards(episode.steps());
+        for (Index step = 0; double& reward : rewards) reward = episode.reward(step++);
+        return rewards;
+      });
 }
 
 }  // namespace canter::python

@@ -121,6 +121,7 @@ RESULTS = {
     "acrobot": gymnasium_result(canter.PPO, "Acrobot-v1", 500_000, -90),
     "pendulum": gymnasium_result(canter.PPO, "Pendulum-v1", 300_000, -200),
     "lunar-lander": gymnasium_result(canter.PPO, "LunarLander-v3", 1_000_000, 200),
+    "door-key": gymnasium_result(canter.PPO, "minigrid:MiniGrid-DoorKey-5x5-v0", 500_000, 0.9, 3),
     "a2c-cartpole": gymnasium_result(canter.A2C, "CartPole-v1", 500_000, 475),
     **spread_results([5, 5, 5], -230),
     **spread_results([6, 6, 6, 6, 6], -460),

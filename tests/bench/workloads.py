@@ -1,9 +1,12 @@
 """What speed.py times: each workload as Canter runs it, and as its peers do."""
 
 import math
+import os
 import re
 import shlex
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -229,6 +232,28 @@ class Workload:
     least_runs: int = 1
 
 
+def canter_defaults(threads, busy, seed):
+    """With `busy`, beside a spinning process for each core."""
+    spin = [sys.executable, "-c", "while True: pass"]
+    others = [subprocess.Popen(spin) for _ in os.sched_getaffinity(0) if busy]
+    try:
+        return timed(canter.PPO("cartpole", threads=threads, seed=seed), 200_000)
+    finally:
+        for process in others:
+            process.kill()
+
+
+def canter_wide(is_loaded, seed):
+    def made():
+        return canter.PPO("cartpole", hidden=[2048, 2048], seed=seed)
+
+    with tempfile.TemporaryDirectory() as folder:
+        made().save(Path(folder, "policy"))
+        began = time.perf_counter()
+        canter.load(Path(folder, "policy")) if is_loaded else made()
+        return {"seconds": time.perf_counter() - began}
+
+
 def workloads(rltools, rltools_avx2):
     """By name. Each peer that is no package is a command, or None."""
     rltools, rltools_avx2 = (
@@ -258,6 +283,16 @@ def workloads(rltools, rltools_avx2):
             program("cartpole", 256, 2),
             {"the same on one": program("cartpole", 256, 1)},
             least_return=200,
+        ),
+        "spare-threads": Workload(
+            "PPO at its defaults, CartPole, 200,000 steps, threads=1",
+            partial(canter_defaults, 1, False),
+            {"threads=16": partial(canter_defaults, 16, False)},
+        ),
+        "busy": Workload(
+            "The same, with every core busy",
+            partial(canter_defaults, 1, True),
+            {"threads=2": partial(canter_defaults, 2, True)},
         ),
         "environments": Workload(
             "The same steps on one thread, in 256 environments",
@@ -289,6 +324,16 @@ def workloads(rltools, rltools_avx2):
                     canter_spread, [100] * 3, 4_000, sharing=np.repeat(range(3), 100)
                 )
             },
+        ),
+        "ids": Workload(
+            "The same with one network and ids, by 300 agents",
+            partial(canter_spread, [100] * 3, 4_000, sharing="full+id"),
+            {"by 3,000": partial(canter_spread, [1000] * 3, 400, sharing="full+id")},
+        ),
+        "wide": Workload(
+            "Making PPO with hidden=[2048, 2048]",
+            partial(canter_wide, False),
+            {"loading it": partial(canter_wide, True)},
         ),
         "rung": Workload(
             "PPO, Rung, 256-256, batch 1,024, 4 epochs, 32,768 decisions",

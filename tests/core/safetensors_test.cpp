@@ -84,9 +84,37 @@ TEST_CASE("a failed write leaves the old file, and nothing beside it") {
     abandoned.write(std::as_bytes(std::span("half")));
   }
   CHECK(contents(folder / "a") == before);
-  CHECK_THROWS_WITH(write_safetensors(folder / "missing/a", small_file()), has("No such file"));
+  CHECK_THROWS_WITH(write_safetensors(folder / "a/b", small_file()), has("Not a directory"));
   CHECK_THROWS_WITH(write_safetensors(folder / ".", small_file()), has("not a regular file"));
   CHECK(folder.files() == 1);
+}
+
+TEST_CASE("very many tensors are packed, and come back as they were") {
+  const Folder folder;
+  SavedFile file;
+  Rng rng;
+  for (int i = 0; i < 20'001; ++i) {
+    Tensor& tensor = file.tensors[fmt::format("{}/{}", i == 0 ? "policy" : "envs", i)] =
+        Tensor(static_cast<DType>(rng.below(6)), {rng.below(3), rng.below(3)});
+    std::ranges::generate(tensor.bytes(), [&] { return static_cast<std::byte>(rng()); });
+  }
+  write_safetensors(folder / "many", file);
+  CHECK(std::filesystem::file_size(folder / "many") < 1'500'000);
+  CHECK(read_safetensors(folder / "many").tensors == file.tensors);
+}
+
+TEST_CASE("an index that does not fit its packed tensors is refused") {
+  const Folder folder;
+  SavedFile file;
+  using Numbers = std::vector<std::int64_t>;
+  const Numbers index =
+      GENERATE(Numbers{1, 0}, Numbers{9, 0, 1, 1}, Numbers{1, 7, 1, 1}, Numbers{1, 0, -1},
+               Numbers{1, 0, 1, 5}, Numbers{1, 0, 2, -2, -2}, Numbers{1, 0, 2, INT64_MAX, 4});
+  file.tensors = {{"packed/index", Tensor::of<std::int64_t>(index, {std::ssize(index)})},
+                  {"packed/names", Tensor(DType::uint8, {1})},
+                  {"packed/data", Tensor(DType::uint8, {4})}};
+  write_safetensors(folder / "wrong", file);
+  CHECK_THROWS_AS(read_safetensors(folder / "wrong"), FileError);
 }
 
 }  // namespace canter::test

@@ -23,6 +23,7 @@ void write_as_it_is(Bytes bytes) {
 void write(Bytes bytes, Edits& edits, SavedFile good) {
   if (bytes.size() > 8 && bytes[8] == '{') return write_as_it_is(bytes);
   edits.apply(good);
+  std::filesystem::remove(scratch_file());  // or a longer run would be kept beside it
   write_safetensors(scratch_file(), good);
 }
 
@@ -36,6 +37,7 @@ bool accepts(const Read& read) try {
 
 /// What was accepted must be safe to go on with. An update may have been made endless.
 void go_on(Learner& learner, VecEnv& envs) {
+  learner.set_warning_handler({});
   learner.set_heartbeat([beats = 0]() mutable {
     if (++beats > 12) fail<Error>("enough");
   });
@@ -82,6 +84,7 @@ std::vector<Kind> kinds() {
                 1, {}, tasks::RungOptions{.encoding = tasks::RungEncoding::compact});
           },
           {.n_steps = 8, .n_epochs = 5, .hidden = small, .pool_size = 2, .pool_interval = 10}),
+      kind_of<PPO>([] { return vectorize<tasks::Spread>(1); }, {.n_steps = 8, .hidden = small}),
       kind_of<DQN>([] { return vectorize<tasks::CartPole>(2); }, {.buffer_size = 30,
                                                                   .learning_starts = 0,
                                                                   .batch_size = 4,
@@ -102,6 +105,7 @@ std::vector<Kind> kinds() {
 
 SavedFile demonstrations_of(EnvPool envs) {
   RandomPolicy player;
+  std::filesystem::remove(scratch_file());
   demonstrate(player, envs, {.episodes = 2}).save(scratch_file());
   return read_safetensors(scratch_file());
 }

@@ -20,7 +20,7 @@ struct Gatherer {
   void step(std::optional<int> choice = {}) {
     experience.act(envs.batch(), acting_rows(envs.batch(), rows), rng, actions);
     if (choice) actions.set(rows[0], *choice);
-    experience.observe(envs.step(actions), [&](const Transition& t) { closed.push_back(t); });
+    std::ranges::copy(experience.observe(envs.step(actions)), std::back_inserter(closed));
   }
 
   /// The returns of the entries that are ready, with every value taken as `value`.
@@ -28,7 +28,7 @@ struct Gatherer {
     experience.cut(envs.batch(), whole_episodes);
     Rollout& rollout = experience.rollout(0);
     rollout.samples.values.vector() = value;
-    rollout.estimate(gamma, 1, 1);
+    rollout.estimate(gamma, 1, {});
     std::vector<float> result;
     for (const int slot : rollout.ready()) result.push_back(rollout.samples.returns.vector()[slot]);
     experience.carry_over();
@@ -42,7 +42,7 @@ struct Gatherer {
   Experience experience;
   Actions actions;
   std::vector<int> rows;
-  std::vector<Transition> closed;
+  std::vector<Earning> closed;
 };
 
 }  // namespace
@@ -70,7 +70,7 @@ TEST_CASE("rewards that arrive on another's turn reach the right decision") {
   Gatherer gatherer(vectorize<TicTacToe>(1));
   for (const int square : {0, 3, 1, 4, 2}) gatherer.step(square);
   std::array<std::vector<float>, 2> rewards;
-  for (const Transition& closed : gatherer.closed) rewards.at(closed.row).push_back(closed.reward);
+  for (const Earning& closed : gatherer.closed) rewards.at(closed.row).push_back(closed.reward);
   CHECK(rewards[0] == std::vector{0.0F, 0.0F, 1.0F});
   CHECK(rewards[1] == std::vector{0.0F, -1.0F});
   CHECK(gatherer.closed[3].ending == Ending::terminated);

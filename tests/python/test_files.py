@@ -82,7 +82,7 @@ def test_missing_and_foreign_files(tmp_path):
     with pytest.raises(canter.FileError, match="Canter did not write it"):
         canter.load(tmp_path / "foreign")
     with pytest.raises(canter.FileError, match="cannot write"):
-        canter.PPO("cartpole").save(tmp_path / "missing" / "policy")
+        canter.PPO("cartpole").save(tmp_path / "foreign" / "policy")
 
 
 def test_a_users_state_comes_back_as_it_was():

@@ -43,7 +43,23 @@ def test_a_file_answers_as_it_did_and_trains_on(name, tmp_path):
 def test_a_checkpoint_opens_whole(name, tmp_path):
     canter.load(FILES / name, env_for(name)).checkpoint(tmp_path / "again")
     saved, again = map(safetensors.numpy.load_file, (FILES / name, tmp_path / "again"))
+    for part in [x for x in saved if "/inputs/" in x and "-ids-" in name]:  # now kept apart
+        ids = again[part.replace("inputs/0", "ids")].ravel()
+        again[part] = np.hstack([again[part], np.eye(3)[ids]])
+    for part in [x for x in saved if "/frames/" in x and "-gears-" in name]:  # now float64
+        again[part] = again[part].view(np.float64).astype(np.float32).view(np.uint8)
     assert [x for x in saved if not np.array_equal(saved[x], again.get(x))] == []
+
+
+@pytest.mark.parametrize("kind", ["motor", "dim", "gears"])
+def test_an_agent_with_todays_defaults_takes_on_a_files_units(kind):
+    name = f"policy-{kind}-1.safetensors"
+    learner = canter.DQfD if kind == "gears" else canter.PPO
+    shape = {"conv": [[2, 3, 2]]} if kind == "dim" else {}
+    restored = learner(env_for(name), hidden=[8], **shape).restore(FILES / name)
+    copied = learner(env_for(name), hidden=[8], **shape).copy_from(canter.load(FILES / name))
+    assert_answers_as_released(restored, name)
+    assert_answers_as_released(copied, name)
 
 
 def test_a_policy_still_balances_and_a_run_keeps_its_counts():

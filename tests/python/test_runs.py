@@ -61,6 +61,19 @@ def test_the_three_logs_hold_the_reports_and_go_on_after_a_resume(tmp_path):
     )
 
 
+def test_a_histogram_has_the_extremes_and_the_sums_of_its_data(tmp_path):
+    agent = canter.A2C("acrobot").learn(
+        40, progress=False, callback=canter.TensorBoardLog(tmp_path)
+    )
+    events = EventAccumulator(str(tmp_path), {"histograms": 0}).Reload()
+    actions = events.Histograms("actions")[-1].histogram_value
+    _, ones, twos = agent.histograms["actions"][0]
+    assert (actions.min, actions.max, actions.num) == (0, 2, 40)
+    assert (actions.sum, actions.sum_squares) == (ones + 2 * twos, ones + 4 * twos)
+    likelihoods = events.Histograms("action_probability")[-1].histogram_value
+    assert 0.32 < likelihoods.min <= likelihoods.sum / 40 <= likelihoods.max < 0.345
+
+
 def test_names_stay_text(tmp_path):
     agent = canter.Agent(Chatty(), "cartpole")
     agent.learn(8, progress=False, callback=[canter.JsonLinesLog(tmp_path / "log.jsonl")])

@@ -96,7 +96,7 @@ TEST_CASE("resume says how much of the run it brought back") {
 TEST_CASE("a saved policy acts as it did, and within its Discrete's range") {
   const Folder folder;
   auto envs = vectorize<Cue>(4, {}, Space::discrete(3, -20));
-  PPO ppo(envs.spec(), {.learning_rate = 1e-2, .n_steps = 32});
+  PPO ppo(envs.spec(), {.learning_rate = 1e-3, .n_steps = 32});
   train(ppo, envs, {.steps = 1000});
   ppo.save(folder / "policy");
   const EvaluateOptions sampled{.episodes = 200, .deterministic = false};
@@ -122,7 +122,7 @@ TEST_CASE("a file that does not fit is refused, and changes nothing") {
           "critic_hidden [64,32], not null");
   refuses(PPO(envs.spec(), {.hidden = {64, 64, 64}}), poles(2), "hidden [64,64,64], not [64,64]");
   refuses(PPO(envs.spec(), {.activation = Activation::relu}), poles(2), "activation \"relu\"");
-  refuses(PPO(poles(3).spec()), poles(3), "3 environments, not 2");
+  refuses(PPO(envs.spec(), {.optimizer = OptimizerKind::rmsprop}), poles(2), "\"rmsprop\", not");
   refuses(A2C(envs.spec()), poles(2), "a run of A2C");
   refuses(PPO(tasks::Acrobot().spec()), vectorize<tasks::Acrobot>(1), "observes Box([6]");
   CHECK_THROWS_WITH(load<A2C>(folder / "other"), has("saved by PPO"));

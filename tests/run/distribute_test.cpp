@@ -46,7 +46,7 @@ TEMPLATE_TEST_CASE("two ranks of a C++ host learn one policy", "", A2C, PPO, DQN
   Neighbour::Table table;
   const auto run = [&](int rank) {
     auto envs = vectorize<Cue>(4 + rank, {}, Space::discrete(3));
-    TestType learner(envs.spec(), {.learning_rate = 1e-2, .n_steps = 16, .seed = rank});
+    TestType learner(envs.spec(), {.learning_rate = 1e-3, .n_steps = 16, .seed = rank});
     distribute(learner, envs, std::make_shared<Neighbour>(table, rank));
     train(learner, envs, {.steps = 2000});
     return std::pair(learner.policy().parameters(), evaluate(learner.policy(), envs).mean);

@@ -47,7 +47,7 @@ TEST_CASE("each level of the log adds its lines") {
   const std::string text(std::istreambuf_iterator<char>(file), {});
   CHECK(std::ranges::count(text, '\n') == count);
   CHECK(text.starts_with("step 3: episode, return 3, length 3\n"));
-  CHECK_THROWS_AS(TextLog(level, folder / "no/such/folder"), FileError);
+  CHECK_THROWS_AS(TextLog(level, folder / "log/is/no/folder"), FileError);
 }
 
 }  // namespace canter::test

@@ -42,7 +42,7 @@ TEST_CASE("DQfD's gradient is autograd's, on both engines") {
     minibatch.slots.push_back(slot);
     minibatch.weights.push_back(0.5F + rng.uniform());
   }
-  trainer.backpropagate(store, minibatch, 2);
+  trainer.backpropagate(store, minibatch, {.huber_delta = 1, .margin = options.margin}, 2);
 
   using Leaves = std::map<std::string, torch::Tensor>;
   const auto leaves_of = [](const NamedTensors& tensors) {

@@ -1,8 +1,6 @@
 """What the core asks of a Python environment. Each step is one call, to keep it cheap."""
 
-import inspect
 import json
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -149,15 +147,6 @@ def mask_method(env: Any) -> Any:
     if not env.has_wrapper_attr("action_masks"):
         return None
     return method_of(env, "action_masks") or (lambda: env.get_wrapper_attr("action_masks"))
-
-
-def warn(*remarks: str) -> None:
-    """Warns at the user's own line, however deep in Canter this is."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("canter."):
-        frame, level = frame.f_back, level + 1
-    for remark in remarks:
-        warnings.warn(remark, stacklevel=level)
 
 
 def time_limit(env: Any) -> int:

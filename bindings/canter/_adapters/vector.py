@@ -18,10 +18,10 @@ from canter._adapters.base import (
     layers_of,
     make_spec,
     readable,
-    warn,
 )
 from canter._adapters.sb3 import as_gymnasiums
 from canter._adapters.team import SIGNS_OF_A_TEAM, has_tuples
+from canter._errors import warn
 
 Info = dict[str, Any]
 # The observations' arrays, the masks (or None), and which environments must act.

@@ -39,11 +39,16 @@ void Archive::transfer(std::string_view name, Tensor& tensor, Rows rows) const {
   const Tensor& saved = read(name);
   Shape shape = tensor.shape();
   if (rows == Rows::any) shape[0] = saved.rows();
-  if (saved.dtype() != tensor.dtype() || saved.shape() != shape) {
+  const bool widens = saved.dtype() == DType::float32 && tensor.dtype() == DType::float64;
+  if ((saved.dtype() != tensor.dtype() && !widens) || saved.shape() != shape) {
     fail_mismatch(path(name), saved, tensor.dtype(), shape);
   }
   tensor.resize(saved.rows());
-  std::ranges::copy(saved.bytes(), tensor.bytes().begin());
+  if (widens) {
+    std::ranges::copy(saved.values<float>(), tensor.values<double>().begin());
+  } else {
+    std::ranges::copy(saved.bytes(), tensor.bytes().begin());
+  }
 }
 
 void Archive::transfer(std::string_view name, DType dtype, std::span<std::byte> bytes) const {

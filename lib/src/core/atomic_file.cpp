@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "canter/core/error.hpp"
+#include "canter/core/paths.hpp"
 
 namespace canter {
 
@@ -16,12 +17,13 @@ namespace fs = std::filesystem;
 AtomicFile::AtomicFile(const fs::path& path) {
   // Write through a symbolic link, and never rename over a device or a folder.
   std::error_code error;
-  path_ = fs::weakly_canonical(fs::absolute(path, error), error);
+  path_ = fs::weakly_canonical(fs::absolute(expand_home(path), error), error);
   if (error) fail<FileError>("cannot write '{}': {}", path.string(), error.message());
   const fs::file_status old = fs::status(path_, error);
   if (fs::exists(old) && !fs::is_regular_file(old)) {
     fail<FileError>("cannot write '{}': it is not a regular file", path.string());
   }
+  fs::create_directories(path_.parent_path(), error);  // if it fails, so does the draft
   draft_ = path_.parent_path() / fmt::format(".canter-{:08x}.draft", std::random_device()());
   descriptor_ = ::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_with_errno();
@@ -52,11 +54,7 @@ void AtomicFile::commit() {
   ::close(folder);
 }
 
-void prepare_to_write(const fs::path& path) {
-  std::error_code reported_by_the_draft;
-  fs::create_directories(path.parent_path(), reported_by_the_draft);
-  const AtomicFile draft(path);
-}
+void prepare_to_write(const fs::path& path) { const AtomicFile draft(path); }
 
 void AtomicFile::fail_with_errno() const {
   const std::string reason = std::generic_category().message(errno);

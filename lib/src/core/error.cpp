@@ -1,10 +1,11 @@
 #include "canter/core/error.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <cstdio>
 #include <numeric>
 #include <vector>
+
+#include "canter/core/machine.hpp"
 
 namespace canter {
 namespace {
@@ -40,12 +41,12 @@ void fail_unknown(std::string_view what, std::string_view name,
 void require_memory(double bytes, std::string_view what) {
   constexpr double gigabyte = 1e9;
   if (bytes < 0.1 * gigabyte) return;  // not worth a system call
-  const double installed =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (bytes > installed) {
-    fail("{} needs {:.1f} GB, and this machine has {:.1f} GB", what, bytes / gigabyte,
-         installed / gigabyte);
+  if (const MemoryLimit limit = usable_memory(); bytes > limit.bytes) {
+    fail("{} needs {:.1f} GB, and {} {:.1f} GB", what, bytes / gigabyte, limit.source,
+         limit.bytes / gigabyte);
   }
 }
+
+void print_warning(const std::string& message) { fmt::print(stderr, "\nCanter: {}\n", message); }
 
 }  // namespace canter

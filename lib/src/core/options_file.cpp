@@ -3,6 +3,8 @@
 #include <fstream>
 #include <set>
 
+#include "canter/core/paths.hpp"
+
 namespace canter {
 
 Json parse_options(std::string_view text) {
@@ -34,7 +36,7 @@ Json parse_options(std::string_view text) {
 
 Json read_options(const std::filesystem::path& path) try {
   constexpr std::streamsize max_bytes = 16'000'000;
-  std::ifstream stream(path, std::ios::binary);
+  std::ifstream stream(expand_home(path), std::ios::binary);
   std::string text;
   for (std::array<char, 4096> chunk{}; stream && std::ssize(text) <= max_bytes;) {
     text.append(chunk.data(), stream.read(chunk.data(), chunk.size()).gcount());

@@ -7,6 +7,10 @@
 
 #include "canter/core/atomic_file.hpp"
 #include "canter/core/crc32c.hpp"
+#include "canter/core/paths.hpp"
+#include "core/earlier_work.hpp"
+#include "core/file_versions.hpp"
+#include "core/packing.hpp"
 
 namespace canter {
 namespace {
@@ -104,55 +108,82 @@ std::vector<Placement> read_placements(const Header& header, std::uint64_t data_
   return placements;
 }
 
-SavedFile read_stream(std::istream& stream, std::uint64_t file_bytes) {
-  const auto read = [&](std::span<std::byte> bytes) {
-    if (!stream.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
-      fail<FileError>("it is cut short");
-    }
-  };
+void read_into(std::span<std::byte> bytes, std::istream& stream) {
+  if (!stream.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
+    fail<FileError>("it is cut short");
+  }
+}
+
+/// Leaves the stream at the data.
+Header read_header(std::istream& stream, std::uint64_t file_bytes) {
   std::uint64_t header_bytes = 0;
-  read(std::as_writable_bytes(std::span(&header_bytes, 1)));
+  read_into(std::as_writable_bytes(std::span(&header_bytes, 1)), stream);
   if (header_bytes > max_header_bytes || stream.peek() != '{') {
     fail<FileError>("it is not a safetensors file");
   }
   if (header_bytes > file_bytes - 8) fail<FileError>("it is cut short");
   std::string text(header_bytes, ' ');
-  read(std::as_writable_bytes(std::span(text)));
+  read_into(std::as_writable_bytes(std::span(text)), stream);
   check_nesting(text);
-  const Header header = Header::parse(text);
+  return Header::parse(text);
+}
 
+Json parse_description(const std::string& text) {
+  check_nesting(text);
+  return Json::parse(text);
+}
+
+/// Of any version. It is null if there is no file of Canter's.
+Json description_at(const std::filesystem::path& path) try {
+  const std::uint64_t file_bytes = std::filesystem::file_size(path);
+  std::ifstream stream(path, std::ios::binary);
+  return parse_description(read_header(stream, file_bytes).at("__metadata__").at("description"));
+} catch (const std::exception&) {
+  return {};
+}
+
+int version_named(const std::string& name) {
+  for (int version = 1; version <= SavedFile::version; ++version) {
+    if (name == std::to_string(version)) return version;
+  }
+  fail<FileError>("it has format version {}, and this Canter reads up to {}: upgrade Canter", name,
+                  SavedFile::version);
+}
+
+SavedFile read_stream(std::istream& stream, std::uint64_t file_bytes) {
+  const Header header = read_header(stream, file_bytes);
   const auto metadata = header.find("__metadata__");
   if (metadata == header.end() || !metadata->contains("canter_version")) {
     fail<FileError>("it is a safetensors file, but Canter did not write it");
   }
-  if (const auto version = metadata->at("canter_version").get<std::string>();
-      version != std::to_string(SavedFile::version)) {
-    fail<FileError>("it has format version {}, and this Canter reads version {}: upgrade Canter",
-                    version, SavedFile::version);
-  }
+  const int version = version_named(metadata->at("canter_version"));
 
   SavedFile file;
-  for (Placement& placement : read_placements(header, file_bytes - 8 - header_bytes)) {
+  for (Placement& placement : read_placements(header, file_bytes - stream.tellg())) {
     Tensor tensor(placement.dtype, std::move(placement.shape));
-    read(tensor.bytes());
+    read_into(tensor.bytes(), stream);
     file.tensors.emplace(std::move(placement.name), std::move(tensor));
   }
   const auto description = metadata->at("description").get<std::string>();
   if (metadata->at("crc32c") != checksum(description, file.tensors)) {
     fail<FileError>("its checksum is wrong, so it was damaged or altered after it was saved");
   }
-  check_nesting(description);
-  file.description = Json::parse(description);
+  file.description = parse_description(description);
+  unpack(file.tensors);
+  migrate(file, version);
   return file;
 }
 
 }  // namespace
 
 void write_safetensors(const std::filesystem::path& path, const SavedFile& file) {
+  const NamedTensors few = needs_packing(file.tensors) ? packed(file.tensors) : NamedTensors();
+  const NamedTensors& tensors = few.empty() ? file.tensors : few;
+
   // Widest first, so that every tensor is aligned for readers that map the file.
   std::vector<const NamedTensors::value_type*> order;
-  order.reserve(file.tensors.size());
-  for (const auto& entry : file.tensors) order.push_back(&entry);
+  order.reserve(tensors.size());
+  for (const auto& entry : tensors) order.push_back(&entry);
   std::ranges::stable_sort(order, std::greater{},
                            [](const auto* entry) { return size_of(entry->second.dtype()); });
 
@@ -160,7 +191,7 @@ void write_safetensors(const std::filesystem::path& path, const SavedFile& file)
   Header header{{"__metadata__",
                  {{"canter_version", std::to_string(SavedFile::version)},
                   {"description", description},
-                  {"crc32c", checksum(description, file.tensors)}}}};
+                  {"crc32c", checksum(description, tensors)}}}};
   std::size_t offset = 0;
   for (const auto* entry : order) {
     const auto& [name, tensor] = *entry;
@@ -182,13 +213,13 @@ void write_safetensors(const std::filesystem::path& path, const SavedFile& file)
   output.write(std::as_bytes(std::span(&header_bytes, 1)));
   output.write(bytes_of(text));
   for (const auto* entry : order) output.write(entry->second.bytes());
-  output.commit();
+  commit_beside_earlier_work(output, file, description_at(output.path()));
 }
 
 SavedFile read_safetensors(const std::filesystem::path& path) {
   try {
-    const std::uint64_t file_bytes = std::filesystem::file_size(path);
-    std::ifstream stream(path, std::ios::binary);
+    const std::uint64_t file_bytes = std::filesystem::file_size(expand_home(path));
+    std::ifstream stream(expand_home(path), std::ios::binary);
     if (!stream) throw std::system_error(errno, std::generic_category());
     return read_stream(stream, file_bytes);
   } catch (const std::system_error& error) {

@@ -27,16 +27,30 @@ Index checked_size(Space::Kind kind, const Shape& shape) {
 }
 
 /// JSON has no infinity, so an open bound is null.
-Json write_bounds(std::span<const float> bounds) {
+Json write_bounds(std::span<const double> bounds) {
   Json json = Json::array();
-  for (const float bound : bounds) json.push_back(is_finite(bound) ? Json(bound) : Json());
+  for (const double bound : bounds)
+    json.push_back(is_finite(static_cast<float>(bound)) ? Json(bound) : Json());
   return json;
 }
 
-std::vector<float> read_bounds(const Json& json, float open) {
-  std::vector<float> bounds;
-  for (const Json& bound : json) bounds.push_back(bound.is_null() ? open : bound.get<float>());
+std::vector<double> read_bounds(const Json& json, float open) {
+  std::vector<double> bounds;
+  for (const Json& bound : json) bounds.push_back(bound.is_null() ? open : bound.get<double>());
   return bounds;
+}
+
+void drop_repeats(std::vector<double>& bounds) {
+  if (std::ranges::count(bounds, bounds.front()) == std::ssize(bounds)) bounds.resize(1);
+}
+
+void round_toward(float inward, std::vector<double>& bounds) {
+  for (double& bound : bounds) {
+    const auto rounded = static_cast<float>(bound);
+    bound = (inward > 0 ? rounded < bound : rounded > bound) ? std::nextafter(rounded, inward)
+                                                             : rounded;
+  }
+  drop_repeats(bounds);
 }
 
 }  // namespace
@@ -54,15 +68,28 @@ Space Space::box(std::vector<float> low, std::vector<float> high) {
 }
 
 Space Space::of_bounds(std::vector<float> low, std::vector<float> high, Shape shape, DType dtype) {
-  if (dtype != DType::float32 && dtype != DType::uint8) {
-    fail("a Box is stored as float32 or uint8, not as {}", canter::name_of(dtype));
+  return of_numbers({low.begin(), low.end()}, {high.begin(), high.end()}, std::move(shape), dtype);
+}
+
+Space Space::precise_box(std::vector<double> low, std::vector<double> high, Shape shape) {
+  return of_numbers(std::move(low), std::move(high), std::move(shape), DType::float64);
+}
+
+Space Space::of_numbers(std::vector<double> low, std::vector<double> high, Shape shape,
+                        DType dtype) {
+  if (!is_real(dtype) && dtype != DType::uint8) {
+    fail("a Box is stored as float32, float64 or uint8, not as {}", canter::name_of(dtype));
   }
   const Index size = checked_size(Kind::box, shape);
-  for (std::vector<float>* bounds : {&low, &high}) {
+  for (std::vector<double>* bounds : {&low, &high}) {
     if (bounds->size() != 1 && std::ssize(*bounds) != size) {
       fail("a Box of shape {} needs 1 or {} bounds, not {}", shape, size, bounds->size());
     }
-    if (std::ranges::count(*bounds, bounds->front()) == size) *bounds = {bounds->front()};
+    for (double& bound : *bounds) {
+      const auto rounded = static_cast<float>(bound);  // past its range, a bound is open
+      if (dtype != DType::float64 || !is_finite(rounded)) bound = rounded;
+    }
+    drop_repeats(*bounds);
   }
   const Index distinct = std::max(std::ssize(low), std::ssize(high));
   Space space(Node{.kind = Kind::box,
@@ -72,8 +99,8 @@ Space Space::of_bounds(std::vector<float> low, std::vector<float> high, Shape sh
                    .low = std::move(low),
                    .high = std::move(high)});
   for (Index i = 0; i < distinct; ++i) {
-    const float from = space.low(i);
-    const float to = space.high(i);
+    const double from = space.exact_low(i);
+    const double to = space.exact_high(i);
     const bool fits =
         dtype == DType::uint8 ? from >= 0 && to <= 255 : from != unbounded && to != -unbounded;
     if (!(from <= to) || !fits) {
@@ -82,6 +109,27 @@ Space Space::of_bounds(std::vector<float> low, std::vector<float> high, Shape sh
     }
   }
   return space;
+}
+
+Space Space::as_whole() const {
+  if (!is_real(dtype()))
+    fail("only a float32 or float64 Box can be marked whole, not {}", describe());
+  Node node = *node_;
+  node.is_whole = true;
+  for (double& bound : node.low) bound = std::ceil(bound);
+  for (double& bound : node.high) bound = std::floor(bound);
+  return Space(std::move(node));
+}
+
+Space Space::narrowed() const {
+  Node node = *node_;
+  for (auto& [key, entry] : node.entries) entry = entry.narrowed();
+  if (node.dtype == DType::float64) {
+    node.dtype = DType::float32;
+    round_toward(unbounded, node.low);
+    round_toward(-unbounded, node.high);
+  }
+  return Space(std::move(node));
 }
 
 Space Space::discrete(int n, int start) { return of_choices(Kind::discrete, {n}, {start}, {}); }
@@ -191,6 +239,7 @@ Json Space::to_json() const {
     json["low"] = write_bounds(node_->low);
     json["high"] = write_bounds(node_->high);
     if (is_stack()) json["stack"] = true;
+    if (is_whole()) json["whole"] = true;
   } else if (kind() == Kind::discrete || kind() == Kind::multi_discrete) {
     json["counts"] = node_->counts;
     json["starts"] = node_->starts;
@@ -215,9 +264,13 @@ Space Space::from_json(const Json& json) {
   auto shape = whole_numbers<Index>(json.at("shape"));
   if (kind == Kind::multi_binary) return multi_binary(std::move(shape));
   if (kind == Kind::box) {
-    const Space box =
-        of_bounds(read_bounds(json.at("low"), -unbounded), read_bounds(json.at("high"), unbounded),
-                  std::move(shape), json.at("dtype") == "uint8" ? DType::uint8 : DType::float32);
+    const Json& type = json.at("dtype");
+    Space box = of_numbers(read_bounds(json.at("low"), -unbounded),
+                           read_bounds(json.at("high"), unbounded), std::move(shape),
+                           type == "uint8"     ? DType::uint8
+                           : type == "float64" ? DType::float64
+                                               : DType::float32);
+    if (json.value("whole", false)) box = box.as_whole();
     return json.value("stack", false) ? box.as_stack() : box;
   }
   return of_choices(kind, whole_numbers<int>(json.at("counts")),

@@ -34,6 +34,20 @@ void Tensor::fail_dtype(DType asked) const {
   fail("an array of {} was used as one of {}", name_of(dtype_), name_of(asked));
 }
 
+bool Tensor::copy_row(Index to, const Tensor& source, Index from) {
+  if (source.width_ != width_) return false;
+  if (source.dtype_ == dtype_) {
+    std::ranges::copy(source.row_bytes(from), row_bytes(to).begin());
+  } else if (!is_real(dtype_) || !is_real(source.dtype_)) {
+    return false;
+  } else if (dtype_ == DType::float64) {
+    std::ranges::copy(source.row<float>(from), row<double>(to).begin());
+  } else {
+    std::ranges::copy(source.row<double>(from), row<float>(to).begin());
+  }
+  return true;
+}
+
 void Tensor::gather(const Tensor& source, std::span<const int> indices) {
   resize(std::ssize(indices));
   const auto copy_rows = [&](auto bytes) {

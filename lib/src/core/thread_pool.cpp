@@ -7,13 +7,14 @@
 #include <utility>
 
 #include "canter/core/error.hpp"
+#include "canter/core/machine.hpp"
 
 namespace canter {
 namespace {
 
 /// Jobs come microseconds apart during training, far less than a wake-up takes, so spin before
 /// sleeping. Yielding now and then keeps that cheap when threads outnumber cores.
-void await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
+void await_change(const std::atomic<int>& value, int old) {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::microseconds(500);
   while (Clock::now() < deadline) {
@@ -34,9 +35,8 @@ ThreadPool::ThreadPool(int threads) : process_(getpid()) {
   }
   errors_.resize(threads);
   try {
-    for (int thread = 1; thread < threads; ++thread) {
-      workers_.emplace_back([this, thread] { serve(thread); });
-    }
+    while (std::ssize(workers_) + 1 < std::min(threads, usable_cores()))
+      workers_.emplace_back([this] { serve(); });
   } catch (...) {
     stop();
     throw;
@@ -46,25 +46,25 @@ ThreadPool::ThreadPool(int threads) : process_(getpid()) {
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
-  call_ = nullptr;
-  ++started_;
-  started_.notify_all();
+  unclaimed_ = -1;
+  unclaimed_.notify_all();
   for (std::thread& worker : workers_) process_ == getpid() ? worker.join() : worker.detach();
 }
 
-void ThreadPool::run(const void* job, Call call) {
-  if (process_ != getpid()) {
-    for (int thread = 0; thread < size(); ++thread) call(job, thread);
+void ThreadPool::run(int lanes, const void* job, Call call) {
+  if (workers_.empty() || process_ != getpid()) {
+    for (int lane = 0; lane < lanes; ++lane) call(job, lane);
     return;
   }
   const std::scoped_lock lock(busy_);
   job_ = job;
   call_ = call;
-  running_ = size() - 1;
-  ++started_;
-  started_.notify_all();
-  attempt(0);
-  for (std::uint32_t left = running_; left != 0; left = running_) await_change(running_, left);
+  lanes_ = lanes;
+  if (Clock::now() < alone_until_) {
+    for (int lane = 0; lane < lanes; ++lane) attempt(lane);
+  } else {
+    run_together();
+  }
 
   std::exception_ptr first;
   for (std::exception_ptr& error : errors_) {
@@ -74,20 +74,50 @@ void ThreadPool::run(const void* job, Call call) {
   if (first) std::rethrow_exception(first);
 }
 
-void ThreadPool::serve(int thread) {
-  for (std::uint32_t served = 0;; ++served) {
-    await_change(started_, served);
-    if (call_ == nullptr) return;
-    attempt(thread);
-    if (--running_ == 0) running_.notify_one();
+void ThreadPool::run_together() {
+  using namespace std::chrono_literals;
+  const auto began = Clock::now();
+  unfinished_ = lanes_ - 1;
+  unclaimed_ = lanes_ - 1;
+  unclaimed_.notify_all();
+  const auto woken = Clock::now();
+  attempt(0);
+  const int own = 1 + take_lanes();
+  const auto worked = Clock::now();
+  for (int left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
+  const auto ended = Clock::now();
+
+  // After a loss it works alone for 50 times as long, so trying again costs about 2%.
+  const auto alone = (worked - woken) * lanes_ / own;
+  saved_ = std::min<Clock::duration>(saved_ + alone - (ended - began), 20ms);
+  if (saved_ >= -200us) return;
+  alone_until_ = ended + std::min<Clock::duration>(-50 * std::exchange(saved_, {}), 1s);
+}
+
+int ThreadPool::take_lanes() {
+  int taken = 0;
+  for (int left = unclaimed_; left > 0;) {
+    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+    attempt(lanes_ - left);
+    if (--unfinished_ == 0) unfinished_.notify_one();
+    ++taken;
+    left = unclaimed_;
+  }
+  return taken;
+}
+
+void ThreadPool::serve() {
+  while (unclaimed_ >= 0) {
+    await_change(unclaimed_, 0);
+    take_lanes();
   }
 }
 
-void ThreadPool::attempt(int thread) noexcept {
+void ThreadPool::attempt(int lane) noexcept {
   try {
-    call_(job_, thread);
+    call_(job_, lane);
   } catch (...) {
-    errors_[thread] = std::current_exception();
+    errors_[lane] = std::current_exception();
   }
 }
 

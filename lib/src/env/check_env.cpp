@@ -14,9 +14,7 @@ void check_bounds(Observation seen, std::string_view what, std::string_view wher
   for (int field = 0; field < std::ssize(table.fields); ++field) {
     const Space& space = table.fields[field].second;
     for (Index i = 0; !space.is_discrete() && i < space.size(); ++i) {
-      const float value = space.dtype() == DType::uint8
-                              ? static_cast<float>(seen.array(field).as<std::uint8_t>()[i])
-                              : seen.array(field).values()[i];
+      const auto value = static_cast<float>(table.arrays[field].number(seen.row(), i));
       if (value < space.low(i) || value > space.high(i)) {
         fail("{} holds {} at index {}, outside its bounds [{}, {}] ({})",
              table.describe(what, field), value, i, space.low(i), space.high(i), where);

@@ -21,9 +21,9 @@ NamedNumbers EpisodeLog::means(const EnvSpec& spec) const {
   means["return"] /= n;
   means["length"] /= n;
   for (int agent = 0; spec.n_agents() > 1 && agent < spec.n_agents(); ++agent) {
-    means["return/" + spec.agents[agent].name] = returns[agent] / n;
+    means.append("return/" + spec.agents[agent].name, returns[agent] / n);
   }
-  for (const auto& [key, sum] : info_sums) means["info/" + key] = sum / info_counts[key];
+  for (const auto& [key, sum] : info_sums) means.append("info/" + key, sum / info_counts[key]);
   return means;
 }
 

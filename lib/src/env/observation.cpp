@@ -1,5 +1,7 @@
 #include "canter/env/observation.hpp"
 
+#include <cmath>
+
 namespace canter {
 
 Observations::Observations(const Space& of, Index rows, Index mask_width)
@@ -38,12 +40,16 @@ void Observations::fail_unusable(Index row, std::string_view what, std::string_v
         fail("{} holds {}, which is outside {} ({})", describe(what, i), values[*at],
              field.describe(), where);
       }
-    } else if (field.dtype() == DType::float32) {
-      const auto values = arrays[i].row<float>(row);
-      if (const auto at = std::ranges::find_if_not(values, is_finite); at != values.end()) {
-        fail<NumericError>("{} holds {} at index {} ({})", describe(what, i),
-                           describe_nonfinite(*at), at - values.begin(), where);
-      }
+    }
+    for (Index at = 0; is_real(field.dtype()) && at < field.size(); ++at) {
+      const double exact = arrays[i].number(row, at);
+      const auto value = static_cast<float>(exact);
+      if (is_finite(value)) continue;
+      fail<NumericError>("{} holds {} at index {} ({})", describe(what, i),
+                         std::isfinite(exact)
+                             ? fmt::format("{:g}, which is too large for float32,", exact)
+                             : describe_nonfinite(value),
+                         at, where);
     }
   }
   fail("{} changed while it was read ({})", what, where);

@@ -17,7 +17,19 @@ std::string signature(const AgentSpec& agent) {
                                  agent.action.describe());
   if (agent.action.is_discrete()) return text;
   const Json action = agent.action.to_json();
-  return fmt::format("{} from {} to {}", text, action["low"].dump(), action["high"].dump());
+  return fmt::format("{} from {} to {}{}", text, action["low"].dump(), action["high"].dump(),
+                     agent.action.is_whole() ? " in whole numbers" : "");
+}
+
+/// A difference of float32 against float64 is none, since a policy reads and writes either.
+bool plays_alike(AgentSpec a, AgentSpec b) {
+  if (a.has_spaces_of(b)) return true;
+  const bool narrows_actions = a.action.dtype() != b.action.dtype();
+  for (AgentSpec* agent : {&a, &b}) {
+    agent->observation = agent->observation.narrowed();
+    if (narrows_actions) agent->action = agent->action.narrowed();
+  }
+  return signature(a) == signature(b);
 }
 
 }  // namespace
@@ -54,8 +66,8 @@ void EnvSpec::check() const {
     if (!names.insert(name).second) fail("two agents are named '{}'", name);
     if (!action.is_array() || action.dtype() == DType::uint8) {
       fail(
-          "the action space {} is not supported: use a float32 Box, Discrete, MultiDiscrete or "
-          "MultiBinary",
+          "the action space {} is not supported: use a float32 or float64 Box, Discrete, "
+          "MultiDiscrete or MultiBinary",
           action.describe());
     }
   }
@@ -75,7 +87,7 @@ void EnvSpec::check_fits(const EnvSpec& other) const {
          fmt::join(agents | std::views::transform(&AgentSpec::name), ", "));
   }
   for (int i = 0; i < n_agents(); ++i) {
-    if (signature(agents[i]) != signature(other.agents[i])) {
+    if (!plays_alike(agents[i], other.agents[i])) {
       fail("the policy {}, but the environment's '{}' {}", signature(agents[i]),
            other.agents[i].name, signature(other.agents[i]));
     }

@@ -143,7 +143,7 @@ class NoOpStart final : public Repeater {
         if (options.noop_action != std::trunc(options.noop_action))
           fail("option 'noop_action' must be a whole number for {}", space.describe());
       } else {
-        std::ranges::fill(nothing_.at<float>(agent), options.noop_action);
+        nothing_.set(agent, std::vector(space.size(), options.noop_action));
       }
       check_action(space, nothing_[agent], {}, [] { return "option 'noop_action'"; });
     }

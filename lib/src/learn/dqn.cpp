@@ -8,7 +8,7 @@ void unless_set(std::optional<T>& option, const std::type_identity_t<T>& value) 
   if (!option) option = value;
 }
 
-DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec) {
+DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec, float huber_delta) {
   options = widen(with_defaults(narrow<QOptions>(options), spec), checked(options));
   if (options.prioritized && options.demo_share) {
     fail(
@@ -17,9 +17,7 @@ DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec) {
   }
   const bool images = options.conv.has_value();
   unless_set(options.learning_rate, images ? 1e-4 : 1e-3);
-  // With the usual 1, the few steps that end an episode cannot hold the values down, and on
-  // CartPole they grow without limit.
-  unless_set(options.huber_delta, 10);
+  if (!options.normalize_rewards) unless_set(options.huber_delta, huber_delta);
   unless_set(options.learning_starts, 1000);
   unless_set(options.batch_size, images ? 32 : 128);
   unless_set(options.n_steps, 1);
@@ -35,7 +33,6 @@ DQNOptions dqn_defaults(DQNOptions options, const EnvSpec& spec) {
 
 DQNOptions dqfd_defaults(DQNOptions options, const EnvSpec& spec) {
   if (!with_defaults(narrow<QOptions>(options), spec).conv) unless_set(options.learning_rate, 5e-4);
-  unless_set(options.huber_delta, 1);
   unless_set(options.learning_starts, 0);
   unless_set(options.n_steps, 10);
   unless_set(options.epsilon, 0.01);
@@ -58,8 +55,9 @@ std::shared_ptr<ReplayBuffer> buffer_for(const DQNOptions& options) {
 }  // namespace
 
 DQN::DQN(std::string_view own_name, const EnvSpec& spec, const DQNOptions& given,
-         const DQNOptions& options, const NetworkFactory& factory)
-    : NeuralLearner(own_name, spec, given, dqn_defaults(options, spec), factory),
+         const DQNOptions& options, float huber_delta, const NetworkFactory& factory)
+    : NeuralLearner(own_name, spec, given, dqn_defaults(options, spec, huber_delta), factory),
+      default_huber_delta_(huber_delta),
       store_(spec, options.buffer_size),
       buffer_(buffer_for(options)),
       trainer_(policy(), pool(), this->options()) {
@@ -67,12 +65,14 @@ DQN::DQN(std::string_view own_name, const EnvSpec& spec, const DQNOptions& given
 }
 
 DQfD::DQfD(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory& factory)
-    : DQN(name, spec, options, dqfd_defaults(options, spec), factory) {}
+    : DQN(name, spec, options, dqfd_defaults(options, spec), 1, factory) {}
 
 void DQN::add_demonstrations(const Demonstrations& demonstrations) {
   demonstrations.check_fits(policy().spec());
-  for (const Trajectory& episode : demonstrations.episodes())
+  for (const Trajectory& episode : demonstrations.episodes()) {
     store_.add_demonstration(episode, *buffer_);
+    rewards().track(episode);
+  }
   track(demonstrations.episodes());
 }
 
@@ -86,10 +86,15 @@ void DQN::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
 
 void DQN::play(const Batch& batch, std::span<const int> rows, Actions& actions) {
   policy().features().check(batch, rows);
-  policy().features().track(batch, rows, ranks());
+  policy().features().track(batch, rows, occasion(batch), ranks());
   policy().explore({.batch = batch, .rows = rows, .rng = rng()}, (*options().epsilon)(steps()),
                    actions);
   store_.act(batch, rows, actions);
+}
+
+std::string DQN::first_update_needs() {
+  return fmt::format("learning_starts, which is {}, and for a batch_size of {} transitions",
+                     *options().learning_starts, batch_size());
 }
 
 void DQN::update_targets(std::int64_t steps_before) {
@@ -125,24 +130,55 @@ void DQN::pretrain() {
   }
 }
 
+QTrainer::Units DQN::refresh_units() {
+  RewardScale scale = policy().normalizes_rewards() ? rewards().scale(ranks()) : RewardScale();
+  // Where rewards are rare the running return is small, but the values near them are not.
+  const double typical = scale.typical_reward;
+  scale.sum_of_squares = std::max(scale.sum_of_squares, scale.count * typical * typical);
+  policy().set_reward_scale(scale);
+
+  const auto& huber_delta = options().huber_delta;
+  return {.rewards = rewards().filter(scale, typical),
+          .output_scale = static_cast<float>(scale.unit() / typical),
+          .huber_delta =
+              huber_delta ? static_cast<float>(*huber_delta / typical) : default_huber_delta_,
+          .margin = options().margin.in(typical)};
+}
+
 void DQN::update(const TransitionStore& store, ReplayBuffer& buffer, float margin_coef) {
   heartbeat();
+  const QTrainer::Units units = refresh_units();
   auto& [slots, weights, errors] = minibatch_;
   slots.assign(batch_size(), -1);
   weights.assign(batch_size(), 1);
-  buffer.sample({.rng = rng(), .steps = steps(), .slots = slots, .weights = weights});
+  Rng drawn = rng();  // a copy, so that an interrupted update draws the same minibatch again
+  buffer.sample({.rng = drawn, .steps = steps(), .slots = slots, .weights = weights});
   for (const int slot : slots) {
     if (slot < 0 || slot >= store.size())
       fail("the replay buffer drew slot {}, but there are {}", slot, store.size());
   }
   try {
-    const QTrainer::Report report = trainer_.backpropagate(store, minibatch_, margin_coef, ranks());
+    const QTrainer::Report report = trainer_.backpropagate(store, minibatch_, units, margin_coef,
+                                                           ranks(), heartbeat_function());
     const float rate = (*options().learning_rate)(steps());
     record(report, &store == &store_ && store.demonstrations() > 0,
            trainer_.optimizers().descend(rate, rate, options().max_grad_norm, ranks()));
+  } catch (const NumericError&) {  // the same minibatch would only fail again
+    rng() = drawn;
+    trainer_.optimizers().clear_gradients();
+    throw;
   } catch (...) {
     trainer_.optimizers().clear_gradients();
     throw;
+  }
+  rng() = drawn;
+
+  const double typical = units.rewards.unit;
+  if (has_own_buffer_) {
+    for (float& error : errors) error *= static_cast<float>(typical);
+  } else if (options().prioritized) {
+    static_cast<PrioritizedReplay&>(*buffer_).set_epsilons(
+        options().priority_epsilon.in(typical), options().demo_priority_epsilon.in(typical));
   }
   buffer.update_priorities(slots, errors);
 }
@@ -153,21 +189,28 @@ const NamedNumbers& DQN::update_from(std::span<const Trajectory> trajectories) {
   // experience.
   TransitionStore outside(policy().spec(), 1);
   UniformReplay uniform;
-  for (const Trajectory& trajectory : trajectories) outside.add_demonstration(trajectory, uniform);
+  for (const Trajectory& trajectory : trajectories) {
+    heartbeat();
+    outside.add_demonstration(trajectory, uniform);
+  }
+  for (const Trajectory& trajectory : trajectories) rewards().track(trajectory);
   for (int step = 0; step < options().gradient_steps; ++step) update(outside, uniform, 0);
   const std::int64_t before = steps();
   count_as_seen(trajectories);
   update_targets(before);
+  give_warnings();
   return metrics();
 }
 
 void DQN::record(const QTrainer::Report& report, bool with_demonstrations, double gradient_norm) {
   NamedNumbers& metrics = record_update();
   metrics.clear();  // not every update has every loss
-  metrics["td_loss"] = report.td;
-  if (options().n_step_coef > 0) metrics["n_step_loss"] = report.n_step;
+  const RewardScale& scale = policy().reward_scale();
+  const double typical = scale.typical_reward;
+  metrics["td_loss"] = report.td * typical * typical;
+  if (options().n_step_coef > 0) metrics["n_step_loss"] = report.n_step * typical * typical;
   if (with_demonstrations) {
-    metrics["margin_loss"] = report.margin;
+    metrics["margin_loss"] = report.margin * typical;
     metrics["demo_share"] = report.demonstrations;
   }
   if (*options().weight_decay > 0) {
@@ -176,7 +219,8 @@ void DQN::record(const QTrainer::Report& report, bool with_demonstrations, doubl
       squares += policy().networks(group).networks[0]->squared_parameter_norm();
     metrics["l2_loss"] = squares / 2;
   }
-  metrics["mean_q"] = report.q;
+  metrics["mean_q"] = report.q * typical + scale.baseline_value;
+  diagnosis().check_values(std::abs(report.q) * typical, rewards().largest_return(), scale.unit());
   metrics["epsilon"] = (*options().epsilon)(steps());
   metrics["gradient_norm"] = gradient_norm;
   metrics["learning_rate"] = (*options().learning_rate)(steps());
@@ -212,7 +256,8 @@ void DQN::persist_training(const Archive& archive) {
   } else {
     archive("transitions", store_);
   }
-  archive("buffer", *buffer_);
+  // A run may turn to priorities, which then start equal.
+  if (has_own_buffer_ || archive.has("buffer/priorities")) archive("buffer", *buffer_);
 }
 
 }  // namespace canter

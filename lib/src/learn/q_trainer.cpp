@@ -40,7 +40,9 @@ QTrainer::Workspace QTrainer::make_workspace(int group, int thread) const {
 }
 
 QTrainer::Report QTrainer::backpropagate(const TransitionStore& store, Minibatch& minibatch,
-                                         float margin_coef, Communicator* ranks) {
+                                         const Units& units, float margin_coef, Communicator* ranks,
+                                         const std::function<void()>& heartbeat) {
+  units_ = units;
   deal(store, minibatch);
   minibatch.errors.resize(minibatch.slots.size());
   const float all_rows = optimizers_.count_rows(pieces_.group_rows(), ranks);
@@ -50,17 +52,19 @@ QTrainer::Report QTrainer::backpropagate(const TransitionStore& store, Minibatch
   const Shares shares{.td = 1 / all_rows, .margin = margin_coef / std::max(1.0F, shown)};
 
   std::ranges::fill(sums_, Report{});
-  pieces_.run([&](int thread, const Pieces::Piece& piece) {
-    Workspace& work = workspaces_(piece.group, thread);
-    const auto rows =
-        std::span(group_rows_[piece.group]).subspan(piece.slice.first, piece.slice.rows);
-    look_ahead(store, minibatch, rows, options_.n_step_coef ? 1 : *options_.n_steps, work,
-               work.targets);
-    if (options_.n_step_coef > 0)
-      look_ahead(store, minibatch, rows, *options_.n_steps, work, work.n_step_targets);
-    sums_[thread] = added(sums_[thread], losses(store, minibatch, rows, shares, work));
-    work.online.backward();
-  });
+  pieces_.run(
+      [&](int thread, const Pieces::Piece& piece) {
+        Workspace& work = workspaces_(piece.group, thread);
+        const auto rows =
+            std::span(group_rows_[piece.group]).subspan(piece.slice.first, piece.slice.rows);
+        look_ahead(store, minibatch, rows, options_.n_step_coef ? 1 : *options_.n_steps, work,
+                   work.targets);
+        if (options_.n_step_coef > 0)
+          look_ahead(store, minibatch, rows, *options_.n_steps, work, work.n_step_targets);
+        sums_[thread] = added(sums_[thread], losses(store, minibatch, rows, shares, work));
+        work.online.backward();
+      },
+      heartbeat);
 
   const Report total = total_of(sums_, ranks);
   require_finite(total.td + total.n_step + total.margin, "TD loss");
@@ -87,11 +91,13 @@ void QTrainer::look_ahead(const TransitionStore& store, const Minibatch& minibat
   work.windows.clear();
   for (int i = 0; const int row : rows) {
     const int slot = minibatch.slots[row];
-    store.read_next(work.windows.emplace_back(store.window(slot, n, options_.gamma)).last,
-                    {work.raw, 0});
+    store.read_next(
+        work.windows.emplace_back(store.window(slot, n, options_.gamma, units_.rewards)).last,
+        {work.raw, 0});
     policy_->features().encode(store.agent(slot), {work.raw, 0}, work.later, i++);
   }
-  const MatrixView valued = work.target.infer(work.later);
+  MatrixView valued = work.target.infer(work.later);
+  valued *= units_.output_scale;
   const MatrixView chosen = options_.double_q ? work.online.infer(work.later) : valued;
   targets.clear();
   for (Index i = 0; const auto& [reward, discount, last] : work.windows) {
@@ -108,7 +114,9 @@ QTrainer::Report QTrainer::losses(const TransitionStore& store, Minibatch& minib
     store.read(minibatch.slots[row], {work.raw, 0});
     policy_->features().encode(store.agent(minibatch.slots[row]), {work.raw, 0}, work.now, i++);
   }
-  const MatrixView q = work.online.forward(work.now);
+  // That scale is left out of the gradient, so that a norm or a decay means the same at any.
+  MatrixView q = work.online.forward(work.now);
+  q *= units_.output_scale;
   MatrixView gradient = work.online.gradient();
   gradient = 0;
 
@@ -118,7 +126,7 @@ QTrainer::Report QTrainer::losses(const TransitionStore& store, Minibatch& minib
     const int action = store.action(slot);
     const float weight = minibatch.weights[rows[i]];
     const auto td_loss = [&](float target, float coef) {
-      const auto [loss, slope] = huber_loss(q(i, action) - target, *options_.huber_delta);
+      const auto [loss, slope] = huber_loss(q(i, action) - target, units_.huber_delta);
       gradient(i, action) += coef * weight * slope * shares.td;
       return weight * loss;
     };
@@ -128,7 +136,7 @@ QTrainer::Report QTrainer::losses(const TransitionStore& store, Minibatch& minib
     if (slot < store.demonstrations()) {
       sum.margin +=
           weight * margin_loss(row_of(q, i), work.now.masks.row<std::uint8_t>(i), action,
-                               options_.margin, weight * shares.margin, row_of(gradient, i));
+                               units_.margin, weight * shares.margin, row_of(gradient, i));
     }
     sum.q += q(i, action);
     minibatch.errors[rows[i]] = std::abs(q(i, action) - work.targets[i]);

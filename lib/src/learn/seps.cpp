@@ -29,10 +29,24 @@ Split hold_out(const Tensor& transitions) {
   return split_by([](int row) { return row % SepsColumns::folds == 1; });
 }
 
+/// Clips what lies far outside nearly all of a sample of the column.
+void tame(Tensor& transitions, Index column) {
+  auto values = transitions.matrix().col(column);
+  std::vector<float> sample;
+  for (Index row = 0; row < values.size(); row += 1 + values.size() / 2000)
+    sample.push_back(values[row]);
+  std::ranges::sort(sample);
+  const float low = sample[sample.size() / 100];
+  const float high = sample[sample.size() - 1 - sample.size() / 100];
+  if (const float reach = 30 * (high - low); reach > 0)
+    values = values.max(low - reach).min(high + reach);
+}
+
 /// Brings the observed and the predicted columns to mean 0 and variance 1, and then the predicted
 /// observation's to a variance of 1 in all. So no choice of units, and no width of observation, can
 /// drown the reward.
 Tensor standardized(Tensor transitions, const SepsColumns& columns) {
+  for (Index i = SepsColumns::input; i < columns.width(); ++i) tame(transitions, i);
   RunningMoments moments(columns.width());
   for (Index row = 0; row < transitions.rows(); ++row) {
     moments.add(transitions.row<float>(row));
@@ -97,7 +111,7 @@ SelectiveSharing::SelectiveSharing(const EnvSpec& spec, const SepsOptions& optio
   const Layout layout(spec);
   for (const std::vector<int>& agents : layout.blocks()) {
     const AgentSpec& first = spec.agents[agents[0]];
-    const Encoder encoder(first.observation);
+    const Encoder encoder(first.observation, {.from_first = options.sharing_standardize});
     const SepsColumns columns{
         .observation_width = encoder.width(),
         .action_width = first.action.is_discrete() ? first.action.choices() : first.action.size()};
@@ -109,6 +123,7 @@ SelectiveSharing::SelectiveSharing(const EnvSpec& spec, const SepsOptions& optio
     blocks_.push_back(
         {.agents = agents,
          .encoder = encoder,
+         .action_scale = ActionScale(first.action, options.sharing_standardize),
          .columns = columns,
          .open = Tensor(DType::float32, {spec.n_envs * std::ssize(agents), columns.input_width()}),
          .transitions = Reservoir(options.sharing_capacity, columns.width())});
@@ -135,12 +150,13 @@ void SelectiveSharing::record_actions(const Batch& batch, std::span<const int> r
     Block& block = blocks_[place.block];
     if (block.agents.size() == 1) continue;
     const auto input = block.open.row<float>(place.index);
+    block.encoder.track(batch.observation(row));
     block.encoder.encode(batch.observation(row), input.data());
     float* action = input.data() + block.columns.observation_width;
     if (const Space& space = batch.spec().agents[place.agent].action; space.is_discrete()) {
       one_hot(space, actions[row].choices(), action);
     } else {
-      std::ranges::copy(actions[row].values(), action);
+      block.action_scale.as_sampled(actions[row], input.last(space.size()));
     }
     collector_.open(row, place.index);
   }
@@ -167,7 +183,9 @@ void SelectiveSharing::record_step(const Batch& batch, Rng& rng) {
       out.segment(columns.target(), columns.observation_width) -=
           out.segment(SepsColumns::input, columns.observation_width);
     }
-    out[columns.width() - 1] = closed.reward;
+    const double reward = collector_.exact_reward(closed);
+    if (first_reward_.empty()) first_reward_ = {options_.sharing_standardize ? reward : 0};
+    out[columns.width() - 1] = static_cast<float>(reward - first_reward_[0]);
   });
   for (int env = 0; env < std::ssize(folds_); ++env) {
     if (batch.episode_ended(env)) folds_[env] = static_cast<int>(episodes_++ % SepsColumns::folds);
@@ -231,10 +249,14 @@ void SelectiveSharing::persist(const Archive& archive) {
   archive("start", start_);
   archive.check(start_ >= never, "start");
   archive.count("episodes", episodes_);
-  archive("folds", folds_);
-  archive("collector", collector_);
+  if (archive.is_loading()) first_reward_ = {0};
+  if (archive.has("first_reward")) archive.resizable("first_reward", first_reward_);
+  const bool has_same_envs = archive.has_rows("folds", std::ssize(folds_));
+  if (has_same_envs) archive("folds", folds_);
+  if (has_same_envs) archive("collector", collector_);
   for (Index i = 0; i < std::ssize(blocks_); ++i) {
-    archive[i]("open", blocks_[i].open);
+    archive[i]("encoder", blocks_[i].encoder);
+    if (has_same_envs) archive[i]("open", blocks_[i].open);
     archive[i]("transitions", blocks_[i].transitions);
     const auto agents = blocks_[i].transitions.rows().matrix().col(SepsColumns::agent);
     archive.check((agents >= 0 && agents < static_cast<float>(blocks_[i].agents.size())).all(),

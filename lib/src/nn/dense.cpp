@@ -39,6 +39,7 @@ struct DenseTape final : Tape {
 
   int thread;
   Strided input{};
+  Inputs given{};
   Activations joined_inputs;
   SparseInput sparse_input;
   bool is_sparse = false;
@@ -57,6 +58,8 @@ class DenseNetwork final : public Network {
   /// repay reading the weights.
   Index piece_rows() const override { return layout().size < 32'768 ? 128 : 512; }
 
+  bool takes_ids() const override { return !layout().hidden.empty(); }
+
   std::unique_ptr<Tape> tape(int thread) const override {
     return std::make_unique<DenseTape>(spec(), thread);
   }
@@ -65,17 +68,19 @@ class DenseNetwork final : public Network {
     begin(inputs, workspace);
     auto& tape = static_cast<DenseTape&>(workspace);
     const Index rows = tape.rows();
+    tape.given = inputs;
+    const bool has_ids = !inputs.ids.empty();
     // The heads read padded rows, so with no hidden layer even a lone input is copied.
-    const bool in_place = inputs.size() == 1 && !layout().hidden.empty();
-    tape.input = in_place ? Strided{.data = static_cast<const float*>(inputs[0].data),
-                                    .row = inputs[0].width}
-                          : Strided(join(inputs, tape.joined_inputs.rows(rows)));
-
+    const bool in_place = has_ids || (inputs.size() == 1 && !layout().hidden.empty());
+    tape.input =
+        in_place ? strided(inputs[0]) : Strided(join(inputs, tape.joined_inputs.rows(rows)));
     tape.is_sparse =
         !layout().hidden.empty() &&
-        tape.sparse_input.assign(*kernels_, tape.input, rows, layout().hidden[0].inputs);
+        tape.sparse_input.assign(*kernels_, tape.input, rows,
+                                 has_ids ? inputs[0].width : layout().hidden[0].inputs);
 
-    for (std::size_t i = 0; i < layout().hidden.size(); ++i) {
+    if (has_ids) first_layer_with_ids(tape);
+    for (std::size_t i = has_ids ? 1 : 0; i < layout().hidden.size(); ++i) {
       const Layer& layer = layout().hidden[i];
       kernels_->multiply(
           {.a = input_of(i, tape),
@@ -85,7 +90,7 @@ class DenseNetwork final : public Network {
            .columns = padded(layer.outputs),
            .depth = layer.inputs,
            .start = Start::bias,
-           .finish = is_relu() ? Finish::relu : Finish::tanh,
+           .finish = activation(),
            .bias = parameters_.bias_of(layer),
            .many_zeros = i > 0 && is_relu(),
            .sparse_a = i == 0 && tape.is_sparse ? tape.sparse_input.by_row() : Lists{}});
@@ -156,6 +161,7 @@ class DenseNetwork final : public Network {
 
   const DenseLayout& layout() const { return parameters_.layout(); }
   bool is_relu() const { return spec().activation == Activation::relu; }
+  Finish activation() const { return is_relu() ? Finish::relu : Finish::tanh; }
   Finish slope() const { return is_relu() ? Finish::relu_slope : Finish::tanh_slope; }
 
   static Strided input_of(std::size_t layer, DenseTape& tape) {
@@ -174,6 +180,39 @@ class DenseNetwork final : public Network {
       column += input.width;
     }
     return joined;
+  }
+
+  static Strided strided(const TensorView& input) {
+    return {.data = static_cast<const float*>(input.data), .row = input.width};
+  }
+
+  /// The row of the first layer's weights that belongs to id 0. Ids end the first input.
+  Index first_id() const { return spec().inputs[0].size - spec().inputs[0].ids; }
+
+  /// A one-hot id only picks a row of the weights. The inputs' products are added to that.
+  void first_layer_with_ids(DenseTape& tape) const {
+    const Layer& layer = layout().hidden[0];
+    const Inputs& inputs = tape.given;
+    const Rows<const float> weights = parameters_.weights_of(layer);
+    const Rows<float> out = tape.outputs[0].rows(tape.rows());
+    const Index columns = padded(layer.outputs);
+    for (Index row = 0; const int id : inputs.ids) {
+      VectorView(out.from(row++, 0).data, columns) =
+          ConstVectorView(parameters_.bias_of(layer), columns) +
+          ConstVectorView(weights.from(first_id() + id, 0).data, columns);
+    }
+    for (Index i = 0, first = 0; i < std::ssize(inputs); first += spec().inputs[i++].size) {
+      kernels_->multiply(
+          {.a = strided(inputs[i]),
+           .b = weights.from(first, 0),
+           .c = out,
+           .rows = tape.rows(),
+           .columns = columns,
+           .depth = inputs[i].width,
+           .start = Start::add,
+           .finish = i + 1 == std::ssize(inputs) ? activation() : Finish::none,
+           .sparse_a = i == 0 && tape.is_sparse ? tape.sparse_input.by_row() : Lists{}});
+    }
   }
 
   void add_head_gradients(DenseTape& tape, float* gradients) const {
@@ -250,8 +289,19 @@ class DenseNetwork final : public Network {
                           .many_zeros = i > 0 && is_relu() && count > 1,
                           .sparse_a = sparse});
     };
-    accumulate(input_of(i, tape), layer.inputs, layer.weights,
+    const Inputs& inputs = tape.given;
+    const bool has_ids = i == 0 && !inputs.ids.empty();
+    accumulate(input_of(i, tape), has_ids ? inputs[0].width : layer.inputs, layer.weights,
                i == 0 && tape.is_sparse ? tape.sparse_input.by_column() : Lists{});
+    if (has_ids) {
+      const auto offset = [&](Index input) { return layer.weights + input * layer.stride; };
+      for (Index k = 1, first = 0; k < std::ssize(inputs); ++k)
+        accumulate(strided(inputs[k]), inputs[k].width, offset(first += spec().inputs[k - 1].size));
+      for (Index row = 0; const int id : inputs.ids) {
+        VectorView(gradients + offset(first_id() + id), layer.outputs) +=
+            ConstVectorView(delta.from(row++, 0).data, layer.outputs);
+      }
+    }
     accumulate({.data = &one, .row = 0, .column = 0}, 1, layer.bias);  // an input that is always 1
     if (i == 0) return;
     kernels_->multiply({.a = delta,

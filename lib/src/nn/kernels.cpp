@@ -122,6 +122,8 @@ HWY_INLINE V moving_average(float* average, V sample, float rate) {
 
 void descend(const Descent& descent, float* weights, float* gradients, Size size) {
   const Descent p = descent;
+  const V least_weight =
+      hn::Set(d, p.weight_decay > 0 ? 1e-12F : 0);  // decay ends in denormals too
   for (Size i = 0; i < size; i += lanes) {
     const V weight = hn::Load(d, weights + i);
     const V g = hn::MulAdd(hn::Set(d, p.gradient_scale), hn::Load(d, gradients + i),
@@ -129,7 +131,8 @@ void descend(const Descent& descent, float* weights, float* gradients, Size size
     const V mean = p.means == nullptr ? g : moving_average(p.means + i, g, p.mean_rate);
     const V square = moving_average(p.squares + i, hn::Mul(g, g), p.square_rate);
     const V root = hn::MulAdd(hn::Set(d, p.root_scale), hn::Sqrt(square), hn::Set(d, p.eps));
-    hn::Store(hn::NegMulAdd(hn::Set(d, p.step_size), hn::Div(mean, root), weight), d, weights + i);
+    const V next = hn::NegMulAdd(hn::Set(d, p.step_size), hn::Div(mean, root), weight);
+    hn::Store(hn::IfThenZeroElse(hn::Lt(hn::Abs(next), least_weight), next), d, weights + i);
     hn::Store(hn::Zero(d), d, gradients + i);
   }
 }

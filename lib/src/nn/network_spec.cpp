@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <numbers>
+#include <numeric>
 #include <ranges>
 #include <set>
 
@@ -10,20 +11,55 @@
 namespace canter {
 namespace {
 
-/// Gram-Schmidt on Gaussian vectors: as many as the shorter side, as long as the longer.
+using Basis = Eigen::Map<Eigen::MatrixXd>;
+
+/// Gram-Schmidt on Gaussian vectors.
+void draw_orthonormal(Basis basis, Rng& rng) {
+  for (Index i = 0; i < basis.cols(); ++i) {
+    auto next = basis.col(i);
+    for (double& value : next) value = rng.normal();
+    for (Index j = 0; j < i; ++j) next -= next.dot(basis.col(j)) * basis.col(j);
+    next.normalize();
+  }
+}
+
+/// Random waves of the orthonormal DCT-IV, sqrt(2 / n) cos(pi (2j + 1)(2k + 1) / 4n), with the
+/// entries shuffled and their signs flipped at random. It takes one operation for each number.
+void draw_orthonormal_waves(Basis basis, Rng& rng) {
+  const Index n = basis.rows();
+  std::vector<double> cosines(8 * n);
+  for (double i = 0; double& cosine : cosines) {
+    const auto length = static_cast<double>(n);
+    cosine = std::sqrt(2 / length) * std::cos(std::numbers::pi * i++ / (4 * length));
+  }
+  std::vector<Index> waves(n);
+  std::iota(waves.begin(), waves.end(), 0);
+  std::vector<Index> places = waves;
+  rng.shuffle(waves);
+  rng.shuffle(places);
+  std::vector<double> signs(n);
+  for (double& sign : signs) sign = 2 * rng.below(2) - 1;
+
+  for (Index i = 0; i < basis.cols(); ++i) {
+    const Index wave = 2 * waves[i] + 1;
+    for (Index j = 0, phase = wave; j < n; ++j, phase += 2 * wave) {
+      if (phase >= 8 * n) phase -= 8 * n;
+      basis(places[j], i) = signs[j] * cosines[phase];
+    }
+  }
+}
+
+/// As many orthonormal vectors as the shorter side, as long as the longer.
 Tensor orthogonal(const Shape& shape, float gain, Rng& rng) {
   Tensor weights(DType::float32, shape);
   const Index rows = weights.rows();
   const Index columns = weights.width();
   const auto [count, length] = std::minmax(rows, columns);
   Buffer<double> storage(count * length);
-  Eigen::Map<Eigen::MatrixXd> basis(storage.data(), length, count);
-  for (Index i = 0; i < count; ++i) {
-    auto next = basis.col(i);
-    for (double& value : next) value = rng.normal();
-    for (Index j = 0; j < i; ++j) next -= next.dot(basis.col(j)) * basis.col(j);
-    next.normalize();
-  }
+  const Basis basis(storage.data(), length, count);
+  constexpr Index quick = Index{1} << 27;  // operations of Gram-Schmidt: a tenth of a second
+  count* length <= quick / count ? draw_orthonormal(basis, rng)
+                                 : draw_orthonormal_waves(basis, rng);
   if (rows < columns) {
     weights.matrix() = gain * basis.transpose().cast<float>().array();
   } else {
@@ -90,6 +126,30 @@ Index NetworkSpec::input_size() const {
   return size;
 }
 
+double NetworkSpec::multiply_adds() const {
+  double sum = 0;
+  double frames = 1;
+  for (const Input& input : inputs) {
+    frames = std::max(frames, static_cast<double>(input.frames));
+    if (!input.image) continue;
+    auto [height, width, channels, shift, scale] = *input.image;
+    for (const Convolution& layer : conv) {
+      height = layer.side_after(height);
+      width = layer.side_after(width);
+      sum += static_cast<double>(height * width * std::exchange(channels, layer.channels)) *
+             layer.channels * layer.kernel * layer.kernel;
+    }
+  }
+  auto width = static_cast<double>(input_size());
+  if (memory)
+    sum += (std::exchange(width, memory->size) + memory->size) *
+           static_cast<double>(gates_of(*memory));
+  sum *= frames;
+  for (const int next : hidden) sum += std::exchange(width, next) * next;
+  for (const Head& head : heads) sum += width * static_cast<double>(head.size);
+  return sum;
+}
+
 void NetworkSpec::check() const {
   if (heads.empty()) fail("a network needs a head");
   if (std::ssize(hidden) + std::ssize(conv) > max_layers) {
@@ -137,7 +197,7 @@ Json NetworkSpec::to_json() const {
   Json json{{"role", role},          {"inputs", Json::array()},
             {"conv", Json::array()}, {"memory", nullptr},
             {"hidden", hidden},      {"activation", OptionCodec<Activation>::write(activation)}};
-  for (const auto& [name, size, dtype, image, frames, is_extra] : inputs) {
+  for (const auto& [name, size, dtype, image, frames, is_extra, ids] : inputs) {
     json["inputs"].push_back({{"name", name},
                               {"size", size},
                               {"dtype", name_of(dtype)},
@@ -170,7 +230,10 @@ NamedTensors initial_parameters(const NetworkSpec& spec, Rng& rng) {
   spec.check();
   NamedTensors parameters;
   const auto add_layer = [&](const std::string& name, const Shape& shape, float gain, float bias) {
-    if (shape[1] > 0) parameters[name + ".weight"] = orthogonal(shape, gain, rng);
+    if (shape[1] > 0) {
+      parameters[name + ".weight"] =
+          spec.is_for_loading ? Tensor(DType::float32, shape) : orthogonal(shape, gain, rng);
+    }
     (parameters[name + ".bias"] = Tensor(DType::float32, {shape[0]})).vector() = bias;
   };
   for (std::size_t input = 0; input < spec.inputs.size(); ++input) {

@@ -21,13 +21,12 @@ ActorCriticOptions with_defaults(ActorCriticOptions options, const EnvSpec& spec
 ActorCritic::ActorCritic(const EnvSpec& spec, const Options& options, Rng& rng,
                          NetworkFactory factory)
     : NeuralPolicy(spec, narrow<NetworkOptions>(with_defaults(options, spec)), std::move(factory),
-                   options.central_critic),
+                   options.central_critic, options.normalize_actions),
       options_(with_defaults(options, spec)) {
   build(rng);
 }
 
-ActorCritic::ActorCritic(const ActorCritic& other)
-    : NeuralPolicy(other), options_(other.options_), reward_scale_(other.reward_scale_) {
+ActorCritic::ActorCritic(const ActorCritic& other) : NeuralPolicy(other), options_(other.options_) {
   make_passes();
 }
 
@@ -58,9 +57,16 @@ GroupNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
     add(critic);
   }
   if (!action.is_discrete()) {
-    const NetworkSpec::Head bias{
-        .name = "value", .size = action.size(), .bias = options_.log_std_init};
-    group.networks.push_back(dense_factory()({.role = "log_std", .heads = {bias}}, rng));
+    const NetworkSpec::Head bias{.name = "value", .size = action.size()};
+    auto log_std = dense_factory()({.role = "log_std", .heads = {bias}}, rng);
+    if (const auto given = options_.log_std_init.given) {
+      NamedTensors initial = log_std->parameters();
+      std::ranges::transform(
+          action_scale(agent).radii(), initial.at("value.bias").values<float>().begin(),
+          [&](double radius) { return static_cast<float>(*given - std::log(radius)); });
+      log_std->set_parameters(initial);
+    }
+    group.networks.push_back(std::move(log_std));
   }
   return group;
 }
@@ -70,20 +76,22 @@ void ActorCritic::make_passes() {
   for (int group = 0; group < n_groups(); ++group) passes_.emplace_back(networks(group), 0);
 }
 
-void ActorCritic::review(const Trajectory& trajectory, Samples& samples, int first) {
+void ActorCritic::review(const Trajectory& trajectory, Samples& samples, int first,
+                         const std::function<void()>& heartbeat) {
   const int group = groups()[trajectory.agent];
   const int count = samples.size() - first;
   for (int step = 0; step < count; ++step) {
     features().encode(trajectory.agent, trajectory.observation(step), samples, first + step);
     if (step < trajectory.steps())
-      as_sampled(networks(group).action, trajectory.action(step),
-                 samples.actions.row<float>(first + step));
+      action_scale(trajectory.agent)
+          .as_sampled(trajectory.action(step), samples.actions.row<float>(first + step));
   }
   ActorCriticPass& pass = passes_[group];
   const bool has_memory = samples.memory.width() > 0;
   const int stride = has_memory ? 1 : 256;
   for (int step = 0; step < count; step += stride) {
     const Slice slice{.first = first + step, .rows = std::min(stride, count - step)};
+    if (heartbeat) heartbeat();
     pass.review(samples, slice);
     if (!options_.central_critic) pass.appraise_decided(samples, slice);
     if (has_memory && step + 1 < count)
@@ -97,6 +105,7 @@ std::vector<float> ActorCritic::log_probs(const Trajectory& trajectory) {
   Samples samples(masked);
   samples.resize(trajectory.steps());
   review(trajectory, samples, 0);
+  samples.log_probs.vector() -= action_scale(trajectory.agent).log_volume();
   const auto values = samples.log_probs.values<float>();
   return {values.begin(), values.end()};
 }
@@ -117,7 +126,7 @@ float ActorCritic::value(const Batch& batch, int row, RowMemory* memory) {
                  [&](int group, Samples& samples, auto /*rows*/) {
                    features().encode_context(batch, row, Moment::current, samples, 0);
                    passes_[group].appraise(samples, {.first = 0, .rows = 1});
-                   value = samples.values.vector()[0] * reward_scale_.unit();
+                   value = reward_scale().value_of(samples.values.vector()[0]);
                  });
   return value;
 }

@@ -27,6 +27,29 @@ NetworkSpec::Image scaled_by_bounds(const ImageLayout& layout, const Space& fiel
   return image;
 }
 
+/// One with no bounds is fitted to [0, 1].
+std::pair<float, float> low_and_width(const Space& image) {
+  const auto [low, high] = image.outer_bounds();
+  return is_finite(high - low) && high > low ? std::pair(low, high - low) : std::pair(0.0F, 1.0F);
+}
+
+Normalizer normalizer_for(const Space& box, const Encoding& encoding) {
+  std::vector<double> lows;
+  std::vector<double> widths;
+  bool is_unit = true;
+  for (Index i = 0; i < box.size(); ++i) {
+    is_unit = is_unit && box.low(i) == 0 && box.high(i) == 1;
+    lows.push_back(box.low(i));
+    widths.push_back(std::max(1.0F, box.high(i) - box.low(i)));
+  }
+  if (box.dtype() == DType::uint8 || (is_unit && encoding.normalize))
+    return Normalizer::by_range(std::move(lows), std::move(widths), encoding.fit_ranges);
+  if (encoding.normalize) return Normalizer::by_moments(box.size());
+  return encoding.from_first && box.dtype() == DType::float64
+             ? Normalizer::by_first_reading(box.size())
+             : Normalizer();
+}
+
 /// The length of the first axis, which must be the same for every array.
 Index frames_in(const Space& space) {
   const auto fields = space.fields();
@@ -51,23 +74,46 @@ Index frames_in(const Space& space) {
 
 Encoder::Part Encoder::part_for(const Space& field, const Encoding& encoding) {
   if (const auto layout = image_in(field, encoding)) {
-    return {.space = field, .method = Method::image, .layout = *layout};
+    const auto [low, width] = low_and_width(field);
+    return {.space = field,
+            .method = Method::image,
+            .normalizer = Normalizer::by_range({low}, {width}, encoding.fit_ranges),
+            .layout = *layout};
   }
   if (field.kind() == Space::Kind::multi_binary) return {.space = field, .method = Method::binary};
   if (field.is_discrete()) return {.space = field, .method = Method::one_hot};
 
-  Part part{.space = field, .method = Method::scale};
-  bool is_unit = true;
-  for (Index i = 0; i < field.size(); ++i) {
-    is_unit = is_unit && field.low(i) == 0 && field.high(i) == 1;
-    part.shift.push_back(field.low(i));
-    part.scale.push_back(1 / std::max(1.0F, field.high(i) - field.low(i)));
+  return {.space = field, .method = Method::numbers, .normalizer = normalizer_for(field, encoding)};
+}
+
+Encoder::Stretch Encoder::Part::stretch() const {
+  const auto [low, width] = low_and_width(space);
+  const auto shift = static_cast<float>(normalizer.shifts()[0]);
+  const auto gain = static_cast<float>(normalizer.scales()[0] * width);
+  if (space.dtype() != DType::uint8)
+    return {.shift = shift,
+            .gain = gain,
+            .low = low,
+            .lowest = low - limit * width,
+            .highest = low + limit * width};
+  return {.shift = gain > 1 ? shift : low,
+          .gain = std::max(gain, 1.0F),
+          .low = low,
+          .lowest = 0,
+          .highest = 255};
+}
+
+std::optional<WildReading> Encoder::take_wild(std::string_view what, bool is_ending) {
+  for (Part& part : parts_) {
+    auto wild = part.normalizer.take_wild(is_ending);
+    if (!wild) continue;
+    wild->what =
+        fmt::format("{} of {}{}",
+                    part.method == Method::image ? "a pixel" : fmt::format("index {}", wild->entry),
+                    what, part.path.empty() ? "" : fmt::format("'s entry '{}'", part.path));
+    return wild;
   }
-  if (field.dtype() == DType::uint8) return part;
-  if (is_unit || !encoding.normalize) return {.space = field, .method = Method::copy};
-  part.method = Method::normalize;
-  part.moments = RunningMoments(field.size());
-  return part;
+  return std::nullopt;
 }
 
 Json Encoder::recipe() const {
@@ -78,21 +124,26 @@ Json Encoder::recipe() const {
       const auto& [stack, height, width, channels, channels_first] = part.layout;
       field["layout"] = {
           {"stack", stack}, {"channels", channels}, {"channels_first", channels_first}};
+      const auto [shift, gain, low, lowest, highest] = part.stretch();
+      field["stretch"] =
+          part.normalizer.is_learning() ? Json{shift, gain, low, lowest, highest} : Json();
       continue;
     }
-    const auto add = [&](Index number, float shift, float scale) {
+    const auto add = [&](Index number, double shift, double scale) {
       field["number"].push_back(number);
       field["shift"].push_back(shift);
       field["scale"].push_back(scale);
     };
-    const bool rescales = !part.shift.empty();
+    const bool rescales = part.is_clipped();
     field["limit"] = rescales ? Json(limit) : Json();
+    field["precise"] = part.space.dtype() == DType::float64 && part.normalizer.is_precise();
     for (Index i = 0; i < part.space.size(); ++i) {
       if (part.method != Method::one_hot)
-        add(i, rescales ? part.shift[i] : 0, rescales ? part.scale[i] : 1);
+        add(i, rescales ? part.normalizer.shifts()[i] : 0,
+            rescales ? part.normalizer.scales()[i] : 1);
       for (int choice = 0; part.method == Method::one_hot && choice < part.space.counts()[i];
            ++choice) {
-        add(i, static_cast<float>(part.space.starts()[i] + choice), 0);
+        add(i, part.space.starts()[i] + choice, 0);
       }
     }
   }
@@ -111,6 +162,7 @@ Encoder::Encoder(const Space& space, const Encoding& encoding) {
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     Part& part = parts_[i];
     const auto& [path, field] = fields[i];
+    part.path = path;
     const bool is_image = part.method == Method::image;
     if (stands_alone(part)) {
       std::string name = !path.empty() ? path : is_image ? "image" : "features";
@@ -125,10 +177,9 @@ Encoder::Encoder(const Space& space, const Encoding& encoding) {
       fail("the frames of {} do not have the same choices", field.describe());
     }
     if (!is_image) continue;
-    input.dtype = field.dtype();
+    input.dtype = field.dtype() == DType::uint8 ? DType::uint8 : DType::float32;
     input.image = scaled_by_bounds(part.layout, field, encoding.center_images);
   }
-  refresh();
 }
 
 }  // namespace canter

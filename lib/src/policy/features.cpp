@@ -12,6 +12,9 @@ Features::Features(const EnvSpec& spec, const NetworkOptions& options, bool with
     const AgentSpec& first = spec.agents[agents[0]];
     Block& block =
         blocks_.emplace_back(Block{.encoder = Encoder(first.observation, encoding(options))});
+    if (layout.blocks().size() > 1)
+      block.name = fmt::format("the observation of '{}'{}", first.name,
+                               agents.size() > 1 ? " or its like" : "");
     block.form = {.inputs = block.encoder.inputs(),
                   .mask = spec.masked ? first.action.choices() : 0,
                   .action = first.action.size()};
@@ -23,12 +26,12 @@ Features::Features(const EnvSpec& spec, const NetworkOptions& options, bool with
       block.id_input = inputs.size();
       inputs.push_back({.name = "id", .is_extra = true});
     }
-    inputs[block.id_input].size += block.ids = std::ssize(agents);
+    inputs[block.id_input].size += inputs[block.id_input].ids = block.ids = std::ssize(agents);
   }
-  if (with_context) add_context(spec, options.normalize_observations);
+  if (with_context) add_context(spec, options);
 }
 
-void Features::add_context(const EnvSpec& spec, bool normalize) {
+void Features::add_context(const EnvSpec& spec, const NetworkOptions& options) {
   const auto is_plain = [](const Block& block) {
     return std::ranges::none_of(block.encoder.inputs(), [](const NetworkSpec::Input& input) {
       return input.image || input.frames > 0;
@@ -36,7 +39,9 @@ void Features::add_context(const EnvSpec& spec, bool normalize) {
   };
   Index width = 0;
   if (spec.state) {
-    width = state_encoder_.emplace(*spec.state, Encoding{.normalize = normalize}).width();
+    const Encoding plain{.normalize = options.normalize_observations,
+                         .fit_ranges = encoding(options).fit_ranges};
+    width = state_encoder_.emplace(*spec.state, plain).width();
   } else if (spec.turn_based) {
     fail(
         "central_critic has nothing to read: the environment has no global state, and players "

@@ -3,13 +3,18 @@
 namespace canter {
 
 NeuralPolicy::NeuralPolicy(const EnvSpec& spec, const NetworkOptions& options,
-                           NetworkFactory factory, bool with_context)
+                           NetworkFactory factory, bool with_context, bool normalize_actions)
     : spec_(spec),
       fingerprint_(spec.fingerprint()),
       network_options_(options),
       factory_(std::move(factory)),
       features_(spec, options, with_context),
-      groups_(options.sharing->initial_groups(spec)) {}
+      groups_(options.sharing->initial_groups(spec)) {
+  for (int agent = 0; agent < spec.n_agents(); ++agent) {
+    if (features_.block(agent) == std::ssize(action_scales_))
+      action_scales_.emplace_back(spec.agents[agent].action, normalize_actions);
+  }
+}
 
 NeuralPolicy::NeuralPolicy(const NeuralPolicy& other)
     : Policy(other),
@@ -18,6 +23,8 @@ NeuralPolicy::NeuralPolicy(const NeuralPolicy& other)
       network_options_(other.network_options_),
       factory_(other.factory_),
       features_(other.features_),
+      action_scales_(other.action_scales_),
+      reward_scale_(other.reward_scale_),
       groups_(other.groups_),
       embeddings_(other.embeddings_) {
   for (const GroupNetworks& networks : other.networks_) networks_.push_back(networks.clone());
@@ -89,7 +96,10 @@ std::vector<float> NeuralPolicy::outputs(const Batch& batch, int row, RowMemory*
   for_each_group(batch, {&row, 1}, memory_or_own(memory),
                  [&](int group, Samples& samples, auto /*rows*/) {
                    const MatrixView all = infer_outputs(group, samples);
-                   result.assign(all.data(), all.data() + all.cols());
+                   for (Index i = 0; i < all.cols(); ++i) {
+                     const auto [shift, scale] = output_unit(batch.layout()[row].agent, i);
+                     result.push_back(static_cast<float>(shift + scale * all(0, i)));
+                   }
                  });
   return result;
 }
@@ -99,7 +109,13 @@ Json NeuralPolicy::recipe(int agent) const {
     fail("there are {} agents, so none has the number {}", spec_.n_agents(), agent);
   Json recipe = features_.recipe(agent);
   recipe["group"] = groups_[agent];
-  recipe["network"] = networks_[groups_[agent]].networks[0]->spec().to_json();
+  const NetworkSpec& network = networks_[groups_[agent]].networks[0]->spec();
+  recipe["network"] = network.to_json();
+  for (Index i = 0; i < network.heads[0].size; ++i) {
+    const auto [shift, scale] = output_unit(agent, i);
+    recipe["outputs"]["shift"].push_back(shift);
+    recipe["outputs"]["scale"].push_back(scale);
+  }
   return recipe;
 }
 
@@ -142,6 +158,8 @@ void NeuralPolicy::persist(const Archive& archive) {
     archive("embeddings", embeddings_);
   }
   archive("normalizers", features_);
+  for (std::size_t i = 0; i < action_scales_.size(); ++i)
+    archive["actions"](std::to_string(i), action_scales_[i]);
   for (int group = 0; group < n_groups(); ++group) {
     for (const auto& network : networks_[group].networks) {
       archive["networks"][group](network->spec().role, *network);

@@ -18,13 +18,17 @@ QOptions with_defaults(QOptions options, const EnvSpec& spec) {
 
 QPolicy::QPolicy(const EnvSpec& spec, const Options& options, Rng& rng, NetworkFactory factory)
     : NeuralPolicy(spec, narrow<NetworkOptions>(with_defaults(options, spec)), std::move(factory),
-                   /*with_context=*/false),
-      options_(with_defaults(options, spec)) {
+                   /*with_context=*/false, /*normalize_actions=*/false),
+      options_(with_defaults(options, spec)),
+      normalizes_rewards_(options.normalize_rewards) {
   build(rng);
 }
 
 QPolicy::QPolicy(const QPolicy& other)
-    : NeuralPolicy(other), options_(other.options_), epsilon_(other.epsilon_) {
+    : NeuralPolicy(other),
+      options_(other.options_),
+      normalizes_rewards_(other.normalizes_rewards_),
+      epsilon_(other.epsilon_) {
   make_passes();
 }
 
@@ -76,7 +80,7 @@ float QPolicy::value(const Batch& batch, int row, RowMemory* /*memory*/) {
   float value = 0;
   for_each_row(batch, {&row, 1},
                [&](int /*row*/, auto q, auto mask) { value = q[best_action(q, mask)]; });
-  return value;
+  return reward_scale().value_of(value);
 }
 
 }  // namespace canter

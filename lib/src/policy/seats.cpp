@@ -4,6 +4,32 @@
 
 namespace canter {
 
+namespace {
+
+class PolicyForEachSeat final : public Policy {
+ public:
+  PolicyForEachSeat(std::vector<std::shared_ptr<Policy>> assigned, Policy& others)
+      : assigned_(std::move(assigned)), others_(&others) {}
+
+  void act(const Decisions& decisions, Actions& actions) override {
+    for (int seat = 0; seat < std::ssize(assigned_); ++seat) {
+      rows_.clear();
+      std::ranges::copy_if(decisions.rows, std::back_inserter(rows_),
+                           [&](int row) { return decisions.batch.layout()[row].agent == seat; });
+      Decisions share = decisions;
+      share.rows = rows_;
+      if (!rows_.empty()) (assigned_[seat] ? *assigned_[seat] : *others_).act(share, actions);
+    }
+  }
+
+ private:
+  std::vector<std::shared_ptr<Policy>> assigned_;
+  Policy* others_;
+  std::vector<int> rows_;
+};
+
+}  // namespace
+
 Seats::Seats(const EnvSpec& spec, const PoolOptions& options)
     : options_(checked(options)),
       teams_(spec.team_of_each_agent()),
@@ -19,6 +45,16 @@ void Seats::assign(int agent, std::shared_ptr<Policy> policy) {
 }
 
 void Seats::freeze(int agent) { seat(agent, {.player = frozen}); }
+
+std::unique_ptr<Policy> Seats::lineup(Policy& learner) const {
+  std::vector<std::shared_ptr<Policy>> players;
+  for (const Seat& seat : seats_) {
+    if (seat.player == assigned && !seat.policy)
+      fail("another policy played seat {} in the saved run: assign it again", players.size());
+    players.push_back(seat.policy);
+  }
+  return std::make_unique<PolicyForEachSeat>(std::move(players), learner);
+}
 
 void Seats::seat(int agent, const Seat& player) {
   if (agent < 0 || agent >= std::ssize(seats_))
@@ -134,6 +170,7 @@ void Seats::persist(const Archive& archive, const Policy& learner) {
   for (auto [name, seats] : {std::pair("seats", &seats_), std::pair("playing", &playing_)}) {
     std::vector<std::int64_t> players(seats->size());
     std::ranges::transform(*seats, players.begin(), &Seat::player);
+    if (seats == &playing_ && !archive.has_rows(name, std::ssize(players))) continue;
     archive(name, players);
     for (std::size_t i = 0; archive.is_loading() && i < players.size(); ++i) {
       archive.check(players[i] >= assigned && (players[i] < 0 || snapshots_.contains(players[i])),

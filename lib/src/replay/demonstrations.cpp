@@ -16,8 +16,8 @@ void Demonstrations::check_fits(const EnvSpec& spec) const {
     if (agent >= spec.n_agents())
       fail("episode {} is of agent {} from step 0, but there are only {}", episode, agent,
            spec.n_agents());
-    const std::string theirs = spec_.agents[agent].action.describe();
-    if (const std::string ours = spec.agents[agent].action.describe(); theirs != ours) {
+    const std::string theirs = spec_.agents[agent].action.narrowed().describe();
+    if (const std::string ours = spec.agents[agent].action.narrowed().describe(); theirs != ours) {
       fail("episode {} acts in {} from step 0, but '{}' acts in {}", episode, theirs,
            spec.agents[agent].name, ours);
     }
@@ -25,10 +25,11 @@ void Demonstrations::check_fits(const EnvSpec& spec) const {
   check_trajectories(episodes_, spec);
 }
 
-void Demonstrations::save(const std::filesystem::path& path) const {
+void Demonstrations::save(const std::filesystem::path& path, const WarningHandler& warn) const {
   SavedFile file{
       .description = {{"kind", "demonstrations"}, {"env", spec_.to_json()}, {"notes", notes}},
-      .tensors = {}};
+      .tensors = {},
+      .warn = warn};
   const Archive archive = Archive::saving(file.tensors);
   std::vector<int> agents;
   for (Trajectory episode : episodes_) {

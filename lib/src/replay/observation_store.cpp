@@ -7,7 +7,7 @@
 namespace canter {
 
 ObservationStore::ObservationStore(const Space& space, Index mask_width)
-    : all_legal_(mask_width, std::byte{1}) {
+    : all_legal_(mask_width, std::byte{1}), converted_(space, 1, 0) {
   const auto add_part = [&](int field, Index bytes, Index frames, bool is_colour) {
     parts_.push_back({.field = field,
                       .first = key_size_,
@@ -46,8 +46,11 @@ Index ObservationStore::bytes() const {
 void ObservationStore::add(Observation observation, ConstKey before, Key key) {
   for (Part& part : parts_) {
     const Tensor& array = part.array(observation.table());
-    const auto row = array.width() > 0 ? array.row_bytes(observation.row())
-                                       : std::span<const std::byte>(all_legal_);
+    auto row = array.width() > 0 ? array.row_bytes(observation.row())
+                                 : std::span<const std::byte>(all_legal_);
+    if (Tensor& own = part.array(converted_);
+        own.dtype() != array.dtype() && own.copy_row(0, array, observation.row()))
+      row = own.bytes();
     const Index size = part.pool.frame_bytes();
     for (Index i = 0, at = part.first; i < part.frames; ++i, ++at) {
       const auto frame = row.subspan(i * size, size);
@@ -66,7 +69,8 @@ void ObservationStore::add(Observation observation, ConstKey before, Key key) {
 }
 
 void ObservationStore::persist(const Archive& archive) {
-  for (std::size_t i = 0; i < parts_.size(); ++i) archive(std::to_string(i), parts_[i].pool);
+  for (Index i = 0; Part& part : parts_)
+    part.pool.persist(archive[i++], part.array(converted_).dtype() == DType::float64);
 }
 
 bool ObservationStore::adopt(ConstKey key) {

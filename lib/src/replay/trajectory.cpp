@@ -8,19 +8,17 @@ const AgentSpec& agent_in(const EnvSpec& spec, int agent) {
   fail("there are {} agents, so none has the number {}", spec.n_agents(), agent);
 }
 
-DType action_type(const Space& space) {
-  return space.is_discrete() ? DType::int32 : DType::float32;
-}
-
 void check_form(const Trajectory& trajectory, const AgentSpec& agent, std::size_t episode) {
   const Index steps = trajectory.steps();
   const Observations& seen = trajectory.observations;
   if (steps == 0) fail("episode {} has no steps", episode);
-  if (seen.space.describe() != agent.observation.describe()) {
+  if (seen.space != agent.observation &&
+      seen.space.narrowed().describe() != agent.observation.narrowed().describe()) {
     fail("episode {} observes {} from step 0, but '{}' observes {}", episode, seen.space.describe(),
          agent.name, agent.observation.describe());
   }
-  if (trajectory.actions.dtype() != action_type(agent.action) ||
+  if ((agent.action.is_discrete() ? trajectory.actions.dtype() != DType::int32
+                                  : !is_real(trajectory.actions.dtype())) ||
       trajectory.actions.width() != agent.action.size() ||
       (seen.masks.width() != 0 && seen.masks.width() != agent.action.choices())) {
     fail("episode {} has actions or masks from step 0 that are not those of {}", episode,
@@ -44,7 +42,7 @@ Trajectory::Trajectory(const EnvSpec& spec, int of_agent)
     : agent(of_agent),
       observations(agent_in(spec, agent).observation, 0,
                    spec.masked ? agent_in(spec, agent).action.choices() : 0),
-      actions(action_type(spec.agents[agent].action), {0, spec.agents[agent].action.size()}) {}
+      actions(spec.agents[agent].action.dtype(), {0, spec.agents[agent].action.size()}) {}
 
 ObservationWriter Trajectory::see() {
   observations.resize(observations.rows() + 1);
@@ -53,21 +51,19 @@ ObservationWriter Trajectory::see() {
   return out;
 }
 
-void Trajectory::act(Action action, float reward) {
+void Trajectory::act(Action action, double reward) {
+  if (action.size() != actions.width())
+    fail("an action has {} numbers, but {} were given", actions.width(), action.size());
+  if (action.is_discrete() == is_real(actions.dtype()))
+    fail("an action here is made of {}", is_real(actions.dtype()) ? "real numbers" : "integers");
   const Index step = steps();
-  const auto append = [&]<class T>(std::span<const T> numbers) {
-    if (std::ssize(numbers) != actions.width()) {
-      fail("an action has {} numbers, but {} were given", actions.width(), numbers.size());
-    }
-    actions.resize(step + 1);
-    std::ranges::copy(numbers, actions.row<T>(step).begin());
-  };
-  if (actions.dtype() == DType::int32) {
-    append(action.choices());
-  } else {
-    append(std::span<const float>(action.values().data(), action.values().size()));
-  }
-  rewards.push_back(reward);
+  actions.resize(step + 1);
+  visit_dtype(actions.dtype(), [&](auto zero) {
+    for (Index i = 0; auto& number : actions.row<decltype(zero)>(step))
+      number = static_cast<decltype(zero)>(action[i++]);
+  });
+  rewards.emplace_back();
+  set_reward(std::ssize(rewards) - 1, reward);
 }
 
 void Trajectory::persist(const Archive& archive) {
@@ -76,6 +72,8 @@ void Trajectory::persist(const Archive& archive) {
   archive.resizable("rewards", rewards);
   archive.resizable("log_probs", log_probs);
   archive("terminated", terminated);
+  if (archive.is_loading() ? archive.has("exact_rewards") : !exact_rewards.empty())
+    archive.resizable("exact_rewards", exact_rewards);
 }
 
 void check_trajectories(std::span<const Trajectory> trajectories, const EnvSpec& spec) {

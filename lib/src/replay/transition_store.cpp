@@ -25,7 +25,8 @@ TransitionStore::TransitionStore(const EnvSpec& spec, int capacity)
     blocks_.push_back(layout[agent].block);
     bytes_each += static_cast<double>(store_of(agent).least_bytes()) / spec.n_agents();
   }
-  check_fits_memory(bytes_each + static_cast<double>((entries_.width() + 1) * sizeof(int)));
+  check_fits_memory(bytes_each +
+                    static_cast<double>(entries_.width() * sizeof(int) + sizeof(double)));
 }
 
 void TransitionStore::check_fits_memory(double bytes_each) const {
@@ -34,7 +35,7 @@ void TransitionStore::check_fits_memory(double bytes_each) const {
 }
 
 Index TransitionStore::bytes() const {
-  Index total = std::ssize(entries_.bytes()) + size() * Index{sizeof(float)};
+  Index total = std::ssize(entries_.bytes()) + size() * Index{sizeof(double)};
   for (const ObservationStore& store : stores_) total += store.bytes();
   return total;
 }
@@ -59,11 +60,11 @@ void TransitionStore::release(int slot) {
 void TransitionStore::announce(int slot, ReplayBuffer& buffer) const {
   buffer.add({.slot = slot,
               .agent = agent(slot),
-              .reward = rewards_[slot],
+              .reward = static_cast<float>(rewards_[slot]),
               .is_demonstration = slot < demonstrations_});
 }
 
-void TransitionStore::extend(Trail& trail, int action, float reward,
+void TransitionStore::extend(Trail& trail, int action, double reward,
                              std::optional<Observation> after, ReplayBuffer& buffer) {
   const int slot = slot_of(written_);
   if (slot < size()) {
@@ -109,7 +110,7 @@ void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuff
   for (Index step = 0; step < trajectory.steps(); ++step) {
     const bool terminates = trajectory.terminated && step + 1 == trajectory.steps();
     extend(trail, trajectory.action(step).choice() - action_spaces_[trail.agent].starts()[0],
-           trajectory.rewards[step],
+           trajectory.reward(step),
            terminates ? std::nullopt : std::optional(trajectory.observation(step + 1)), buffer);
   }
   end(trail);
@@ -123,7 +124,7 @@ void TransitionStore::act(const Batch& batch, std::span<const int> rows, const A
   }
 }
 
-void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
+std::span<const Earning> TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
   for (int row = 0; row < batch.rows(); ++row) {
     if (is_open(row) && batch.must_act(row) && !batch.ended(row)) batch.check(row);
   }
@@ -133,7 +134,7 @@ void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
     std::optional<Observation> after;
     if (ending != Ending::terminated)
       after = batch.observation(row, ending == Ending::truncated ? Moment::final : Moment::current);
-    extend(trails_[row], action, reward, after, buffer);
+    extend(trails_[row], action, collector_.exact_reward(closed), after, buffer);
     if (ending != Ending::acts_again) end(trails_[row]);
   });
   // What looked like a stack may not be one. That shows long before the memory has run out.
@@ -141,6 +142,7 @@ void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
   if (own_before < enough && size() - demonstrations_ >= enough) {
     check_fits_memory(static_cast<double>(bytes()) / static_cast<double>(size() + trails_.size()));
   }
+  return collector_.earnings();
 }
 
 void TransitionStore::forget_experience() {
@@ -168,9 +170,13 @@ void TransitionStore::persist(const Archive& archive) {
   archive.count("written", written_);
   archive.resizable("entries", entries_);
   archive.resizable("rewards", rewards_);
-  archive("collector", collector_);
   for (std::size_t i = 0; i < stores_.size(); ++i) archive["frames"](std::to_string(i), stores_[i]);
+  if (archive.has_rows("previous", std::ssize(trails_))) persist_trails(archive);
+  if (archive.is_loading()) archive.check(count_references(), "entries");
+}
 
+void TransitionStore::persist_trails(const Archive& archive) {
+  archive("collector", collector_);
   const Index widest_key = (entries_.width() - key_column) / 2;
   Tensor keys(DType::int32, {std::ssize(trails_), widest_key});
   std::vector<std::int64_t> previous;
@@ -188,7 +194,6 @@ void TransitionStore::persist(const Archive& archive) {
                      key.begin() + (key[0] < 0 ? 0 : store_of(trail.agent).key_size()));
     trail.previous = previous[row++];
   }
-  archive.check(count_references(), "entries");
 }
 
 /// Returns whether everything that was loaded refers to something that exists.

@@ -22,9 +22,29 @@ auto from_description(const SavedFile& file, Read read) {
 template <class P>
 std::unique_ptr<Policy> rebuild(const Json& description, const NetworkFactory& factory) {
   Rng unused;
-  return std::make_unique<P>(EnvSpec::from_json(description.at("env")),
-                             from_json<typename P::Options>(description.at("options")), unused,
-                             factory);
+  return made_for_loading(factory, [&](const NetworkFactory& blank) {
+    return std::make_unique<P>(EnvSpec::from_json(description.at("env")),
+                               from_json<typename P::Options>(description.at("options")), unused,
+                               blank);
+  });
+}
+
+/// These say only how a policy starts. A loaded one has the weights and the units of its file.
+bool is_initial(std::string_view option) {
+  return option == "log_std_init" || option == "fit_ranges" || option == "normalize_actions" ||
+         option == "normalize_rewards";
+}
+
+/// A checkpoint's state has its meaning only under the same choice of these.
+void check_same_run(const Json& theirs, const Json& mine) {
+  const auto name = theirs.value("name", "another learner");
+  if (name != mine.value("name", "another learner")) fail("the checkpoint is of a run of {}", name);
+  for (const std::string option : {"optimizer", "sharing_target", "sharing_standardize"}) {
+    const Json::json_pointer path("/options/" + option);
+    if (theirs.contains(path) && mine.contains(path) && theirs[path] != mine[path])
+      fail("the checkpoint is of a run with {} {}, not {}", option, theirs[path].dump(),
+           mine[path].dump());
+  }
 }
 
 /// Refuses what would load without complaint and then mean something else.
@@ -39,21 +59,15 @@ void check_matches(const Json& saved, Learner& learner, const EnvSpec* world, bo
     const EnvSpec current = EnvSpec::from_json(mine["env"]);
     spec.check_fits(current);
     if (world != nullptr) spec.check_fits(*world);
-    if (whole && spec.n_envs != current.n_envs) {
-      fail("the checkpoint is of a run with {} environments, not {}", spec.n_envs, current.n_envs);
-    }
   }
   if (theirs.contains("options") && mine.contains("options")) {
     for (const auto& then : theirs["options"].items()) {
       const Json& now = mine["options"].at(then.key());
-      if (then.value() == now || then.key() == "log_std_init") continue;
+      if (then.value() == now || is_initial(then.key())) continue;
       fail("the other policy has {} {}, not {}", then.key(), then.value().dump(), now.dump());
     }
   }
-  const auto name = saved.at("learner").value("name", "another learner");
-  if (whole && name != learner.describe().value("name", "another learner")) {
-    fail("the checkpoint is of a run of {}", name);
-  }
+  if (whole) check_same_run(saved.at("learner"), learner.describe());
 }
 
 /// Calls `change`. If that throws, puts back all that `persist` saves.
@@ -76,7 +90,10 @@ struct World {
   std::function<bool(const Archive&)> persist{};  ///< returns whether that was all of it
 
   bool is_in(const SavedFile& file) const {
-    return spec != nullptr && !Archive::loading(file.tensors)[name].names().empty();
+    const std::string rows =
+        fmt::format("{}/{}", name, name == "envs" ? "episodes/returns" : "flags");
+    const auto saved = file.tensors.find(rows);
+    return spec != nullptr && saved != file.tensors.end() && saved->second.rows() == spec->rows();
   }
 };
 
@@ -105,7 +122,6 @@ Resumed restore(const SavedFile& file, Learner& learner, const World& world) {
 SavedFile saved_run(Learner& learner, VecEnv* envs) {
   SavedFile file = learner.saved_policy();
   file.description["kind"] = "checkpoint";
-  file.description["steps"] = learner.steps();
   const Archive archive = Archive::saving(file.tensors);
   learner.persist(archive);
   if (envs != nullptr) envs->persist(archive["envs"]);
@@ -187,16 +203,28 @@ std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
   return policy;
 }
 
+bool is_built_in(const SavedFile& file) {
+  return from_description(
+      file, [](const Json& description) { return description.at("learner").contains("derived"); });
+}
+
 std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name) {
   return from_description(file, [&](const Json& description) {
     const Json& learner = description.at("learner");
     if (const auto saver = learner.value("name", "another learner"); saver != name) {
       fail<FileError>("the file was saved by {}, not by {}", saver, name);
     }
+    if (!learner.contains("options"))
+      fail<FileError>(
+          "the file was saved by a learner that is not built in, though it is named {}: make that "
+          "learner, and resume",
+          name);
     Json options = learner.at("options");
-    if (description.at("kind") == "policy") {  // a new run may have other environments
-      for (const Json& derived : learner.at("derived")) options.erase(derived.get<std::string>());
-      options.update(description.at("policy").at("options"));
+    for (const Json& derived : learner.value("derived", Json::array()))
+      options.erase(derived.get<std::string>());
+    const Json networks = description.at("policy").value("options", Json::object());
+    for (const auto& item : networks.items()) {
+      if (learner["options"].contains(item.key())) options[item.key()] = item.value();
     }
     return std::pair(EnvSpec::from_json(description.at("policy").at("env")), options);
   });

@@ -23,6 +23,44 @@ const Tensor* counterpart(const NamedTensors& saved, int group, std::string_view
   return nullptr;
 }
 
+/// Replaces a part of a policy's state with the file's, in which it may be absent.
+void take_part(const std::string& prefix, const NamedTensors& saved, NamedTensors& state) {
+  std::erase_if(state, [&](const auto& entry) { return entry.first.starts_with(prefix); });
+  for (const auto& [name, tensor] : saved) {
+    if (name.starts_with("policy/" + prefix)) state[name.substr(name.find('/') + 1)] = tensor;
+  }
+}
+
+/// A layer at either end of a network is of no use without the units that it was trained in.
+void take_units(const NeuralPolicy& policy, const std::vector<std::string>& layers,
+                const NamedTensors& saved, NamedTensors& state) {
+  const auto takes = [&](std::string_view name) {
+    return std::ranges::any_of(layers, [&](const std::string& layer) {
+      return is_in_layer(name, layer) || is_in_layer(layer, name);
+    });
+  };
+  const auto take_normalizer = [&](const std::string& prefix) {
+    // One by moments cannot be absent.
+    if (state.contains(prefix + "mean") == saved.contains("policy/" + prefix + "mean"))
+      take_part(prefix, saved, state);
+  };
+  const bool takes_features = takes("hidden.0") || takes("memory");
+  const Layout layout(policy.spec());
+  for (int block = 0; const std::vector<int>& agents : layout.blocks()) {
+    const Json recipe = policy.recipe(agents[0]);
+    for (int i = 0; const Json& field : recipe["fields"]) {
+      if (field.contains("layout") ? takes("conv") : takes_features)
+        take_normalizer(fmt::format("normalizers/{}/{}/", block, i));
+      ++i;
+    }
+    ++block;
+  }
+  for (int i = 0; takes_features && policy.spec().state && i < policy.spec().state->n_fields(); ++i)
+    take_normalizer(fmt::format("normalizers/state/{}/", i));
+  if (takes("policy")) take_part("actions/", saved, state);
+  if (takes("q") || takes("advantage")) take_part("reward_scale/", saved, state);
+}
+
 }  // namespace
 
 int load_layers(const std::filesystem::path& path, Learner& learner,
@@ -58,16 +96,7 @@ int load_layers(const std::filesystem::path& path, Learner& learner,
     if (copied == before)
       fail_unknown("layer", layer, std::vector<std::string_view>(known.begin(), known.end()));
   }
-  // A layer that reads features is of no use without the normaliser that it was trained behind.
-  const auto reads_features = [](const std::string& layer) {
-    return is_in_layer("hidden.0", layer) || layer == "memory";
-  };
-  for (auto& [name, own] : state) {
-    const auto saved = file.tensors.find("policy/" + name);
-    if (name.starts_with("normalizers/") && std::ranges::any_of(layers, reads_features) &&
-        saved != file.tensors.end())
-      own = saved->second;
-  }
+  take_units(*policy, layers, file.tensors, state);
   learner.replace_policy(Archive::loading(state));
   return copied;
 }

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <numeric>
 
 #include "canter/core/crc32c.hpp"
 #include "canter/run/logs.hpp"
@@ -53,23 +54,28 @@ double seconds_since_1970() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+/// Counts that were filled in without `add` stand at their bins' centres.
+Histogram::Added summary_of(const Histogram& histogram, double width) {
+  if (histogram.added.count == std::reduce(histogram.counts.begin(), histogram.counts.end()))
+    return histogram.added;
+  Histogram::Added summary{.least = histogram.low, .most = histogram.high};
+  for (double middle = histogram.low + width / 2; const double count : histogram.counts) {
+    summary.count += count;
+    summary.sum += count * middle;
+    summary.sum_of_squares += count * middle * middle;
+    middle += width;
+  }
+  return summary;
+}
+
 Message as_message(const Histogram& histogram) {
   const double width =
       (histogram.high - histogram.low) / static_cast<double>(histogram.counts.size());
   Message message;
-  double total = 0, sum = 0, squares = 0;
-  for (double edge = histogram.low; const double count : histogram.counts) {
-    const double middle = edge + width / 2;
-    total += count;
-    sum += count * middle;
-    squares += count * middle * middle;
+  for (double edge = histogram.low; const double count : histogram.counts)
     message.real(6, edge += width).real(7, count);
-  }
-  return message.real(1, histogram.low)
-      .real(2, histogram.high)
-      .real(3, total)
-      .real(4, sum)
-      .real(5, squares);
+  const auto [count, least, most, sum, squares] = summary_of(histogram, width);
+  return message.real(1, least).real(2, most).real(3, count).real(4, sum).real(5, squares);
 }
 
 }  // namespace

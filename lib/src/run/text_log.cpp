@@ -4,6 +4,8 @@
 
 #include <fstream>
 
+#include "canter/core/paths.hpp"
+
 namespace canter {
 namespace {
 
@@ -19,7 +21,11 @@ TextLog::TextLog(LogLevel level)
     : TextLog(level, Write([](const std::string& line) { fmt::print(stderr, "{}\n", line); })) {}
 
 TextLog::TextLog(LogLevel level, const std::filesystem::path& path) : level_(level) {
-  const auto file = std::make_shared<std::ofstream>(path, std::ios::app);
+  const std::filesystem::path full = expand_home(path);
+  require_text(full, "a log to add to");
+  std::error_code reported_by_the_write;
+  std::filesystem::create_directories(full.parent_path(), reported_by_the_write);
+  const auto file = std::make_shared<std::ofstream>(full, std::ios::app);
   const auto check = [file, path] {
     if (!file->flush())
       fail<FileError>("cannot write the log '{}': {}", path.string(), std::strerror(errno));

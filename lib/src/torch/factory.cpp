@@ -154,6 +154,9 @@ Index output_width(const Module& encoder, const NetworkSpec& spec, torch::Device
   }
   const torch::NoGradGuard no_grad;
   encoder.module->to(device);
+  for (torch::Tensor& value : encoder.module->parameters()) {
+    if (value.is_floating_point()) value.set_data(value.to(torch::kFloat32));
+  }
   encoder.module->eval();
   const Tensors outputs = encoder.forward(zeros);
   if (outputs.size() != 1 || outputs[0].dim() != 2 || outputs[0].size(0) != 2 ||

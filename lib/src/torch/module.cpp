@@ -2,12 +2,14 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/cuda.h>
 
 #include <map>
 #include <mutex>
 
+#include "canter/core/machine.hpp"
 #include "canter/torch/convert.hpp"
 #include "torch/optimizer.hpp"
 
@@ -34,6 +36,18 @@ class SeedScope {
   torch::Tensor state_;
 };
 
+/// Whatever modes the host is in, a pass runs on plain tensors in float32. Autocast keeps its cast
+/// weights until the host's block ends, so through it no update would ever be seen.
+struct PlainModes {
+  PlainModes() = default;
+  PlainModes(const PlainModes&) = delete;
+  PlainModes& operator=(const PlainModes&) = delete;
+  ~PlainModes() { at::autocast::clear_cache(); }  // a module may have a block of its own
+
+  c10::InferenceMode normal_tensors{false};
+  c10::impl::ExcludeDispatchKeyGuard no_autocast{c10::autocast_dispatch_keyset};
+};
+
 struct ModuleTape final : Tape {
   explicit ModuleTape(const NetworkSpec& spec) : Tape(spec) {}
 
@@ -51,6 +65,8 @@ class ModuleNetwork final : public Network {
     for (torch::Tensor& value : module_.module->parameters()) {
       if (value.is_floating_point() && value.dtype() != torch::kFloat32)
         value.set_data(value.to(torch::kFloat32));
+      // The fused optimiser takes a parameter's memory as one block, which a slice's is not.
+      if (!value.is_non_overlapping_and_dense()) value.set_data(value.contiguous());
     }
     for (const auto& item : module_.module->named_parameters()) {
       state_.emplace(item.key(), item.value());
@@ -64,7 +80,12 @@ class ModuleNetwork final : public Network {
     try_out();
   }
 
-  void set_threads(int threads) override { trainable_.threads = threads; }
+  void set_threads(int threads) override { trainable_.threads = std::min(threads, usable_cores()); }
+
+  /// Buffers may be a batch's statistics, as BatchNorm's are.
+  bool may_cut_batches() const override {
+    return device_.is_cpu() && module_.module->buffers().empty();
+  }
 
   std::unique_ptr<Tape> tape(int /*thread*/) const override {
     return std::make_unique<ModuleTape>(spec());
@@ -79,7 +100,7 @@ class ModuleNetwork final : public Network {
 
   void backward(Tape& recorded, bool to_inputs) override {
     const ThreadScope scope(trainable_.threads);
-    const c10::InferenceMode normal_tensors(false);
+    const PlainModes modes;
     auto& tape = static_cast<ModuleTape&>(recorded);
     Module::Tensors outputs;
     Module::Tensors gradients;
@@ -194,7 +215,7 @@ class ModuleNetwork final : public Network {
   Module seeded_module(std::uint64_t seed) const {
     const ThreadScope threads(1);
     const SeedScope scope(seed);
-    const c10::InferenceMode normal_tensors(false);
+    const PlainModes modes;
     return make_(spec());
   }
 
@@ -224,7 +245,7 @@ class ModuleNetwork final : public Network {
   void run(Inputs inputs, ModuleTape& tape, bool training) const {
     begin(inputs, tape);
     const ThreadScope scope(trainable_.threads);
-    const c10::InferenceMode normal_tensors(false);  // whatever mode the host is in
+    const PlainModes modes;
     const torch::AutoGradMode grad_mode(training);
     if (module_.module->is_training() != training) module_.module->train(training);
     tape.inputs.clear();
@@ -246,10 +267,11 @@ class ModuleNetwork final : public Network {
     const Shape shape{tape.rows(), spec().memory_size()};
     // NOLINTNEXTLINE(*-const-cast): libtorch has no tensor of const
     auto* memory = const_cast<float*>(inputs.memory);
-    tape.inputs.push_back((memory == nullptr
-                               ? torch::zeros(shape)
-                               : torch::from_blob(memory, shape, {inputs.memory_stride, 1}))
-                              .to(device_));
+    tape.inputs.push_back(
+        (memory == nullptr
+             ? torch::zeros(shape, torch::kFloat32)
+             : torch::from_blob(memory, shape, {inputs.memory_stride, 1}, torch::kFloat32))
+            .to(device_));
     tape.inputs.push_back(torch::ones({tape.rows()}, torch::kUInt8));
     if (!inputs.starts.empty())
       std::ranges::copy(inputs.starts.subspan(1), tape.inputs.back().data_ptr<std::uint8_t>() + 1);

@@ -34,8 +34,17 @@ class Archive {
 
   /// The names in this part, relative to it.
   std::vector<std::string> names() const;
+  /// Whether to transfer this array: always when saving, and when loading if it was saved. So state
+  /// that is newer than a file keeps its default.
+  bool has(std::string_view name) const { return !is_loading() || source_->contains(path(name)); }
+  /// Likewise, and if it was saved with this many rows. State that has a row for each environment
+  /// asks, since a run may go on with another number of them.
+  bool has_rows(std::string_view name, Index rows) const {
+    return !is_loading() || read(name).rows() == rows;
+  }
 
-  /// A number, a string, anything with `persist`, or an array whose shape may not change.
+  /// A number, a string, anything with `persist`, or an array whose shape may not change. What
+  /// was saved as float32 may be loaded as float64.
   template <class T>
   void operator()(std::string_view name, T& value) const {
     if constexpr (requires { value.persist(*this); }) {

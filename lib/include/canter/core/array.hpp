@@ -75,10 +75,16 @@ inline bool is_finite(float value) {
   return (std::bit_cast<std::uint32_t>(value) & exponent) != exponent;
 }
 
-inline bool all_finite(std::span<const float> values) {
+/// As float32, which is what networks and losses work in.
+template <class Real>
+bool all_finite(const Real* values, std::size_t count) {
   unsigned bad = 0;
-  for (const float value : values) bad |= static_cast<unsigned>(!is_finite(value));
+  for (std::size_t i = 0; i < count; ++i)
+    bad |= static_cast<unsigned>(!is_finite(static_cast<float>(values[i])));
   return bad == 0;
+}
+inline bool all_finite(std::span<const float> values) {
+  return all_finite(values.data(), values.size());
 }
 
 /// For messages. Printing would give "nan" or "-nan".

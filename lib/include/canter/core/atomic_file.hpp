@@ -6,7 +6,8 @@
 
 namespace canter {
 
-/// Writes beside `path` and renames over it on commit, so that no reader sees half a file.
+/// Writes beside `path` and renames over it on commit, so that no reader sees half a file. It makes
+/// the folder if that is missing.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -16,6 +17,8 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes);
   void commit();
+  /// With links followed.
+  const std::filesystem::path& path() const { return path_; }
 
  private:
   [[noreturn]] void fail_with_errno() const;

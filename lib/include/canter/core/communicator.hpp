@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "canter/core/archive.hpp"
 
@@ -30,6 +31,14 @@ inline void sum_over(Communicator* ranks, std::span<double> values) {
 inline double sum_over(Communicator* ranks, double value) {
   sum_over(ranks, {&value, 1});
   return value;
+}
+
+/// Every process's numbers, one after another in the order of their ranks.
+inline std::vector<double> gather_over(Communicator& ranks, std::span<const double> own) {
+  std::vector<double> all(own.size() * ranks.size());
+  std::ranges::copy(own, all.begin() + ranks.rank() * std::ssize(own));
+  ranks.sum(all);
+  return all;
 }
 
 /// Gives every process rank 0's, whose names and shapes the others must have too.

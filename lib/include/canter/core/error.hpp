@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <functional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -46,7 +47,12 @@ template <class Exception = InvalidArgument, class... Args>
 [[noreturn]] void fail_unknown(std::string_view what, std::string_view name,
                                std::span<const std::string_view> known);
 
-/// Refuses a size beyond the machine's memory before the allocation can kill the process.
+/// Refuses a size beyond the memory that it may use before the allocation can kill the process.
 void require_memory(double bytes, std::string_view what);
+
+/// Takes a sentence about something that is no error, but that the user should know.
+using WarningHandler = std::function<void(const std::string& message)>;
+/// The default one, which writes a line to stderr.
+void print_warning(const std::string& message);
 
 }  // namespace canter

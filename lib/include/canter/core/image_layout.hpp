@@ -50,8 +50,8 @@ struct ImageLayout {
   Index pixel_stride() const { return channels_first ? 1 : channels; }
 
   /// Copies into the order [height][width][planes].
-  template <class T>
-  void interleave(const T* from, T* to) const {
+  template <class From, class T>
+  void interleave(const From* from, T* to) const {
     const Index n = pixels();
     const Index depth = planes();
     const Index stride = pixel_stride();
@@ -63,7 +63,7 @@ struct ImageLayout {
       }
     } else {
       for (Index plane = 0; plane < depth; ++plane) {
-        const T* source = from + plane_start(plane);
+        const From* source = from + plane_start(plane);
         for (Index i = 0; i < n; ++i) to[i * depth + plane] = source[i * stride];
       }
     }

@@ -30,6 +30,8 @@ class NamedNumbers {
          entries_ | std::views::keys);
   }
 
+  /// For a name that it is known not to have, which then costs no search.
+  void append(std::string name, double value) { entries_.emplace_back(std::move(name), value); }
   std::optional<double> find(std::string_view name) const {
     const auto found = std::ranges::find(entries_, name, &Entry::first);
     return found != entries_.end() ? std::optional(found->second) : std::nullopt;

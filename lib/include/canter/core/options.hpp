@@ -184,6 +184,21 @@ struct OptionCodec<std::vector<int>> {
   static std::vector<int> read(const Json& json, const Range& range);
 };
 
+/// An option that is in the environment's units if it is given. If not, it is `Default` in a unit
+/// that the learner works out, and null in JSON. Either way it reads as the plain number.
+template <float Default>
+struct InUnits {
+  InUnits() = default;
+  InUnits(float value) : given(value) {}
+
+  operator float() const { return given.value_or(Default); }
+  friend float format_as(const InUnits& option) { return option; }
+  /// Measured in a learner's unit, which is so many of the environment's.
+  float in(double unit) const { return given ? static_cast<float>(*given / unit) : Default; }
+
+  std::optional<float> given;
+};
+
 template <class T>
 struct OptionCodec<std::optional<T>> {
   static std::string type() { return OptionCodec<T>::type() + " | None"; }
@@ -193,6 +208,17 @@ struct OptionCodec<std::optional<T>> {
   static std::optional<T> read(const Json& json, const Range& range) {
     if (json.is_null()) return std::nullopt;
     return OptionCodec<T>::read(json, range);
+  }
+};
+
+template <float Default>
+struct OptionCodec<InUnits<Default>> {
+  using Given = OptionCodec<std::optional<float>>;
+  static std::string type() { return Given::type(); }
+  static Json write(const InUnits<Default>& value) { return Given::write(value.given); }
+  static InUnits<Default> read(const Json& json, const Range& range) {
+    if (json.is_null()) return {};
+    return OptionCodec<float>::read(json, range);
   }
 };
 

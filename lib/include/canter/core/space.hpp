@@ -24,12 +24,15 @@ class Space {
   static constexpr Index max_size = Index{1} << 24;  ///< of an array, and of a count of choices
   static constexpr int max_depth = 16;               ///< of Dicts and Tuples in each other
 
-  /// `dtype` is float32, or uint8 for images.
+  /// `dtype` is float32; float64 for numbers that float32 would blur, such as a timestamp; or uint8
+  /// for images.
   static Space box(float low, float high, Shape shape, DType dtype = DType::float32);
   /// A vector with bounds for each element.
   static Space box(std::vector<float> low, std::vector<float> high);
   /// A Box of any shape, with one bound for all elements or one for each.
   static Space of_bounds(std::vector<float> low, std::vector<float> high, Shape shape, DType dtype);
+  /// A float64 Box whose bounds need that precision too.
+  static Space precise_box(std::vector<double> low, std::vector<double> high, Shape shape);
   /// The integers start, ..., start + n - 1.
   static Space discrete(int n, int start = 0);
   static Space multi_discrete(std::vector<int> counts, std::vector<int> starts = {},
@@ -43,6 +46,11 @@ class Space {
   /// This array, marked as frames along its first axis, so that its layout need not be guessed.
   Space as_stack() const;
   bool is_stack() const;
+  /// This Box, marked as holding whole numbers, so that actions in it are rounded.
+  Space as_whole() const;
+  bool is_whole() const;
+  /// With float32 for each float64, and those bounds rounded inward. A policy plays in either.
+  Space narrowed() const;
 
   static Space from_json(const Json& json);
   Json to_json() const;
@@ -54,12 +62,14 @@ class Space {
   /// Whether each element is a choice among `counts()[i]` integers from `starts()[i]`.
   bool is_discrete() const;
 
-  /// How an array is stored: float32 or uint8 for a Box, and int32 for the rest.
+  /// How an array is stored: float32, float64 or uint8 for a Box, and int32 for the rest.
   DType dtype() const;
   const Shape& shape() const;
   Index size() const;
   float low(Index i) const;
   float high(Index i) const;
+  double exact_low(Index i) const;
+  double exact_high(Index i) const;
   /// A Box's lowest and highest bound.
   std::pair<float, float> outer_bounds() const;
   std::span<const int> counts() const;
@@ -79,6 +89,8 @@ class Space {
   struct Node;
 
   explicit Space(Node node);
+  static Space of_numbers(std::vector<double> low, std::vector<double> high, Shape shape,
+                          DType dtype);
   static Space of_choices(Kind kind, std::vector<int> counts, std::vector<int> starts, Shape shape);
   static Space of_entries(Kind kind, std::vector<Entry> entries);
 
@@ -91,14 +103,15 @@ struct Space::Node {
   DType dtype = DType::int32;
   Shape shape{};
   Index size = 0;
-  std::vector<float> low{};  // one number if every element has the same bound
-  std::vector<float> high{};
+  std::vector<double> low{};  // one number if every element has the same bound
+  std::vector<double> high{};
   std::vector<int> counts{};
   std::vector<int> starts{};
   Index choices = 0;
   std::vector<Entry> entries{};
   int depth = 0;
   bool is_stack = false;
+  bool is_whole = false;
 
   bool operator==(const Node&) const = default;
 };
@@ -115,10 +128,16 @@ inline bool Space::is_discrete() const { return !node_->counts.empty(); }
 inline DType Space::dtype() const { return node_->dtype; }
 inline const Shape& Space::shape() const { return node_->shape; }
 inline Index Space::size() const { return node_->size; }
-inline float Space::low(Index i) const { return node_->low[node_->low.size() == 1 ? 0 : i]; }
-inline float Space::high(Index i) const { return node_->high[node_->high.size() == 1 ? 0 : i]; }
+inline bool Space::is_whole() const { return node_->is_whole; }
+inline double Space::exact_low(Index i) const { return node_->low[node_->low.size() == 1 ? 0 : i]; }
+inline double Space::exact_high(Index i) const {
+  return node_->high[node_->high.size() == 1 ? 0 : i];
+}
+inline float Space::low(Index i) const { return static_cast<float>(exact_low(i)); }
+inline float Space::high(Index i) const { return static_cast<float>(exact_high(i)); }
 inline std::pair<float, float> Space::outer_bounds() const {
-  return {std::ranges::min(node_->low), std::ranges::max(node_->high)};
+  return {static_cast<float>(std::ranges::min(node_->low)),
+          static_cast<float>(std::ranges::max(node_->high))};
 }
 inline std::span<const int> Space::counts() const { return node_->counts; }
 inline std::span<const int> Space::starts() const { return node_->starts; }

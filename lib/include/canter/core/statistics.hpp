@@ -76,14 +76,37 @@ class RunningMoments {
 
 /// Counts in bins of equal width. A value outside them counts in the nearest, and NaN in the first.
 struct Histogram {
+  /// Of the values themselves, which the bins only approximate.
+  struct Added {
+    double count = 0;
+    double least = 0;
+    double most = 0;
+    double sum = 0;
+    double sum_of_squares = 0;
+  };
+
   double low = 0;
   double high = 1;
   std::vector<double> counts{};
+  Added added{};
+
+  /// Empties it, and gives it so many bins.
+  void reset(double from, double to, int bins) {
+    low = from;
+    high = to;
+    counts.assign(bins, 0);
+    added = {};
+  }
 
   void add(double value) {
     const auto bins = static_cast<double>(counts.size());
-    const double place = (value - low) / (high - low) * bins;
+    const double place = (value - low) * bins / (high - low);
     ++counts[place > 0 ? static_cast<std::size_t>(std::min(place, bins - 1)) : 0];
+    added = {.count = added.count + 1,
+             .least = added.count > 0 ? std::min(added.least, value) : value,
+             .most = added.count > 0 ? std::max(added.most, value) : value,
+             .sum = added.sum + value,
+             .sum_of_squares = added.sum_of_squares + value * value};
   }
 };
 

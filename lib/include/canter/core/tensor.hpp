@@ -44,6 +44,8 @@ decltype(auto) visit_dtype(DType dtype, Visit&& visit) {
   return visit(float{});
 }
 
+inline bool is_real(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
+
 inline Index size_of(DType dtype) {
   return visit_dtype(dtype, [](auto zero) { return static_cast<Index>(sizeof zero); });
 }
@@ -118,6 +120,15 @@ class Tensor {
   std::span<const std::byte> row_bytes(Index index) const {
     return bytes().subspan(index * row_bytes_, row_bytes_);
   }
+
+  /// An element, whatever the type.
+  double number(Index row, Index column) const {
+    return visit_dtype(dtype_, [&](auto zero) {
+      return static_cast<double>(this->row<decltype(zero)>(row)[column]);
+    });
+  }
+  /// Copies in a row of as many elements. Only float32 and float64 convert, and only to each other.
+  [[nodiscard]] bool copy_row(Index to, const Tensor& source, Index from);
 
   MatrixView matrix() { return matrix(0, rows_); }
   ConstMatrixView matrix() const { return matrix(0, rows_); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <exception>
 #include <mutex>
@@ -11,8 +12,10 @@
 
 namespace canter {
 
-/// A fixed team of threads, the caller's among them. Work is dealt by position, never stolen, so a
-/// result depends on the number of threads but not on their timing. One thread starts none.
+/// A team of threads, the caller's among them. Work is divided by position into a fixed number of
+/// lanes, so a result depends on that number, but not on timing nor on which thread takes a lane.
+/// That lets the pool start no more threads than there are cores, and leave them out while waiting
+/// for them costs more than they save, as on a busy machine.
 class ThreadPool {
  public:
   static constexpr int max_threads = 1024;
@@ -22,38 +25,47 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
+  /// The number of lanes.
   int size() const { return static_cast<int>(errors_.size()); }
 
-  /// Calls `work(thread, i)` for each i in [0, count), giving each thread one consecutive run.
-  /// Returns when all have ended, and rethrows the exception of the lowest thread that threw.
+  /// Calls `work(lane, i)` for each i in [0, count), giving each lane one consecutive run. Returns
+  /// when all have ended, and rethrows the exception of the lowest lane that threw.
   template <class Work>
   void for_each(Index count, const Work& work) {
-    const Index threads = std::min<Index>(size(), count);
-    const auto share = [&](int thread) {
-      if (thread >= threads) return;
-      const Index end = count * (thread + 1) / threads;
-      for (Index i = count * thread / threads; i < end; ++i) work(thread, i);
+    const auto lanes = static_cast<int>(std::min<Index>(size(), count));
+    const auto share = [&](int lane) {
+      const Index end = count * (lane + 1) / lanes;
+      for (Index i = count * lane / lanes; i < end; ++i) work(lane, i);
     };
-    if (threads <= 1) return share(0);
-    run(&share, [](const void* job, int thread) { (*static_cast<decltype(&share)>(job))(thread); });
+    if (lanes == 1) share(0);
+    if (lanes <= 1) return;
+    run(lanes, &share,
+        [](const void* job, int lane) { (*static_cast<decltype(&share)>(job))(lane); });
   }
 
  private:
-  using Call = void (*)(const void* job, int thread);
+  using Call = void (*)(const void* job, int lane);
+  using Clock = std::chrono::steady_clock;
 
-  void run(const void* job, Call call);
-  void serve(int thread);
-  void attempt(int thread) noexcept;
+  void run(int lanes, const void* job, Call call);
+  void run_together();
+  /// Returns how many it took.
+  int take_lanes();
+  void serve();
+  void attempt(int lane) noexcept;
   void stop();
 
   int process_;  // a forked child has none of the threads
   std::mutex busy_;
   const void* job_ = nullptr;
   Call call_ = nullptr;
+  int lanes_ = 0;
+  Clock::duration saved_{};  // by the workers lately, less the time spent waiting for them
+  Clock::time_point alone_until_;
   std::vector<std::exception_ptr> errors_;
   std::vector<std::thread> workers_;
-  alignas(64) std::atomic<std::uint32_t> started_{0};
-  alignas(64) std::atomic<std::uint32_t> running_{0};
+  alignas(64) std::atomic<int> unclaimed_ = 0;  // lanes; negative once it is stopping
+  alignas(64) std::atomic<int> unfinished_ = 0;
 };
 
 }  // namespace canter

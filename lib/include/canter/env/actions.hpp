@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <initializer_list>
 #include <span>
 #include <vector>
@@ -19,13 +20,23 @@ class Action {
   int choice() const { return choices()[0]; }
   /// The choices in a MultiDiscrete or MultiBinary space.
   std::span<const int> choices() const { return array_->row<int>(row_); }
-  /// The numbers in a Box, flattened.
+  /// The numbers in a float32 Box, flattened.
   ConstVectorView values() const { return {array_->row<float>(row_).data(), array_->width()}; }
+  /// One of its numbers, in any space. That is how a float64 Box is read.
+  double operator[](Index i) const { return array_->number(row_, i); }
+  Index size() const { return array_->width(); }
+  bool is_discrete() const { return !is_real(array_->dtype()); }
 
  private:
   const Tensor* array_;
   Index row_;
 };
+
+/// The nearest number that element i of a Box may hold.
+inline double nearest_in(const Space& box, Index i, double value) {
+  return std::clamp(box.is_whole() ? std::nearbyint(value) : value, box.exact_low(i),
+                    box.exact_high(i));
+}
 
 /// The first choice of an action in a discrete space that a mask forbids. An empty one forbids
 /// none.
@@ -44,8 +55,11 @@ template <class Where>
 void check_action(const Space& space, Action action, std::span<const std::uint8_t> mask,
                   const Where& where) {
   if (!space.is_discrete()) {
-    if (all_finite({action.values().data(), action.values().data() + space.size()})) return;
-    fail<NumericError>("the action holds a NaN or an infinity ({})", where());
+    for (Index i = 0; i < space.size(); ++i) {
+      if (!is_finite(static_cast<float>(action[i])))
+        fail<NumericError>("the action holds a NaN or an infinity ({})", where());
+    }
+    return;
   }
   if (const auto at = Observations::first_outside(space, action.choices())) {
     fail("the action holds {}, which is outside {} ({})", action.choices()[*at], space.describe(),
@@ -62,18 +76,26 @@ class Actions {
   explicit Actions(const EnvSpec& spec) : layout_(spec), rows_(spec.rows()) {
     for (const std::vector<int>& agents : layout_.blocks()) {
       const Space& space = spec.agents[agents[0]].action;
-      blocks_.emplace_back(space.is_discrete() ? DType::int32 : DType::float32,
-                           Shape{spec.n_envs * std::ssize(agents), space.size()});
+      blocks_.emplace_back(space.dtype(), Shape{spec.n_envs * std::ssize(agents), space.size()});
     }
   }
 
   int rows() const { return rows_; }
   Action operator[](int row) const { return {blocks_[layout_[row].block], layout_[row].index}; }
 
-  /// To write into: int for the discrete spaces, and float for a Box.
+  /// To write into: int for the discrete spaces, and float or double for a Box, as it is stored.
   template <class T>
   std::span<T> at(int row) {
     return blocks_[layout_[row].block].row<T>(layout_[row].index);
+  }
+
+  /// One number of an action in a Box, of either precision.
+  void set_number(int row, Index i, double value) {
+    if (blocks_[layout_[row].block].dtype() == DType::float64) {
+      at<double>(row)[i] = value;
+    } else {
+      at<float>(row)[i] = static_cast<float>(value);
+    }
   }
 
   /// An integer for a Discrete, or any number for a Box of one.
@@ -93,8 +115,8 @@ class Actions {
     const Tensor& block = blocks_[layout_[row].block];
     if (std::ranges::ssize(action) != block.width())
       fail("an action has {} numbers, but {} were given", block.width(), std::ranges::size(action));
-    if (block.dtype() == DType::float32) {
-      std::ranges::copy(action, at<float>(row).begin());
+    if (is_real(block.dtype())) {
+      for (Index i = 0; const auto number : action) set_number(row, i++, number);
     } else if constexpr (std::is_integral_v<std::ranges::range_value_t<Numbers>>) {
       std::ranges::copy(action, at<int>(row).begin());
     } else {

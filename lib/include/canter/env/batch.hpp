@@ -52,7 +52,8 @@ class Batch {
   /// Whether the agent has been asked to act in an episode that has not ended.
   bool is_live(int row) const { return has(row, live); }
   /// Earned in this step, whether or not the agent moved.
-  float reward(int row) const { return rewards_[row]; }
+  float reward(int row) const { return static_cast<float>(rewards_[row]); }
+  double exact_reward(int row) const { return rewards_[row]; }
   bool terminated(int row) const { return has(row, ended_by_termination); }
   /// False if the row also terminated.
   bool truncated(int row) const { return has(row, ended_by_truncation); }
@@ -93,7 +94,7 @@ class Batch {
   }
   void report(int row, const Outcome& outcome) {
     check_row(row);
-    rewards_[row] = static_cast<float>(outcome.reward);
+    rewards_[row] = outcome.reward;
     if (!outcome.ended()) return;
     if (must_act(row))
       fail("an ending must be reported after next_step, and before request_action ({})",
@@ -168,7 +169,7 @@ class Batch {
 
   void begin(unsigned kept_flags, unsigned env_flags) {
     for (std::uint8_t& flags : flags_) flags &= kept_flags;
-    std::ranges::fill(rewards_, 0.0F);
+    std::ranges::fill(rewards_, 0);
     std::ranges::fill(env_flags_, env_flags);
     stepped_ = env_flags == 0 ? 0 : spec_.n_envs;
   }
@@ -187,7 +188,7 @@ class Batch {
   std::uint32_t fingerprint_;
   std::vector<Observations> observations_;
   std::vector<Observations> states_;
-  std::vector<float> rewards_;
+  std::vector<double> rewards_;
   std::vector<std::uint8_t> flags_;
   std::vector<std::uint8_t> env_flags_;
   std::vector<NamedNumbers> infos_;

@@ -41,7 +41,7 @@ class EpisodeLog {
   void record(const Batch& batch) {
     steps_ += batch.steps();
     just_ended_ = 0;
-    for (int row = 0; row < batch.rows(); ++row) returns_[row] += batch.reward(row);
+    for (int row = 0; row < batch.rows(); ++row) returns_[row] += batch.exact_reward(row);
     for (int env = 0; env < batch.spec().n_envs; ++env) {
       lengths_[env] += batch.stepped(env) ? 1 : 0;
       if (batch.episode_ended(env)) finish(batch, env);

@@ -32,6 +32,9 @@ struct Observations {
   bool is_usable(Index row) const {
     for (std::size_t i = 0; const Tensor& array : arrays) {
       if (array.dtype() == DType::float32 && !all_finite(array.row<float>(row))) return false;
+      if (array.dtype() == DType::float64 &&
+          !all_finite(array.row<double>(row).data(), array.width()))
+        return false;
       if (array.dtype() == DType::int32 && first_outside(fields[i].second, array.row<int>(row))) {
         return false;
       }
@@ -116,7 +119,7 @@ class BasicObservation {
     return std::conditional_t<writable, VectorView, ConstVectorView>(floats.data(),
                                                                      std::ssize(floats));
   }
-  /// float for a Box, std::uint8_t for an image, and int for the discrete spaces.
+  /// float or double for a Box, std::uint8_t for an image, and int for the discrete spaces.
   template <class T>
   auto as() const {
     return table_->arrays[field()].template row<T>(row_);
@@ -163,12 +166,9 @@ class BasicObservation {
     requires writable
   {
     const auto copy_row = [&](const Tensor& source, Tensor& target) {
-      if (source.row_bytes(from.row()).size() != target.row_bytes(row_).size() ||
-          source.dtype() != target.dtype()) {
-        fail("an observation of {} cannot be copied to one of {}", from.table().space.describe(),
-             table_->space.describe());
-      }
-      std::ranges::copy(source.row_bytes(from.row()), target.row_bytes(row_).begin());
+      if (target.copy_row(row_, source, from.row())) return;
+      fail("an observation of {} cannot be copied to one of {}", from.table().space.describe(),
+           table_->space.describe());
     };
     for (std::size_t i = 0; i < table_->arrays.size(); ++i)
       copy_row(from.table().arrays.at(i), table_->arrays[i]);
@@ -206,6 +206,7 @@ class BasicObservation {
       for (T& element : row) element = narrow<T>(next());
     };
     if (array.dtype() == DType::float32) return fill(array.row<float>(row_));
+    if (array.dtype() == DType::float64) return fill(array.row<double>(row_));
     if (array.dtype() == DType::uint8) return fill(array.row<std::uint8_t>(row_));
     fill(array.row<int>(row_));
   }

@@ -61,7 +61,8 @@ class RandomPolicy final : public Policy {
       if (space.is_discrete()) {
         choose(space, batch.observation(row).mask(), decisions.rng, actions.at<int>(row));
       } else {
-        draw(space, decisions.rng, actions.at<float>(row));
+        for (Index i = 0; i < space.size(); ++i)
+          actions.set_number(row, i, draw(space, i, decisions.rng));
       }
     }
   }
@@ -78,13 +79,14 @@ class RandomPolicy final : public Policy {
     }
   }
 
-  static void draw(const Space& space, Rng& rng, std::span<float> action) {
-    for (Index i = 0; i < space.size(); ++i) {
-      const float low = space.low(i);
-      const float high = space.high(i);
-      action[i] = is_finite(low) && is_finite(high) ? static_cast<float>(rng.uniform(low, high))
-                                                    : std::clamp(rng.normal(), low, high);
-    }
+  static double draw(const Space& space, Index i, Rng& rng) {
+    const double low = space.exact_low(i);
+    const double high = space.exact_high(i);
+    const double edge = space.is_whole() ? 0.5 : 0;  // so that the ends are as likely as the rest
+    const double value = is_finite(space.low(i)) && is_finite(space.high(i))
+                             ? rng.uniform(low - edge, high + edge)
+                             : rng.normal();
+    return nearest_in(space, i, value);
   }
 };
 

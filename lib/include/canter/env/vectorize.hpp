@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -62,9 +63,16 @@ class EnvPool : public VecEnv {
   }
 
   void step_envs(const Actions& actions, Batch& batch) override {
-    pool_->for_each(spec().n_envs, [&](int /*thread*/, Index env) {
+    const auto step = [&](int /*lane*/, Index env) {
       advance(static_cast<int>(env), actions, batch);
-    });
+    };
+    // Threads pay only for a step that is longer than handing it over, so now and then one is
+    // timed.
+    const bool is_timed = pool_->size() > 1 && batch.serial() % (Index{256} * pool_->size()) == 2;
+    if (is_slow_ && !is_timed) return pool_->for_each(spec().n_envs, step);
+    const auto began = is_timed ? Clock::now() : Clock::time_point();
+    for (int env = 0; env < spec().n_envs; ++env) step(0, env);
+    if (is_timed) is_slow_ = Clock::now() - began > std::chrono::microseconds(10);
   }
 
   bool persist_envs(const Archive& archive) override {
@@ -79,6 +87,8 @@ class EnvPool : public VecEnv {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   static EnvSpec joint_spec(const Envs& envs, const VectorizeOptions& options);
 
   void start(int env, Batch& batch) {
@@ -133,6 +143,7 @@ class EnvPool : public VecEnv {
 
   Envs envs_;
   std::shared_ptr<ThreadPool> pool_;
+  bool is_slow_ = true;
   std::vector<std::int64_t> lengths_;
   std::vector<Outcome> outcomes_;
   std::vector<std::uint8_t> done_;

@@ -13,9 +13,11 @@ class DQN : public NeuralLearner<DQNOptions, QPolicy> {
  public:
   static constexpr std::string_view name = "DQN";
 
+  // With the usual huber_delta of 1, the few steps that end an episode cannot hold the values down,
+  // and on CartPole they grow without limit.
   explicit DQN(const EnvSpec& spec, const DQNOptions& options = {},
                const NetworkFactory& factory = dense_factory())
-      : DQN(name, spec, options, options, factory) {}
+      : DQN(name, spec, options, options, 10, factory) {}
 
   /// Keeps them for good. Add them before the first step.
   void add_demonstrations(const Demonstrations& demonstrations);
@@ -34,17 +36,23 @@ class DQN : public NeuralLearner<DQNOptions, QPolicy> {
   const NamedNumbers& update_from(std::span<const Trajectory> trajectories) final;
 
  protected:
+  /// `huber_delta` is the default, in typical rewards.
   DQN(std::string_view own_name, const EnvSpec& spec, const DQNOptions& given,
-      const DQNOptions& options, const NetworkFactory& factory);
+      const DQNOptions& options, float huber_delta, const NetworkFactory& factory);
 
  private:
   void play(const Batch& batch, std::span<const int> rows, Actions& actions) final;
   bool is_open(int row) final { return store_.is_open(row); }
-  void store(const Batch& batch) final { store_.observe(batch, *buffer_); }
+  std::span<const Earning> store(const Batch& batch) final {
+    return store_.observe(batch, *buffer_);
+  }
+  std::string first_update_needs() final;
   void plan(const Batch& batch, std::int64_t steps_before) final;
   void work() final;
 
   void update_targets(std::int64_t steps_before);
+  /// Brings the policy's reward scale up to date, and returns the units of the loss.
+  QTrainer::Units refresh_units();
   void update(const TransitionStore& store, ReplayBuffer& buffer, float margin_coef);
   void record(const QTrainer::Report& report, bool with_demonstrations, double gradient_norm);
   Index batch_size() { return Index{*options().batch_size} * policy().n_groups(); }
@@ -53,6 +61,7 @@ class DQN : public NeuralLearner<DQNOptions, QPolicy> {
   void on_new_run() final;
   void persist_training(const Archive& archive) final;
 
+  float default_huber_delta_;
   TransitionStore store_;
   std::shared_ptr<ReplayBuffer> buffer_;
   bool has_own_buffer_ = false;

@@ -31,7 +31,8 @@ namespace canter {
          "The chance of a random legal action. By default from 1 to 0.05 over 10,000 steps; "      \
          "0.01 for DQfD.")                                                                         \
   option(std::optional<float>, huber_delta, std::nullopt, positive,                                \
-         "The TD error beyond which its loss is linear. By default 10; 1 for DQfD.")               \
+         "The TD error beyond which its loss is linear. By default 10 typical rewards; 1 for "     \
+         "DQfD.")                                                                                  \
   option(bool, double_q, true, any_value, "The online network chooses the target's action.")       \
   option(std::optional<float>, max_grad_norm, 10.0F, positive,                                     \
          "Clips the gradient to this norm, over all networks together.")                           \
@@ -42,8 +43,9 @@ namespace canter {
   option(std::optional<float>, n_step_coef, std::nullopt, at_least(0),                             \
          "The weight of an n-step loss beside the 1-step one; 1 for DQfD. Unset, DQN has one "     \
          "loss, over `n_steps`.")                                                                  \
-  option(float, margin, 0.8F, at_least(0),                                                         \
-         "How far above the others a demonstrated action's value should be.")                      \
+  option(InUnits<0.8F>, margin, {}, at_least(0),                                                   \
+         "How far above the others a demonstrated action's value should be. By default 0.8 "       \
+         "typical rewards.")                                                                       \
   option(Schedule, margin_coef, 1, at_least(0), "The weight of the margin loss.")                  \
   option(std::optional<std::int64_t>, pretrain_updates, std::nullopt, between(0, 1e18),            \
          "Updates on the demonstrations alone, before the first step. By default 0; 5,000 for "    \
@@ -54,10 +56,14 @@ namespace canter {
   option(bool, prioritized, false, any_value, "Samples transitions by their TD errors.")           \
   option(float, priority_alpha, 0.4F, between(0, 1), "The power of an error that is its priority.")\
   option(Schedule, priority_beta, 0.6, between(0, 1), "How much of that bias is corrected.")       \
-  option(float, priority_epsilon, 1e-3F, positive, "Added to the error of its own transition.")    \
-  option(float, demo_priority_epsilon, 1, positive, "Added to the error of a demonstration.")      \
+  option(InUnits<1e-3F>, priority_epsilon, {}, positive,                                           \
+         "Added to the error of its own transition. By default 0.001 typical rewards.")            \
+  option(InUnits<1.0F>, demo_priority_epsilon, {}, positive,                                       \
+         "Added to the error of a demonstration. By default 1 typical reward.")                    \
   CANTER_Q_OPTIONS(option)                                                                         \
-  CANTER_LEARNER_OPTIONS(option)
+  CANTER_LEARNER_OPTIONS(option)                                                                   \
+  CANTER_Q_UNITS(option)                                                                           \
+  CANTER_DIAGNOSIS_OPTIONS(option)
 // clang-format on
 
 /// DQN's and DQfD's.

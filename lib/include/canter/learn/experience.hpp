@@ -47,10 +47,10 @@ class Experience {
 
   /// Samples an action for each of `rows`, and opens its transition.
   void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions,
-           Communicator* ranks = nullptr) {
+           const Occasion& occasion = {}, Communicator* ranks = nullptr) {
     Features& features = policy_->features();
     features.check(batch, rows);
-    features.track(batch, rows, ranks);
+    features.track(batch, rows, occasion, ranks);
 
     for (Group& group : groups_) group.rows.clear();
     for (const int row : rows) groups_[group_of_row_[row]].rows.push_back(row);
@@ -75,29 +75,28 @@ class Experience {
       for (int slot = first; const int row : mine) {
         if (const Index size = samples.memory.width(); size > 0)
           pass.remember(slot - first, memory_.at(row, size));
-        set_action(policy_->networks(piece.group).action, samples.actions.row<float>(slot), actions,
-                   row);
+        policy_->action_scale(batch.layout()[row].agent)
+            .set_action(samples.actions.row<float>(slot), actions, row);
         link_to(batch, row, slot);
         collector_.open(row, slot++);
       }
     });
   }
 
-  /// Closes the transitions that this step ends, and shows each to `closed(Transition)`.
-  template <class Closed>
-  void observe(const Batch& batch, Closed closed) {
+  /// Closes the transitions that this step ends, and returns what they earned.
+  std::span<const Earning> observe(const Batch& batch) {
     collector_.collect(batch, [&](const Transition& transition) {
       const auto& [row, slot, reward, ending] = transition;
       Rollout& rollout = rollout_of(row);
-      rollout.set_reward(slot, reward);
+      rollout.set_reward(slot, collector_.exact_reward(transition));
       if (ending == Ending::acts_again) unlinked_[row] = slot;
       if (ending == Ending::terminated) rollout.set_next(slot, link::terminal);
       if (ending == Ending::truncated) rollout.set_next(slot, bootstrap(batch, row, Moment::final));
-      closed(transition);
     });
+    return collector_.earnings();
   }
 
-  /// Ends the rollouts at `batch`, the last one observed, and values every entry. A transition that
+  /// Ends the rollouts at `batch`, the last one observed. A transition that
   /// is still open is held for the next rollout; with `whole_episodes`, so is its whole episode.
   void cut(const Batch& batch, bool whole_episodes) {
     for (int row = 0; row < batch.rows() && !whole_episodes; ++row) {
@@ -106,24 +105,30 @@ class Experience {
       link_to(batch, row, bootstrap(batch, row, Moment::current));
     }
     for_each_held([&](int row, int& slot) { rollout_of(row).hold(slot); });
+    for (Group& group : groups_) group.rollout.cut(whole_episodes);
+  }
+
+  /// Values every entry, after `cut`. If the heartbeat throws, it can be called again.
+  void appraise(const std::function<void()>& heartbeat = {}) {
     pieces_.clear();
     for (int g = 0; g < std::ssize(groups_); ++g) {
-      rollout(g).cut(whole_episodes);
       if (passes_(g, 0).appraises_at_once()) {
         appraise_lenders(groups_[g], passes_(g, 0));
       } else {
         pieces_.add(g, {.first = 0, .rows = rollout(g).size()});
       }
     }
-    pieces_.run([&](int thread, const Pieces::Piece& piece) {
-      passes_(piece.group, thread).appraise(rollout(piece.group).samples, piece.slice);
-    });
+    pieces_.run(
+        [&](int thread, const Pieces::Piece& piece) {
+          passes_(piece.group, thread).appraise(rollout(piece.group).samples, piece.slice);
+        },
+        heartbeat);
   }
 
   /// In place of playing: takes in trajectories that have passed `check_trajectories`, and ends the
   /// rollouts. Where they have no log-probabilities, this policy is taken to have played them.
-  void adopt(std::span<const Trajectory> trajectories) {
-    for (const Trajectory& trajectory : trajectories) adopt(trajectory);
+  void adopt(std::span<const Trajectory> trajectories, const std::function<void()>& heartbeat) {
+    for (const Trajectory& trajectory : trajectories) adopt(trajectory, heartbeat);
     for (Group& group : groups_) group.rollout.cut(false);
   }
 
@@ -186,17 +191,18 @@ class Experience {
     samples.values.vector()(group.rows) = group.lenders.values.vector();
   }
 
-  void adopt(const Trajectory& trajectory) {
+  void adopt(const Trajectory& trajectory, const std::function<void()>& heartbeat) {
     Rollout& target = rollout(policy_->groups()[trajectory.agent]);
     Samples& samples = target.samples;
     const int first = target.append(trajectory.steps() + (trajectory.terminated ? 0 : 1));
-    policy_->review(trajectory, samples, first);
-    for (int slot = first; const float reward : trajectory.rewards) {
-      target.set_reward(slot, reward);
+    policy_->review(trajectory, samples, first, heartbeat);
+    const float log_volume = policy_->action_scale(trajectory.agent).log_volume();
+    for (int step = 0, slot = first; step < trajectory.steps(); ++step, ++slot) {
+      target.set_reward(slot, trajectory.reward(step));
       target.set_next(slot, slot + 1 < target.size() ? slot + 1 : link::terminal);
-      ++slot;
+      if (!trajectory.log_probs.empty())
+        samples.log_probs.vector()[slot] = trajectory.log_probs[step] + log_volume;
     }
-    std::ranges::copy(trajectory.log_probs, samples.log_probs.values<float>().begin() + first);
   }
 
   /// Adds an entry whose only use is its value.

@@ -40,6 +40,9 @@ class Learner {
   /// Finishes an update that was interrupted. `act` does it too.
   virtual void catch_up() {}
 
+  /// Called when `train` has taken all its steps, to warn of what only that shows.
+  virtual void on_trained() {}
+
   /// What has been learned, for evaluation and saving.
   virtual Policy& policy() = 0;
 
@@ -80,8 +83,11 @@ class Learner {
   SavedFile saved_policy() {
     SavedFile file{.description = {{"kind", "policy"},
                                    {"learner", describe()},
-                                   {"policy", policy().describe()}},
-                   .tensors = {}};
+                                   {"policy", policy().describe()},
+                                   {"steps", steps()},
+                                   {"updates", updates()}},
+                   .tensors = {},
+                   .warn = warn_};
     policy().persist(Archive::saving(file.tensors)["policy"]);
     if (file.tensors.empty()) {
       fail(
@@ -116,8 +122,13 @@ class Learner {
   }
 
   /// A function that long updates call now and then. If it throws, the update is set aside, and
-  /// the next `act` finishes it.
-  void set_heartbeat(std::function<void()> heartbeat) { heartbeat_ = std::move(heartbeat); }
+  /// the next `act` finishes it. This returns the one that it had.
+  std::function<void()> set_heartbeat(std::function<void()> heartbeat) {
+    return std::exchange(heartbeat_, std::move(heartbeat));
+  }
+
+  /// Where its warnings go, in place of stderr. An empty one drops them.
+  void set_warning_handler(WarningHandler handler) { warn_ = std::move(handler); }
 
  protected:
   Learner() = default;
@@ -144,6 +155,10 @@ class Learner {
   void heartbeat() const {
     if (heartbeat_) heartbeat_();
   }
+  const std::function<void()>& heartbeat_function() const { return heartbeat_; }
+  void warn(const std::string& message) const {
+    if (warn_) warn_(message);
+  }
 
  private:
   RunClock clock_;
@@ -151,6 +166,7 @@ class Learner {
   NamedNumbers metrics_;
   Histograms histograms_;
   std::function<void()> heartbeat_;
+  WarningHandler warn_ = print_warning;
 };
 
 }  // namespace canter

@@ -6,8 +6,11 @@
 #include <vector>
 
 #include "canter/core/crc32c.hpp"
+#include "canter/learn/diagnosis.hpp"
 #include "canter/learn/learner.hpp"
+#include "canter/learn/reward_normalizer.hpp"
 #include "canter/learn/seps.hpp"
+#include "canter/policy/features.hpp"
 #include "canter/policy/seats.hpp"
 #include "canter/policy/sharing.hpp"
 
@@ -46,6 +49,10 @@ class NeuralLearner : public Learner {
       fail("act was called twice, with no observe of the step between ({})", batch.where(row));
     }
     play(batch, rows, actions_);
+    for (const int row : rows) {
+      if (batch.is_first(row)) rewards_.begin_episode(row);
+    }
+    diagnosis_.on_act(batch, rows, actions_);
     clock().stand_at(batch);
     if (is_gathering()) seps_->record_actions(batch, rows, actions_);
     return actions_;
@@ -55,12 +62,24 @@ class NeuralLearner : public Learner {
     check(batch);
     if (clock().is_at(batch)) fail("observe was given a batch that it or act has seen: step first");
     if (!clock().knows(batch)) check_can_join(batch, "observe");
-    store(batch);
+    const std::span<const Earning> earnings = store(batch);
     if (is_gathering()) seps_->record_step(batch, rng_);
     const std::int64_t before = steps();
     clock().count(batch, ranks());
+    rewards_.track(earnings, occasion(batch));
+    diagnosis_.on_step(batch);
     plan(batch, before);
     catch_up();
+    if (batch.serial() % 16 == 0) diagnose(/*is_ending=*/false);
+  }
+
+  void on_trained() final {
+    diagnose(/*is_ending=*/true);
+    if (updates() == 0 && steps() > 0)
+      diagnosis_.on_no_update(steps(), is_frozen() ? fmt::format("a sharing_warmup of {} steps",
+                                                                 options_.sharing_warmup)
+                                                   : first_update_needs());
+    give_warnings();
   }
 
   /// If the heartbeat throws, a later call carries on from the same minibatch.
@@ -73,7 +92,7 @@ class NeuralLearner : public Learner {
 
   void join(const std::shared_ptr<Communicator>& ranks) final {
     Json settings = to_json(options_);
-    for (const char* own : {"seed", "threads"}) settings.erase(own);
+    for (const char* own : {"seed", "threads", "diagnose"}) settings.erase(own);
     const std::string text = fmt::format("{} {} {} {}", name_, steps(), updates(), settings.dump());
     const std::uint32_t own = crc32c(std::as_bytes(std::span(text)));
     std::uint32_t first = own;
@@ -105,7 +124,9 @@ class NeuralLearner : public Learner {
         policy_(std::make_unique<PolicyType>(spec, narrow<typename PolicyType::Options>(options),
                                              rng_, factory)),
         seats_(spec, narrow<PoolOptions>(options)),
-        actions_(spec) {
+        actions_(spec),
+        rewards_(spec.rows(), options.gamma),
+        diagnosis_(spec, options.diagnose) {
     if (options.sharing->mode == Sharing::selective) {
       seps_.emplace(spec, narrow<SepsOptions>(options));
     } else if (options.sharing_k) {
@@ -116,14 +137,18 @@ class NeuralLearner : public Learner {
   /// Sets the actions of `rows`, and opens their transitions.
   virtual void play(const Batch& batch, std::span<const int> rows, Actions& actions) = 0;
   virtual bool is_open(int row) = 0;
-  /// Takes in the transitions that a step closes.
-  virtual void store(const Batch& batch) = 0;
+  /// Takes in the transitions that a step closes, and returns what they earned.
+  virtual std::span<const Earning> store(const Batch& batch) = 0;
   /// Decides what training is due after that step. Every rank must decide alike.
   virtual void plan(const Batch& batch, std::int64_t steps_before) = 0;
   /// Does that training, from wherever an exception left it.
   virtual void work() = 0;
   /// Starts optimisers and workspaces for the networks that the policy has now.
   virtual void follow_policy() = 0;
+
+  /// Such as "learning_starts, which is 1000".
+  virtual std::string first_update_needs() = 0;
+  virtual bool needs_whole_episodes() const { return false; }
 
   /// A count, summed over the processes.
   std::int64_t total(std::int64_t count) {
@@ -133,13 +158,31 @@ class NeuralLearner : public Learner {
   Rng& rng() { return rng_; }
   ThreadPool& pool() { return *pool_; }
 
-  /// Moves the observation normalisers toward these.
+  RewardNormalizer& rewards() { return rewards_; }
+  Diagnosis& diagnosis() { return diagnosis_; }
+  Occasion occasion(const Batch& batch) const {
+    return {.step = static_cast<double>(batch.serial()), .run_steps = static_cast<double>(steps())};
+  }
+
+  /// Moves the observation normalisers toward these. Processes must meet equally often, so for
+  /// them it is all one step.
   void track(std::span<const Trajectory> trajectories) {
+    Features& features = policy_->features();
     for (const Trajectory& episode : trajectories) {
-      for (Index step = 0; step < episode.steps(); ++step)
-        policy_->features().track(episode.agent, episode.observation(step));
+      for (Index step = 0; step < episode.steps(); ++step) {
+        features.track(episode.agent, episode.observation(step));
+        if (!ranks_) features.refresh({.step = static_cast<double>(step)});
+      }
     }
-    policy_->features().refresh(ranks());
+    if (ranks_) features.refresh({}, ranks());
+  }
+
+  /// Call it where a handler may throw.
+  void give_warnings(bool is_ending = false) {
+    if (const auto wild = policy_->features().take_wild(is_ending))
+      diagnosis_.on_wild_observation(*wild);
+    if (const auto wild = rewards_.take_wild(is_ending)) diagnosis_.on_wild_reward(*wild);
+    for (const std::string& warning : diagnosis_.take_warnings()) warn(warning);
   }
 
   /// Before an update from outside.
@@ -169,16 +212,19 @@ class NeuralLearner : public Learner {
 
   void on_policy_replaced() override {
     follow_policy();
+    rewards_.restart(policy_->reward_scale());
     must_regroup_ = false;
   }
 
   void on_new_run() override {
     seats_.restart();
+    diagnosis_ = Diagnosis(policy_->spec(), options_.diagnose);
     if (seps_) seps_->restart(policy_->embeddings().rows() > 0);
   }
 
   void persist_training(const Archive& archive) override {
     archive("rng", rng_);
+    archive("rewards", rewards_);
     archive("must_regroup", must_regroup_);
     archive.check(!must_regroup_ || seps_, "must_regroup");
     seats_.persist(archive["seats"], *policy_);
@@ -198,6 +244,12 @@ class NeuralLearner : public Learner {
         "{} was given a batch that does not follow the last one that the learner saw: observe "
         "every step, or else start new episodes",
         call);
+  }
+
+  void diagnose(bool is_ending) {
+    diagnosis_.check_rewards(rewards_.only_reward(), is_ending);
+    if (needs_whole_episodes()) diagnosis_.check_episodes_end(is_ending);
+    give_warnings(is_ending);
   }
 
   bool is_gathering() const { return seps_ && seps_->is_gathering(steps()); }
@@ -242,6 +294,8 @@ class NeuralLearner : public Learner {
   std::optional<SelectiveSharing> seps_;
   Seats seats_;
   Actions actions_;
+  RewardNormalizer rewards_;
+  Diagnosis diagnosis_;
   bool must_regroup_ = false;
 };
 

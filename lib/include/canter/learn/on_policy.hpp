@@ -45,7 +45,9 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   option(bool, normalize_rewards, true, any_value,                                                 \
          "Divides rewards by a running estimate of the size of a return.")                         \
   CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
-  CANTER_LEARNER_OPTIONS(option)
+  CANTER_LEARNER_OPTIONS(option)                                                                   \
+  CANTER_ACTOR_CRITIC_UNITS(option)                                                                \
+  CANTER_DIAGNOSIS_OPTIONS(option)
 // clang-format on
 
 /// What A2C and PPO share: gather a rollout, estimate its advantages, and call `update`.
@@ -63,8 +65,8 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
     if (options().central_critic) fail("a central critic needs more than trajectories hold");
     this->admit(trajectories);
     Experience other(policy(), this->pool(), 0);
-    other.adopt(trajectories);
-    for (const Trajectory& trajectory : trajectories) rewards_.track(trajectory.rewards);
+    other.adopt(trajectories, this->heartbeat_function());
+    for (const Trajectory& trajectory : trajectories) this->rewards().track(trajectory);
     std::swap(experience_, other);
     try {
       estimate_advantages();
@@ -77,6 +79,7 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
     }
     std::swap(experience_, other);
     this->count_as_seen(trajectories);
+    this->give_warnings();
     return this->metrics();
   }
 
@@ -87,12 +90,13 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
       : Base(name, spec, given, own_defaults(with_common_defaults(checked(given), spec), spec),
              factory),
         experience_(make_experience()),
-        trainer_(make_trainer()),
-        rewards_(spec.rows(), given.gamma) {}
+        trainer_(make_trainer()) {}
 
   /// How far an update has got.
   struct Update {
+    bool has_advantages = true;
     std::int64_t minibatches = 0;
+    bool is_shuffled = false;  ///< for the minibatch that is next
     Losses losses;
   };
 
@@ -114,7 +118,7 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   template <class Loss>
   Losses backpropagate(Index part, Index parts, const Loss& loss) {
     return trainer_.backpropagate(experience_, part, parts, (*options().ent_coef)(steps()),
-                                  this->ranks(), loss);
+                                  this->ranks(), this->heartbeat_function(), loss);
   }
 
   void descend() {
@@ -151,11 +155,16 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   }
 
   void play(const Batch& batch, std::span<const int> rows, Actions& actions) final {
-    experience_.act(batch, rows, this->rng(), actions, this->ranks());
+    experience_.act(batch, rows, this->rng(), actions, this->occasion(batch), this->ranks());
   }
   bool is_open(int row) final { return experience_.is_open(row); }
-  void store(const Batch& batch) final {
-    experience_.observe(batch, [&](const Transition& closed) { rewards_.track(closed); });
+  std::span<const Earning> store(const Batch& batch) final { return experience_.observe(batch); }
+
+  bool needs_whole_episodes() const final { return options().n_episodes.has_value(); }
+  std::string first_update_needs() final {
+    if (options().n_episodes) return fmt::format("n_episodes, which is {}", *options().n_episodes);
+    return fmt::format("n_steps of each environment, {} in all",
+                       Index{*options().n_steps} * policy().spec().n_envs);
   }
 
   void plan(const Batch& batch, std::int64_t /*steps_before*/) final {
@@ -163,14 +172,18 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
     experience_.cut(batch, options().n_episodes.has_value());
     progress_ = 0;
     if (samples() == 0 || this->is_frozen()) return end_update();
-    estimate_advantages();
-    update_ = {};
+    update_ = {.has_advantages = false, .losses = {}};
     is_updating_ = true;
   }
 
   void work() final {
     if (!is_updating_) return;
     try {
+      if (!update_.has_advantages) {
+        experience_.appraise(this->heartbeat_function());
+        estimate_advantages();
+        update_.has_advantages = true;
+      }
       update(update_);
     } catch (const NumericError&) {  // the same data would only fail again
       clear_gradients();
@@ -203,16 +216,15 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
   }
 
   void estimate_advantages() {
-    std::array sums{rewards_.scale().sum_of_squares, rewards_.scale().count};
-    sum_over(this->ranks(), sums);
-    policy().set_reward_scale(options().normalize_rewards
-                                  ? RewardScale{.sum_of_squares = sums[0], .count = sums[1]}
-                                  : RewardScale{});
-    const float unit = policy().reward_scale().unit();
+    RewardNormalizer& rewards = this->rewards();
+    const RewardScale scale =
+        options().normalize_rewards ? rewards.scale(this->ranks()) : RewardScale();
+    policy().set_reward_scale(scale);
+    const RewardFilter filter = rewards.filter(scale, scale.unit());
     const float lambda = options().returns == Returns::monte_carlo ? 1 : options().gae_lambda;
 
     experience_.for_each_rollout([&](Rollout& rollout) {
-      rollout.estimate(options().gamma, lambda, unit);
+      rollout.estimate(options().gamma, lambda, filter);
       if (rollout.samples.memory.width() > 0) rollout.order_sequences(options().sequence_length);
       if (options().normalize_advantage)
         standardize(rollout.samples.advantages.vector(), rollout.ready(), this->ranks());
@@ -226,12 +238,21 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
     metrics["entropy"] = losses.entropy / losses.samples;
     metrics["gradient_norm"] = gradient_norm_;
     metrics["learning_rate"] = options().learning_rate(steps());
-    metrics["advantage"] = mean_advantage(experience_) * policy().reward_scale().unit();
+    const RolloutMeans means = RolloutMeans::of(experience_);
+    const double unit = policy().reward_scale().unit();
+    metrics["advantage"] = means.advantage * unit;
     report(losses, metrics);
-    if (const int choices = countable_choices(policy().spec()); choices > 0) {
-      count_actions(experience_, choices, this->histogram("actions"),
+    if (const auto [low, high] = countable_choices(policy().spec()); high > low) {
+      this->histogram("actions").reset(low, high, high - low);
+      this->histogram("action_probability").reset(0, 1, 10);
+      count_actions(experience_, policy(), this->histogram("actions"),
                     this->histogram("action_probability"));
     }
+
+    Diagnosis& diagnosis = this->diagnosis();
+    diagnosis.check_values(means.value_size * unit, this->rewards().largest_return(), unit);
+    if (diagnosis.awaits_first_entropy()) diagnosis.check_entropy(means.surprise);
+    diagnosis.check_entropy(losses.entropy / losses.samples);
   }
 
   void follow_policy() final {
@@ -241,26 +262,24 @@ class OnPolicy : public NeuralLearner<Options, ActorCritic> {
     is_updating_ = false;
   }
 
-  void on_policy_replaced() final {
-    Base::on_policy_replaced();
-    rewards_.restart(policy().reward_scale());
-  }
-
   void persist_training(const Archive& archive) final {
     Base::persist_training(archive);
+    archive("gradient_norm", gradient_norm_);
+    archive("optimizers", trainer_.optimizers());
+    // With another number of environments, the rollout starts afresh.
+    if (!archive.has_rows("experience/unlinked", policy().spec().rows())) return;
     archive.count("progress", progress_);
     archive("is_updating", is_updating_);
+    if (archive.is_loading()) update_ = {};
+    if (archive.has("has_advantages")) archive("has_advantages", update_.has_advantages);
+    if (archive.has("is_shuffled")) archive("is_shuffled", update_.is_shuffled);
     archive.count("minibatches", update_.minibatches);
     archive("losses", update_.losses);
-    archive("gradient_norm", gradient_norm_);
     archive("experience", experience_);
-    archive("optimizers", trainer_.optimizers());
-    archive("rewards", rewards_);
   }
 
   Experience experience_;
   Trainer trainer_;
-  RewardNormalizer rewards_;
   std::int64_t progress_ = 0;  // toward the next update, in steps or in episodes
   bool is_updating_ = false;
   Update update_;

@@ -21,13 +21,16 @@ class Optimizers {
   Optimizers(NeuralPolicy& policy, ThreadPool& pool, const OptimizerSpec& spec)
       : pool_(&pool), has_gradient_(policy.n_groups()) {
     policy.set_threads(pool.size());
+    double weights = 0;
     for (int group = 0; group < policy.n_groups(); ++group) {
       is_concurrent_ = is_concurrent_ && policy.networks(group).piece_rows() > 0;
+      weights += policy.networks(group).multiply_adds();
       for (const auto& network : policy.networks(group).networks) {
         members_.push_back(
             {.group = group, .network = network.get(), .optimizer = network->optimizer(spec)});
       }
     }
+    is_concurrent_ = is_concurrent_ && weights >= 30'000;  // fewer take less than handing them over
   }
 
   /// Takes each group's rows in a minibatch, and returns their sum over the groups and processes. A

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
+#include <functional>
 #include <vector>
 
 #include "canter/core/thread_pool.hpp"
@@ -16,27 +18,27 @@ class Pieces {
     Slice slice;
   };
 
-  /// The policy and the pool must outlive this.
+  /// The pool must outlive this.
   Pieces(const NeuralPolicy& policy, ThreadPool& pool)
-      : policy_(&policy), pool_(&pool), group_rows_(policy.n_groups()) {}
+      : pool_(&pool), group_rows_(policy.n_groups()) {
+    for (int group = 0; group < policy.n_groups(); ++group)
+      costs_.push_back(cost_of(policy.networks(group)));
+  }
 
   void clear() {
     pieces_.clear();
     std::ranges::fill(group_rows_, 0);
-    rows_ = 0;
+    work_ = 0;
     concurrent_ = true;
   }
 
   void add(int group, Slice slice) {
     if (slice.rows == 0) return;
-    const Index wanted = policy_->networks(group).piece_rows();
-    const int threads = pool_->size();
-    Index count = 1;
-    if (wanted > 0) {
-      count = ceil_div(slice.rows, wanted);
-      if (threads > 1)
-        count = std::min(threads * ceil_div(count, threads), ceil_div(slice.rows, least_rows));
-    }
+    const Cost& cost = costs_[group];
+    Index count = ceil_div(slice.rows, cost.most_rows);
+    if (const int lanes = pool_->size(); lanes > 1 && cost.is_concurrent)
+      count =
+          std::max(count, std::min(lanes * ceil_div(count, lanes), slice.rows / cost.least_rows));
     for (Index i = 0, first = 0; i < count; ++i) {
       const Index end = slice.rows * (i + 1) / count;
       pieces_.push_back(
@@ -44,31 +46,60 @@ class Pieces {
       first = end;
     }
     group_rows_[group] += static_cast<double>(slice.rows);
-    rows_ += slice.rows;
-    concurrent_ = concurrent_ && wanted > 0;
+    work_ += cost.of_row * static_cast<double>(slice.rows);
+    concurrent_ = concurrent_ && cost.is_concurrent;
   }
 
   /// How many rows each group has.
   std::span<double> group_rows() { return group_rows_; }
 
-  /// Calls `work(thread, piece)` for each.
+  /// Calls `work(thread, piece)` for each. If that would take long it is done in rounds, with a
+  /// call of the heartbeat between them.
   template <class Work>
-  void run(const Work& work) const {
-    if (concurrent_ && rows_ >= 2 * least_rows) {
-      pool_->for_each(std::ssize(pieces_), [&](int thread, Index i) { work(thread, pieces_[i]); });
-    } else {
-      for (const Piece& piece : pieces_) work(0, piece);
+  void run(const Work& work, const std::function<void()>& heartbeat = {}) const {
+    const Index count = std::ssize(pieces_);
+    const bool is_shared = concurrent_ && work_ >= 2 * least_work;
+    const Index lanes = is_shared ? pool_->size() : 1;
+    const Index rounds = 1 + static_cast<Index>(work_ / most_work);
+    const Index at_a_time = rounds == 1 ? count : lanes * ceil_div(count, lanes * rounds);
+    for (Index first = 0; first < count; first += at_a_time) {
+      if (first > 0 && heartbeat) heartbeat();
+      const auto one = [&](int thread, Index i) { work(thread, pieces_[first + i]); };
+      const Index size = std::min(at_a_time, count - first);
+      if (is_shared) pool_->for_each(size, one);
+      for (Index i = 0; !is_shared && i < size; ++i) one(0, i);
     }
   }
 
  private:
-  static constexpr Index least_rows = 32;  // fewer take less time than handing them over
+  // In multiply-adds of forward passes.
+  static constexpr double least_work = 5e5;  // less takes no longer than handing it to a thread
+  static constexpr double most_work = 3e9;   // a fraction of a second, with its backward pass
 
-  const NeuralPolicy* policy_;
+  struct Cost {
+    double of_row;
+    Index least_rows;  // of a piece that is cut for a thread's sake
+    Index most_rows;
+    bool is_concurrent;
+  };
+
+  static Cost cost_of(const GroupNetworks& group) {
+    const double row = std::max(1.0, group.multiply_adds());
+    const Index whole = group.networks[0]->may_cut_batches()
+                            ? std::max<Index>(256, static_cast<Index>(most_work / row))
+                            : INT_MAX;
+    const Index wanted = group.piece_rows();
+    return {.of_row = row,
+            .least_rows = std::clamp<Index>(static_cast<Index>(least_work / row), 32, 128),
+            .most_rows = wanted > 0 ? wanted : whole,
+            .is_concurrent = wanted > 0};
+  }
+
   ThreadPool* pool_;
+  std::vector<Cost> costs_;  // by group
   std::vector<Piece> pieces_;
   std::vector<double> group_rows_;
-  Index rows_ = 0;
+  double work_ = 0;
   bool concurrent_ = true;
 };
 

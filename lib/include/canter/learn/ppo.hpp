@@ -57,9 +57,10 @@ class PPO final : public OnPolicy<PPOOptions> {
     for (; so_far.minibatches < options().n_epochs * per_epoch; ++so_far.minibatches) {
       heartbeat();
       const Index part = so_far.minibatches % per_epoch;
-      if (part == 0) shuffle();
+      if (part == 0 && !std::exchange(so_far.is_shuffled, true)) shuffle();
       const Losses losses = backpropagate(part, per_epoch, [&](Forward& now) { return loss(now); });
       so_far.losses += losses;
+      so_far.is_shuffled = false;
       if (losses.kl > max_kl * losses.samples) return clear_gradients();
       descend();
     }

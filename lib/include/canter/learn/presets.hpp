@@ -6,6 +6,8 @@
 
 #include "canter/learn/a2c.hpp"
 #include "canter/learn/dqn.hpp"
+#include "canter/learn/dqn_options.hpp"
+#include "canter/learn/ppo.hpp"
 
 /// Published settings, as options to start from.
 namespace canter::presets {
@@ -17,7 +19,8 @@ inline A2COptions multi_agent_a2c() {
           .ent_coef = 0.01,
           .normalize_rewards = false,
           .activation = Activation::relu,
-          .normalize_observations = false};
+          .normalize_observations = false,
+          .normalize_actions = false};
 }
 
 /// That, with the paper's own recipe for selective sharing. Canter's default recipe finds the true
@@ -51,7 +54,9 @@ inline A2COptions kart_small() {
           .memory = Cell::lstm,
           .memory_size = 128,
           .memory_over = MemoryOver::frames,
-          .critic_conv = conv::halving({32})};
+          .critic_conv = conv::halving({32}),
+          .fit_ranges = false,
+          .normalize_actions = false};
 }
 
 inline A2COptions kart_big() {
@@ -73,7 +78,9 @@ inline PPOOptions nature() {
           .ent_coef = 0.01,
           .normalize_rewards = false,
           .hidden = {512},
-          .conv = conv::nature()};
+          .conv = conv::nature(),
+          .fit_ranges = false,
+          .normalize_actions = false};
 }
 
 /// PPO by self-play for Rung. `returns = Returns::monte_carlo` gives its other form.
@@ -88,7 +95,8 @@ inline PPOOptions rung() {
           .normalize_rewards = false,
           .hidden = {256, 256},
           .activation = Activation::tanh,
-          .normalize_observations = false};
+          .normalize_observations = false,
+          .normalize_actions = false};
 }
 
 /// DQfD on pixels, with half of each batch from the demonstrations.
@@ -106,10 +114,13 @@ inline DQNOptions dqfd_fixed_share() {
           .max_grad_norm = std::nullopt,
           .weight_decay = 5e-5F,
           .n_step_coef = 1,
+          .margin = 0.8F,
           .pretrain_updates = 200'000,
           .demo_share = 0.5F,
           .hidden = {512},
-          .conv = conv::nature()};
+          .conv = conv::nature(),
+          .fit_ranges = false,
+          .normalize_rewards = false};
 }
 
 /// DQfD as in Hester et al. 2018: prioritised and dueling.

@@ -19,6 +19,14 @@ class QTrainer {
     std::vector<float> errors;  ///< the size of each one's TD error, once it has been trained on
   };
 
+  /// The losses, their reports and the errors are measured in typical rewards.
+  struct Units {
+    RewardFilter rewards{};
+    float output_scale = 1;  ///< the typical rewards in a network's output of 1
+    float huber_delta = 1;
+    float margin = 0;
+  };
+
   /// Means over the minibatch, before their coefficients. The margin's is over its demonstrations.
   struct Report {
     double td = 0;
@@ -31,8 +39,9 @@ class QTrainer {
   /// `options` have their defaults. The policy and the pool must outlive this.
   QTrainer(QPolicy& policy, ThreadPool& pool, const DQNOptions& options);
 
-  Report backpropagate(const TransitionStore& store, Minibatch& minibatch, float margin_coef,
-                       Communicator* ranks = nullptr);
+  Report backpropagate(const TransitionStore& store, Minibatch& minibatch, const Units& units,
+                       float margin_coef, Communicator* ranks = nullptr,
+                       const std::function<void()>& heartbeat = {});
   Optimizers& optimizers() { return optimizers_; }
 
   /// Moves the target networks this share of the way to the policy's.
@@ -72,6 +81,7 @@ class QTrainer {
 
   QPolicy* policy_;
   DQNOptions options_;
+  Units units_;  // of the minibatch
   Optimizers optimizers_;
   std::vector<GroupNetworks> targets_;
   Pieces pieces_;

@@ -1,53 +1,84 @@
 #pragma once
 
-#include <algorithm>
+#include <optional>
+#include <span>
 #include <vector>
 
+#include "canter/core/communicator.hpp"
+#include "canter/policy/range_guard.hpp"
 #include "canter/policy/reward_scale.hpp"
 #include "canter/replay/collector.hpp"
+#include "canter/replay/reward_filter.hpp"
+#include "canter/replay/trajectory.hpp"
 
 namespace canter {
 
-/// Estimates a RewardScale from transitions as they close.
+/// Estimates a RewardScale from transitions as they close. A wild reward has no part in it.
+///
+/// Rewards such as 1000 ± 1 would bury what differs between actions under what does not. So their
+/// mean is a baseline that is taken from each (Naik et al. 2024). That leaves the best policy as it
+/// is only if the agent has no say in how long an episode lasts, so it stops once lengths differ.
 class RewardNormalizer {
  public:
-  RewardNormalizer(int rows, float gamma) : gamma_(gamma), sums_(rows) {}
+  RewardNormalizer(int rows, float gamma);
 
-  void track(const Transition& transition) {
-    double& sum = sums_[transition.row];
-    add(sum, transition.reward);
-    if (transition.ending != Ending::acts_again) sum = 0;
-  }
+  void begin_episode(int row) { returns_[row] = {}; }
+  /// Those of one step.
+  void track(std::span<const Earning> earnings, const Occasion& occasion);
+  void track(const Trajectory& trajectory);
+  std::optional<WildReading> take_wild(bool is_ending);
 
-  /// One agent's rewards from an episode's start.
-  void track(std::span<const float> rewards) {
-    for (double sum = 0; const float reward : rewards) add(sum, reward);
-  }
+  /// From all the processes' rewards so far.
+  RewardScale scale(Communicator* ranks);
+  /// Clips rewards that are wild, takes the scale's baseline from them, and divides them by `unit`.
+  RewardFilter filter(const RewardScale& scale, double unit) const;
 
-  const RewardScale& scale() const { return scale_; }
+  /// The one reward that there has been, if that makes every policy as good as any other.
+  std::optional<double> only_reward() const;
+  /// The largest magnitude that a return can have, by the rewards so far.
+  double largest_return() const;
 
-  /// Goes on from the scale that a loaded critic was trained in.
-  void restart(const RewardScale& scale) {
-    scale_ = scale;
-    std::ranges::fill(sums_, 0);
-  }
-
-  void persist(const Archive& archive) {
-    archive("sums", sums_);
-    archive("scale", scale_);
-  }
+  /// Goes on from the scale that loaded networks were trained in.
+  void restart(const RewardScale& scale);
+  void persist(const Archive& archive);
 
  private:
-  /// Moves a running return on, and counts it toward the scale.
-  void add(double& sum, float reward) {
-    sum = gamma_ * sum + reward;
-    scale_.sum_of_squares += sum * sum;
-    ++scale_.count;
-  }
+  /// One agent's, since its episode began.
+  struct RunningReturn {
+    double sum = 0;        // G = gamma * G + r
+    double deviation = 0;  // D, the same of r - origin
+    double weight = 0;     // H, the same of 1
+    double length = 0;
+  };
+
+  struct Sums {
+    double returns = 0;  // the count of G, which includes a loaded policy's
+    double gg = 0;
+    double rewards = 0;  // the count of the next ones, which are about the origin
+    double origin = 0;
+    double r = 0, rr = 0, dd = 0, dh = 0, hh = 0;
+    double nonzero = 0;
+    double nonzero_squares = 0;
+    double longest_episode = 0;
+    double shortest_terminated = 0;  // 0 if none has
+    double least_held = 0;           // which serves as the unit until a reward is counted
+
+    Sums about(double new_origin) const;
+    void add(const Sums& other);
+    bool has_fixed_length() const {
+      return shortest_terminated == 0 || shortest_terminated == longest_episode;
+    }
+  };
+
+  void add(RunningReturn& running, double reward, Ending ending);
+  double horizon(const Sums& sums) const;
 
   double gamma_;
-  std::vector<double> sums_;
-  RewardScale scale_;
+  std::vector<RunningReturn> returns_;
+  Sums sums_;
+  RangeGuard guard_;
+  bool may_have_baseline_ = true;
+  bool needs_baseline_ = false;
 };
 
 }  // namespace canter

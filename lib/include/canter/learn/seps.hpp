@@ -7,6 +7,7 @@
 
 #include "canter/env/actions.hpp"
 #include "canter/learn/agent_embedder.hpp"
+#include "canter/policy/action_scale.hpp"
 #include "canter/policy/encoder.hpp"
 #include "canter/replay/collector.hpp"
 #include "canter/replay/reservoir.hpp"
@@ -50,6 +51,7 @@ class SelectiveSharing {
   struct Block {
     std::vector<int> agents;
     Encoder encoder;
+    ActionScale action_scale;
     SepsColumns columns;
     Tensor open;  ///< each row's observation and action, until its transition closes
     Reservoir transitions;
@@ -65,6 +67,7 @@ class SelectiveSharing {
   std::vector<int> folds_;  // of each environment's episode
   std::int64_t episodes_ = 0;
   std::int64_t start_;
+  std::vector<double> first_reward_;  // once there has been one. It is taken from the rest
 };
 
 }  // namespace canter

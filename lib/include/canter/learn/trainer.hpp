@@ -63,7 +63,8 @@ class Trainer {
   /// over samples, times the number of agents that move at once: so it is summed over agents.
   template <class Loss>
   Losses backpropagate(Experience& experience, Index part, Index parts, float ent_coef,
-                       Communicator* ranks, const Loss& loss) {
+                       Communicator* ranks, const std::function<void()>& heartbeat,
+                       const Loss& loss) {
     pieces_.clear();
     for (int group = 0; group < policy_->n_groups(); ++group) {
       const Index size = std::ssize(experience.rollout(group).ready());
@@ -74,27 +75,29 @@ class Trainer {
                          optimizers_.count_rows(pieces_.group_rows(), ranks);
 
     std::ranges::fill(sums_, Losses{});
-    pieces_.run([&](int thread, const Pieces::Piece& piece) {
-      auto& [samples, pass, scratch] = workspaces_(piece.group, thread);
-      Rollout& rollout = experience.rollout(piece.group);
-      const Index rows = piece.slice.rows;
-      samples.gather(rollout.samples, rollout.ready().subspan(piece.slice.first, rows));
+    pieces_.run(
+        [&](int thread, const Pieces::Piece& piece) {
+          auto& [samples, pass, scratch] = workspaces_(piece.group, thread);
+          Rollout& rollout = experience.rollout(piece.group);
+          const Index rows = piece.slice.rows;
+          samples.gather(rollout.samples, rollout.ready().subspan(piece.slice.first, rows));
 
-      float* log_probs = scratch.reserve(2 * rows);
-      const Distribution& policy = pass.forward(samples);
-      policy.log_probs(samples.actions.matrix(), VectorView(log_probs, rows));
-      Forward forward{.samples = samples,
-                      .log_probs = {log_probs, rows},
-                      .values = {pass.values().data(), rows},
-                      .weight = weight,
-                      .log_prob_gradients = {log_probs + rows, rows},
-                      .value_gradients = pass.value_gradients()};
-      Losses losses = loss(forward);
-      losses.samples = static_cast<double>(rows);
-      losses.entropy = policy.entropy();
-      sums_[thread] += losses;
-      pass.backward(samples, forward.log_prob_gradients, -ent_coef * weight);
-    });
+          float* log_probs = scratch.reserve(2 * rows);
+          const Distribution& policy = pass.forward(samples);
+          policy.log_probs(samples.actions.matrix(), VectorView(log_probs, rows));
+          Forward forward{.samples = samples,
+                          .log_probs = {log_probs, rows},
+                          .values = {pass.values().data(), rows},
+                          .weight = weight,
+                          .log_prob_gradients = {log_probs + rows, rows},
+                          .value_gradients = pass.value_gradients()};
+          Losses losses = loss(forward);
+          losses.samples = static_cast<double>(rows);
+          losses.entropy = policy.entropy();
+          sums_[thread] += losses;
+          pass.backward(samples, forward.log_prob_gradients, -ent_coef * weight);
+        },
+        heartbeat);
 
     const Losses total = total_of(sums_, ranks);
     require_finite(total.value, "value loss");

@@ -24,6 +24,9 @@ struct Inputs : std::span<const TensorView> {
   /// A row whose flag is 0 goes on from the row before, whatever its own `memory`. The first row
   /// always starts a sequence; with no flags, every row does.
   std::span<const std::uint8_t> starts{};
+  /// Only for a network that `takes_ids`: where each row's one-hot id has its 1. The input that the
+  /// id would end then comes without it.
+  std::span<const int> ids{};
 };
 
 /// The memory of one pass through a network, reused by the next. Each thread has its own.
@@ -78,6 +81,11 @@ class Network {
   /// If positive, a batch is best taken in pieces of about this many rows, and passes with tapes of
   /// different threads may run at once. If 0, pass whole batches from one thread.
   virtual Index piece_rows() const { return 0; }
+  /// Whether a batch that should be whole may be cut if it is so large that it would take seconds.
+  virtual bool may_cut_batches() const { return false; }
+  /// Whether it can look an agent's id up, which costs the same for any number of agents.
+  virtual bool takes_ids() const { return false; }
+
   virtual std::unique_ptr<Tape> tape(int thread = 0) const = 0;
 
   /// Fills the workspace's heads.
@@ -133,9 +141,10 @@ class Network {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const NetworkSpec::Input& wanted = spec_.inputs[i];
       const TensorView& input = inputs[i];
-      if (input.dtype != wanted.dtype || input.width != wanted.size || input.rows != tape.rows_) {
+      const Index width = wanted.size - (inputs.ids.empty() ? 0 : wanted.ids);
+      if (input.dtype != wanted.dtype || input.width != width || input.rows != tape.rows_) {
         fail("the network's input '{}' must be {} [{}, {}], not {} [{}, {}]", wanted.name,
-             name_of(wanted.dtype), tape.rows_, wanted.size, name_of(input.dtype), input.rows,
+             name_of(wanted.dtype), tape.rows_, width, name_of(input.dtype), input.rows,
              input.width);
       }
     }

@@ -56,6 +56,7 @@ struct NetworkSpec {
     std::optional<Image> image{};
     Index frames = 0;       ///< if positive, a row is a sequence of this many, oldest first
     bool is_extra = false;  ///< no part of the observation, so an encoder does not read it
+    Index ids = 0;          ///< its last so many numbers are an agent's one-hot id
 
     Index frame_size() const { return size / std::max<Index>(1, frames); }
   };
@@ -78,6 +79,7 @@ struct NetworkSpec {
   std::vector<int> hidden{};
   Activation activation = Activation::relu;
   std::vector<Head> heads{};
+  bool is_for_loading = false;  ///< its weights are about to be replaced, so any will do
 
   /// The width of the inputs side by side, for one frame and after the convolutions.
   Index input_size() const;
@@ -91,6 +93,8 @@ struct NetworkSpec {
     return !memory && std::ranges::none_of(inputs, [](const Input& in) { return !!in.image; });
   }
 
+  /// Of one row's forward pass.
+  double multiply_adds() const;
   void check() const;
   Json to_json() const;
 };

@@ -24,11 +24,12 @@ class ActorCritic final : public NeuralPolicy {
   /// With their defaults.
   const Options& options() const { return options_; }
 
-  /// The critic's output times this scale's unit is a value in the environment's units.
-  const RewardScale& reward_scale() const { return reward_scale_; }
-  void set_reward_scale(const RewardScale& scale) { reward_scale_ = scale; }
-
   void act(const Decisions& decisions, Actions& actions) override {
+    act(decisions, actions, nullptr);
+  }
+
+  /// `unclipped` also gets each action in a Box as it was sampled, in the environment's units.
+  void act(const Decisions& decisions, Actions& actions, Actions* unclipped) {
     const Batch& batch = decisions.batch;
     RowMemory& memory = memory_or_own(decisions.memory);
     for (const int row : decisions.rows) batch.check(row);
@@ -41,7 +42,13 @@ class ActorCritic final : public NeuralPolicy {
       if (with_critic) pass.appraise_decided(samples, all);
       for (int slot = 0; const int row : rows) {
         if (carried > 0) pass.remember(slot, memory.at(row, carried), with_critic);
-        set_action(networks(group).action, samples.actions.row<float>(slot++), actions, row);
+        const auto sampled = samples.actions.row<float>(slot++);
+        const ActionScale& scale = action_scale(batch.layout()[row].agent);
+        scale.set_action(sampled, actions, row);
+        if (unclipped == nullptr) continue;
+        scale.set_action(sampled, *unclipped, row);
+        for (Index i = 0; i < std::ssize(scale.radii()); ++i)
+          unclipped->set_number(row, i, scale.number(i, sampled[i]));
       }
     });
   }
@@ -49,11 +56,11 @@ class ActorCritic final : public NeuralPolicy {
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
 
   /// Fills the samples from `first` to their end with a trajectory's steps, and with what this
-  /// policy
-  /// makes of them: memory, log-probabilities and, unless the critic is central, values.
-  void review(const Trajectory& trajectory, Samples& samples, int first);
+  /// policy makes of them: memory, log-probabilities and, unless the critic is central, values.
+  void review(const Trajectory& trajectory, Samples& samples, int first,
+              const std::function<void()>& heartbeat = {});
 
-  /// Of a trajectory's actions.
+  /// Of a trajectory's actions, in the environment's units.
   std::vector<float> log_probs(const Trajectory& trajectory);
 
   std::unique_ptr<Policy> clone() const override { return std::make_unique<ActorCritic>(*this); }
@@ -61,7 +68,9 @@ class ActorCritic final : public NeuralPolicy {
 
   void persist(const Archive& archive) override {
     NeuralPolicy::persist(archive);
-    archive("reward_scale", reward_scale_);
+    RewardScale scale = reward_scale();
+    archive("reward_scale", scale);
+    set_reward_scale(scale);
   }
 
  private:
@@ -70,10 +79,14 @@ class ActorCritic final : public NeuralPolicy {
   MatrixView infer_outputs(int group, Samples& samples) override {
     return passes_[group].outputs(samples);
   }
+  OutputUnit output_unit(int agent, Index output) const override {
+    const ActionScale& box = action_scale(agent);
+    if (box.radii().empty()) return {};
+    return {.shift = box.centres()[output], .scale = box.radii()[output]};
+  }
 
   Options options_;
   std::vector<ActorCriticPass> passes_;
-  RewardScale reward_scale_;
 };
 
 }  // namespace canter

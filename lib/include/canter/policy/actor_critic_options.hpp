@@ -17,12 +17,20 @@ namespace canter {
   option(bool, central_critic, false, any_value,                                                   \
          "The critic also reads the global state or, if there is none, every agent's "             \
          "observation.")                                                                           \
-  option(float, log_std_init, 0, between(-20, 20),                                                 \
-         "The initial log standard deviation of continuous actions.")
+  option(InUnits<0.0F>, log_std_init, {}, between(-70, 70),                                        \
+         "The initial log standard deviation of continuous actions, in their own units. By "       \
+         "default the deviation is half of a Box's width, or 1 where it has none.")
+
+#define CANTER_ACTOR_CRITIC_UNITS(option)                                                          \
+  CANTER_OBSERVATION_UNITS(option)                                                                 \
+  option(bool, normalize_actions, true, any_value,                                                 \
+         "The actor works in [-1, 1], which stands for a Box's bounds.")
+#define CANTER_ACTOR_CRITIC_FIELDS(option)                                                         \
+  CANTER_ACTOR_CRITIC_OPTIONS(option) CANTER_ACTOR_CRITIC_UNITS(option)
 // clang-format on
 
 struct ActorCriticOptions {
-  CANTER_OPTIONS(CANTER_ACTOR_CRITIC_OPTIONS)
+  CANTER_OPTIONS(CANTER_ACTOR_CRITIC_FIELDS)
 };
 
 ActorCriticOptions with_defaults(ActorCriticOptions options, const EnvSpec& spec);

@@ -8,6 +8,7 @@
 #include "canter/core/statistics.hpp"
 #include "canter/env/observation.hpp"
 #include "canter/nn/network_spec.hpp"
+#include "canter/policy/normalizer.hpp"
 
 namespace canter {
 
@@ -21,6 +22,8 @@ inline void one_hot(const Space& space, std::span<const int> choices, float* out
 
 struct Encoding {
   bool normalize = false;
+  bool fit_ranges = false;
+  bool from_first = false;  ///< without `normalize`, float64 is measured from its first reading
   std::optional<bool> images = false;  ///< if unset, the arrays that look like images are
   bool center_images = false;
   bool frames = false;  ///< each array's first axis is time, and each array an input of its own
@@ -31,9 +34,10 @@ struct Encoding {
 ///
 ///   Discrete, MultiDiscrete   one-hot
 ///   MultiBinary               0 or 1
-///   uint8 Box                 scaled from its bounds to [0, 1]
-///   float Box                 (x - mean) / deviation, clipped to [-10, 10], if `normalize`. A Box
-///                             that is declared [0, 1] is left as it is, so its zeros stay zeros.
+///   uint8 Box, or in [0, 1]   scaled from its range to [0, 1], so that its zeros stay zeros
+///   any other Box             (x - mean) / deviation, if `normalize`
+///
+/// What is scaled is then clipped to [-10, 10].
 class Encoder {
  public:
   static constexpr float limit = 10;
@@ -63,43 +67,33 @@ class Encoder {
     }
   }
 
-  /// Counts an observation toward the mean and the deviation, from the next `refresh` on.
+  /// Counts an observation toward the normalisers, from the next `refresh` on.
   void track(Observation observation) {
     for (int field = 0; Part& part : parts_) {
       const Row array = row_of(observation, field++);
-      if (part.method == Method::normalize) part.moments.add(array.as<float>());
+      if (part.normalizer.is_learning()) array.visit([&](auto values) { part.track(values); });
     }
   }
 
-  void refresh(Communicator* ranks = nullptr) {
-    for (Part& part : parts_) {
-      if (part.method != Method::normalize) continue;
-      if (ranks != nullptr) part.moments.gather(*ranks);
-      part.moments.merge();
-      const bool known = part.moments.count() > 0;
-      for (std::size_t i = 0; i < part.shift.size(); ++i) {
-        part.shift[i] = static_cast<float>(part.moments.mean()[i]);
-        part.scale[i] =
-            known ? static_cast<float>(1 / std::sqrt(part.moments.variance()[i] + 1e-8)) : 1;
-      }
-    }
+  /// Ends a step.
+  void refresh(const Occasion& occasion = {}, Communicator* ranks = nullptr) {
+    for (Part& part : parts_) part.normalizer.refresh(occasion, ranks);
   }
+  /// As RangeGuard's, named as a part of `what`.
+  std::optional<WildReading> take_wild(std::string_view what, bool is_ending);
 
-  /// For each field, the `input` that it goes to and how. An image has its `layout`. For the rest,
-  /// feature i is (x[number_i] - shift_i) * scale_i within the `limit`, or x[number_i] == shift_i
-  /// where the scale is 0.
+  /// For each field, the `input` that it goes to and how. An image has its `layout` and its
+  /// `stretch`. For the rest, feature i is (x[number_i] - shift_i) * scale_i within the `limit`, in
+  /// float64 if it is `precise`; or x[number_i] == shift_i where the scale is 0.
   Json recipe() const;
 
   void persist(const Archive& archive) {
-    for (std::size_t field = 0; field < parts_.size(); ++field) {
-      if (parts_[field].method != Method::normalize) continue;
-      archive(std::to_string(field), parts_[field].moments);
-    }
-    refresh();
+    for (std::size_t field = 0; field < parts_.size(); ++field)
+      archive(std::to_string(field), parts_[field].normalizer);
   }
 
  private:
-  enum class Method : std::uint8_t { copy, binary, scale, normalize, one_hot, image };
+  enum class Method : std::uint8_t { numbers, binary, one_hot, image };
 
   struct Row {
     const Tensor* array;
@@ -109,44 +103,80 @@ class Encoder {
     std::span<const T> as() const {
       return array->row<T>(index);
     }
+    /// For a Box, which may come in another precision than the encoder was made for.
+    template <class Visit>
+    void visit(Visit use) const {
+      if (array->dtype() == DType::float32) return use(as<float>());
+      array->dtype() == DType::float64 ? use(as<double>()) : use(as<std::uint8_t>());
+    }
   };
   static Row row_of(Observation observation, int field) {
     return {.array = &observation.table().arrays.at(field), .index = observation.row()};
   }
 
+  /// A network scales an image by its declared range. One that fills little of that is stretched
+  /// first, in its own type:  (pixel - shift) * gain + low, from `lowest` to `highest`.
+  struct Stretch {
+    float shift, gain, low, lowest, highest;
+  };
+
   struct Part {
     Space space;
     Method method;
+    std::string path{};
     std::size_t input = 0;
     Index first = 0;  // in that input's row
-    std::vector<float> shift{};
-    std::vector<float> scale{};
-    RunningMoments moments{};
-    ImageLayout layout{};  // of one frame
+    Normalizer normalizer{};
+    ImageLayout layout{};                 // of one frame
+    std::vector<double> newest_frames{};  // a workspace
+
+    template <class T>
+    void track(std::span<const T> values) {
+      // A stack's older frames have been seen already, or are the zeros before an episode.
+      if (space.is_stack()) values = values.last(values.size() / space.shape()[0]);
+      if (method != Method::image && !space.is_stack()) return normalizer.add(values);
+      if (method != Method::image) {
+        newest_frames.clear();
+        while (std::ssize(newest_frames) < space.size())
+          newest_frames.insert(newest_frames.end(), values.begin(), values.end());
+        return normalizer.add<double>(newest_frames);
+      }
+      std::array extremes{values[0], values[0]};
+      for (const T value : values)
+        extremes = {std::min(extremes[0], value), std::max(extremes[1], value)};
+      for (const T& extreme : extremes) normalizer.add(std::span(&extreme, 1));
+    }
+
+    /// Floats that are not normalised are not clipped either.
+    bool is_clipped() const { return normalizer.is_learning() || space.dtype() == DType::uint8; }
+    Stretch stretch() const;
 
     void write(Row array, float* out) const {
-      switch (method) {
-        case Method::copy: std::ranges::copy(array.as<float>(), out); break;
-        case Method::binary: std::ranges::copy(array.as<int>(), out); break;
-        case Method::scale: rescale(array.as<std::uint8_t>(), out); break;
-        case Method::normalize: rescale(array.as<float>(), out); break;
-        case Method::one_hot: one_hot(space, array.as<int>(), out); break;
-        case Method::image: write_images(array.as<float>(), out); break;
-      }
+      if (method == Method::numbers) return array.visit([&](auto row) { write_numbers(row, out); });
+      if (method == Method::one_hot) return one_hot(space, array.as<int>(), out);
+      if (method == Method::image) return array.visit([&](auto row) { write_images(row, out); });
+      std::ranges::copy(array.as<int>(), out);
     }
 
     template <class T>
-    void rescale(std::span<const T> values, float* out) const {
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        const float scaled = (static_cast<float>(values[i]) - shift[i]) * scale[i];
-        out[i] = std::min(std::max(scaled, -limit), limit);
-      }
+    void write_numbers(std::span<const T> values, float* out) const {
+      if (is_clipped()) return normalizer.apply(values, limit, out);
+      if (std::is_same_v<T, double> && !normalizer.shifts().empty())
+        return normalizer.apply(values, std::numeric_limits<float>::max(), out);
+      std::ranges::copy(values, out);
     }
 
-    template <class T>
-    void write_images(std::span<const T> values, T* out) const {
+    template <class T, class Pixel>
+    void write_images(std::span<const T> values, Pixel* out) const {
       for (Index at = 0; at < std::ssize(values); at += layout.size()) {
         layout.interleave(&values[at], out + at);
+      }
+      if (!normalizer.is_learning()) return;
+      const auto [shift, gain, low, lowest, highest] = stretch();
+      if (std::is_integral_v<Pixel> && gain == 1) return;
+      for (Pixel& pixel : std::span(out, values.size())) {
+        const float stretched = (static_cast<float>(pixel) - shift) * gain + low;
+        pixel = static_cast<Pixel>(std::min(std::max(stretched, lowest), highest));
       }
     }
   };

@@ -19,6 +19,7 @@ class Features {
 
   static Encoding encoding(const NetworkOptions& options) {
     return {.normalize = options.normalize_observations,
+            .fit_ranges = options.normalize_observations && options.fit_ranges,
             .images = options.images,
             .center_images = options.center_images,
             .frames = options.memory_over == MemoryOver::frames};
@@ -27,6 +28,8 @@ class Features {
   /// With no memory, which is the networks' to say.
   const Samples::Form& form(int agent) const { return blocks_[agents_[agent].block].form; }
   const Encoder& encoder(int agent) const { return blocks_[agents_[agent].block].encoder; }
+  /// The number of the agent's set of equal spaces.
+  Index block(int agent) const { return static_cast<Index>(agents_[agent].block); }
   bool has_context() const { return has_context_; }
 
   /// The encoder's `fields`, and the one-hot `id` that ends an input, or null.
@@ -43,19 +46,27 @@ class Features {
   }
 
   /// Moves the normalisers toward these rows' observations.
-  void track(const Batch& batch, std::span<const int> rows, Communicator* ranks = nullptr) {
+  void track(const Batch& batch, std::span<const int> rows, const Occasion& occasion = {},
+             Communicator* ranks = nullptr) {
     for (const int row : rows) track(batch.layout()[row].agent, batch.observation(row));
     for_each_state(batch, rows, [&](int env) { state_encoder_->track(batch.state(env)); });
-    refresh(ranks);
+    refresh(occasion, ranks);
   }
 
   /// The same for one observation, from the next `refresh` on.
   void track(int agent, Observation observation) {
     blocks_[agents_[agent].block].encoder.track(observation);
   }
-  void refresh(Communicator* ranks = nullptr) {
-    for (Block& block : blocks_) block.encoder.refresh(ranks);
-    if (state_encoder_) state_encoder_->refresh(ranks);
+  void refresh(const Occasion& occasion, Communicator* ranks = nullptr) {
+    for (Block& block : blocks_) block.encoder.refresh(occasion, ranks);
+    if (state_encoder_) state_encoder_->refresh(occasion, ranks);
+  }
+  /// As RangeGuard's.
+  std::optional<WildReading> take_wild(bool is_ending) {
+    for (Block& block : blocks_) {
+      if (auto wild = block.encoder.take_wild(block.name, is_ending)) return wild;
+    }
+    return state_encoder_ ? state_encoder_->take_wild("the global state", is_ending) : std::nullopt;
   }
 
   /// Writes the inputs and the mask of a row into a slot.
@@ -66,11 +77,7 @@ class Features {
   void encode(int agent, Observation observation, Samples& out, int slot) const {
     const Block& block = blocks_[agents_[agent].block];
     block.encoder.encode(observation, out.inputs, slot);
-    if (block.ids > 0) {
-      const auto id = out.inputs[block.id_input].row<float>(slot).last(block.ids);
-      std::ranges::fill(id, 0.0F);
-      id[agents_[agent].place] = 1;
-    }
+    if (block.ids > 0) out.ids.row<int>(slot)[0] = static_cast<int>(agents_[agent].place);
     if (out.masks.width() == 0) return;
     const auto mask = out.masks.row<std::uint8_t>(slot);
     if (observation.mask().empty()) {
@@ -111,6 +118,7 @@ class Features {
   /// The agents with one pair of spaces.
   struct Block {
     Encoder encoder;
+    std::string name = "the observation";
     Samples::Form form{};
     Index ids = 0;  // the width of the one-hot id, if any, which ends its input
     std::size_t id_input = 0;
@@ -120,7 +128,7 @@ class Features {
     Index place = 0;  // among its block's agents
   };
 
-  void add_context(const EnvSpec& spec, bool normalize);
+  void add_context(const EnvSpec& spec, const NetworkOptions& options);
 
   /// Once for each environment among ascending `rows`, if the critic reads the state.
   template <class Visit>
@@ -137,29 +145,5 @@ class Features {
   std::optional<Encoder> state_encoder_;
   bool has_context_;
 };
-
-/// Sets a row's action from a sampled one: clipped to a Box, or moved to a Discrete's start.
-inline void set_action(const Space& space, std::span<const float> sampled, Actions& actions,
-                       int row) {
-  if (space.is_discrete()) {
-    const auto choices = actions.at<int>(row);
-    for (Index i = 0; i < space.size(); ++i) {
-      choices[i] = space.starts()[i] + static_cast<int>(sampled[i]);
-    }
-    return;
-  }
-  const auto values = actions.at<float>(row);
-  for (Index i = 0; i < space.size(); ++i) {
-    values[i] = std::clamp(sampled[i], space.low(i), space.high(i));
-  }
-}
-
-/// The reverse: an action of the environment's in the form that is sampled.
-inline void as_sampled(const Space& space, Action action, std::span<float> sampled) {
-  for (Index i = 0; i < space.size(); ++i) {
-    sampled[i] = space.is_discrete() ? static_cast<float>(action.choices()[i] - space.starts()[i])
-                                     : action.values()[i];
-  }
-}
 
 }  // namespace canter

@@ -32,6 +32,12 @@ struct GroupNetworks {
     return rows;
   }
 
+  double multiply_adds() const {
+    double sum = 0;
+    for (const auto& network : networks) sum += network->spec().multiply_adds();
+    return sum;
+  }
+
   GroupNetworks clone() const {
     GroupNetworks copy{.action = action, .form = form};
     for (const auto& network : networks) copy.networks.push_back(network->clone());
@@ -47,7 +53,8 @@ class Pass {
       : network_(&network),
         tape_(network.tape(thread)),
         views_(network.spec().inputs.size()),
-        memory_column_(memory_column) {}
+        memory_column_(memory_column),
+        has_ids_(std::ranges::any_of(network.spec().inputs, &NetworkSpec::Input::ids)) {}
 
   Network& network() const { return *network_; }
   Tape& tape() const { return *tape_; }
@@ -77,15 +84,34 @@ class Pass {
       views_[i] = samples.inputs[i].view(slice.first, slice.rows);
     }
     Inputs all(views_);
+    if (has_ids_) add_ids(samples, slice, all);
     all.memory_stride = samples.memory.width();
     if (all.memory_stride > 0) all.memory = &samples.memory.row<float>(slice.first)[memory_column_];
     return all;
+  }
+
+  void add_ids(const Samples& samples, Slice slice, Inputs& all) {
+    const auto ids = samples.ids.values<int>().subspan(slice.first, slice.rows);
+    if (network_->takes_ids()) {
+      all.ids = ids;
+      return;
+    }
+    const auto& wanted = network_->spec().inputs;
+    const auto i = std::ranges::find_if(wanted, &NetworkSpec::Input::ids) - wanted.begin();
+    const Index before = views_[i].width;
+    MatrixView whole = with_one_hot_.matrix(slice.rows, wanted[i].size);
+    whole.leftCols(before) = samples.inputs[i].matrix(slice.first, slice.rows);
+    whole.rightCols(wanted[i].ids) = 0;
+    for (Index row = 0; const int id : ids) whole(row++, before + id) = 1;
+    views_[i] = TensorView::of(whole.data(), whole.rows(), whole.cols());
   }
 
   Network* network_;
   std::unique_ptr<Tape> tape_;
   std::vector<TensorView> views_;
   Index memory_column_;
+  bool has_ids_;
+  Scratch with_one_hot_;
 };
 
 }  // namespace canter

@@ -38,11 +38,18 @@ constexpr std::array<std::string_view, 2> choices(MemoryOver /*tag*/) {
   option(std::optional<Sharing>, sharing, std::nullopt, any_value,                                 \
          "Which agents use the same networks: a mode, or a group label for each agent. By "        \
          "default `full+id`, and `full` where agents take turns.")
+
+// Options about units end each list, since a struct's fields keep their order in every release.
+#define CANTER_OBSERVATION_UNITS(option)                                                           \
+  option(bool, fit_ranges, true, any_value,                                                        \
+         "With `normalize_observations`, also stretches an image, or a Box that is `uint8` or in " \
+         "[0, 1], whose numbers fill little of its declared range.")
+#define CANTER_NETWORK_FIELDS(option) CANTER_NETWORK_OPTIONS(option) CANTER_OBSERVATION_UNITS(option)
 // clang-format on
 
 /// What every built-in policy's networks are made from.
 struct NetworkOptions {
-  CANTER_OPTIONS(CANTER_NETWORK_OPTIONS)
+  CANTER_OPTIONS(CANTER_NETWORK_FIELDS)
 
   bool carries_memory() const { return memory && memory_over == MemoryOver::steps; }
   /// For options that have their defaults.

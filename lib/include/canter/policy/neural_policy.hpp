@@ -6,9 +6,11 @@
 
 #include "canter/env/policy.hpp"
 #include "canter/nn/dense.hpp"
+#include "canter/policy/action_scale.hpp"
 #include "canter/policy/features.hpp"
 #include "canter/policy/group_networks.hpp"
 #include "canter/policy/network_options.hpp"
+#include "canter/policy/reward_scale.hpp"
 
 namespace canter {
 
@@ -26,6 +28,13 @@ class NeuralPolicy : public Policy {
   int n_groups() const { return static_cast<int>(networks_.size()); }
   const GroupNetworks& networks(int group) const { return networks_[group]; }
 
+  /// The units that its networks work in.
+  const ActionScale& action_scale(int agent) const {
+    return action_scales_[features_.block(agent)];
+  }
+  const RewardScale& reward_scale() const { return reward_scale_; }
+  void set_reward_scale(const RewardScale& scale) { reward_scale_ = scale; }
+
   /// The discounted return that it expects for a row that must act, in the environment's units. It
   /// reads the memory that `act` would, and leaves it as it is.
   virtual float value(const Batch& batch, int row, RowMemory* memory = nullptr) = 0;
@@ -34,7 +43,8 @@ class NeuralPolicy : public Policy {
   std::vector<float> outputs(const Batch& batch, int row, RowMemory* memory = nullptr);
 
   /// All but the weights that another program needs to play one agent: the `fields` and `id` of
-  /// Features::recipe, its `group`, and the spec of its acting `network`.
+  /// Features::recipe, its `group`, the spec of its acting `network`, and the `shift` and `scale`
+  /// that bring each of that network's `outputs` to the environment's units.
   Json recipe(int agent) const;
 
   /// Throws unless the policy was made for environments like this batch's.
@@ -62,7 +72,7 @@ class NeuralPolicy : public Policy {
  protected:
   /// `options` have their defaults. The derived class then calls `build`.
   NeuralPolicy(const EnvSpec& spec, const NetworkOptions& options, NetworkFactory factory,
-               bool with_context);
+               bool with_context, bool normalize_actions);
   /// The derived class then calls `make_passes`.
   NeuralPolicy(const NeuralPolicy& other);
 
@@ -71,6 +81,12 @@ class NeuralPolicy : public Policy {
   /// Called whenever the networks have been replaced.
   virtual void make_passes() = 0;
   virtual MatrixView infer_outputs(int group, Samples& samples) = 0;
+  /// An output o is shift + scale * o in the environment's units.
+  struct OutputUnit {
+    double shift = 0;
+    double scale = 1;
+  };
+  virtual OutputUnit output_unit(int agent, Index output) const = 0;
 
   const Samples::Form& form(int agent) const { return features_.form(agent); }
   /// What the options say of a network that reads this agent's observation. It has no heads yet.
@@ -115,6 +131,8 @@ class NeuralPolicy : public Policy {
   NetworkOptions network_options_;
   NetworkFactory factory_;
   Features features_;
+  std::vector<ActionScale> action_scales_;  // by block
+  RewardScale reward_scale_;
   std::vector<int> groups_;
   std::vector<GroupNetworks> networks_;
   std::vector<Workspace> workspaces_;

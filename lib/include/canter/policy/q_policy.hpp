@@ -12,10 +12,16 @@ namespace canter {
 #define CANTER_Q_OPTIONS(option)                                                                   \
   CANTER_NETWORK_OPTIONS(option)                                                                   \
   option(bool, dueling, false, any_value, "Learns a state's value and its actions' advantages.")
+
+#define CANTER_Q_UNITS(option)                                                                     \
+  CANTER_OBSERVATION_UNITS(option)                                                                 \
+  option(bool, normalize_rewards, true, any_value,                                                 \
+         "Divides rewards by a running estimate of the size of a return.")
+#define CANTER_Q_FIELDS(option) CANTER_Q_OPTIONS(option) CANTER_Q_UNITS(option)
 // clang-format on
 
 struct QOptions {
-  CANTER_OPTIONS(CANTER_Q_OPTIONS)
+  CANTER_OPTIONS(CANTER_Q_FIELDS)
 };
 
 QOptions with_defaults(QOptions options, const EnvSpec& spec);
@@ -81,6 +87,9 @@ class QPolicy final : public NeuralPolicy {
 
   /// With their defaults.
   const Options& options() const { return options_; }
+  /// As the option says, or else as it was in the file that the weights came from.
+  bool normalizes_rewards() const { return normalizes_rewards_; }
+
   /// Its learner sets this to the lowest of its schedule.
   void set_epsilon(float epsilon) { epsilon_ = epsilon; }
 
@@ -98,6 +107,10 @@ class QPolicy final : public NeuralPolicy {
   void persist(const Archive& archive) override {
     NeuralPolicy::persist(archive);
     archive("epsilon", epsilon_);
+    if (archive.is_loading()) normalizes_rewards_ = archive.has("reward_scale/count");
+    RewardScale scale = normalizes_rewards_ ? reward_scale() : RewardScale();
+    if (normalizes_rewards_) archive("reward_scale", scale);
+    set_reward_scale(scale);
   }
 
  private:
@@ -106,12 +119,16 @@ class QPolicy final : public NeuralPolicy {
   MatrixView infer_outputs(int group, Samples& samples) override {
     return passes_[group].infer(samples);
   }
+  OutputUnit output_unit(int /*agent*/, Index /*output*/) const override {
+    return {.shift = reward_scale().baseline_value, .scale = reward_scale().unit()};
+  }
   /// Calls `visit(row, its values, its mask)`.
   template <class Visit>
   void for_each_row(const Batch& batch, std::span<const int> rows, Visit visit);
 
   Options options_;
   std::vector<QPass> passes_;
+  bool normalizes_rewards_;
   float epsilon_ = 0;
   std::vector<int> greedy_;
   std::vector<int> exploring_;

@@ -7,20 +7,30 @@
 namespace canter {
 
 /// The unit in which returns are about 1: the root mean square of a running discounted sum of
-/// rewards. The usual standard deviation would vanish, and the values explode, on a task whose
-/// return hardly varies.
+/// rewards, less any baseline. The usual standard deviation would vanish, and the values explode,
+/// on a task whose return hardly varies.
 struct RewardScale {
   double sum_of_squares = 0;
   double count = 0;
+  double baseline = 0;        ///< is taken from every reward: see RewardNormalizer
+  double baseline_value = 0;  ///< what it would add to a value
+  double typical_reward = 1;  ///< the root mean square of those that are not 0
 
   /// 1 until there has been a reward.
-  float unit() const {
-    return sum_of_squares > 0 ? static_cast<float>(std::sqrt(sum_of_squares / count) + 1e-20) : 1;
+  double unit() const { return sum_of_squares > 0 ? std::sqrt(sum_of_squares / count) : 1; }
+  /// A network's output, in the environment's units.
+  float value_of(float output) const {
+    return static_cast<float>(output * unit() + baseline_value);
   }
 
   void persist(const Archive& archive) {
+    if (archive.is_loading()) *this = {};
     archive("sum_of_squares", sum_of_squares);
     archive("count", count);
+    if (!archive.has("baseline")) return;  // format 1
+    archive("baseline", baseline);
+    archive("baseline_value", baseline_value);
+    archive("typical_reward", typical_reward);
   }
 };
 

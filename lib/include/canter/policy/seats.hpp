@@ -35,6 +35,8 @@ class Seats {
   void assign(int agent, std::shared_ptr<Policy> policy);
   /// The learner's policy plays this seat as it stands at each move, and learns nothing from it.
   void freeze(int agent);
+  /// For an evaluation: those who are assigned play their seats, and `learner` plays the rest.
+  std::unique_ptr<Policy> lineup(Policy& learner) const;
   /// The number of snapshots in the pool.
   int pool_size() const { return pool_size_; }
 

@@ -20,13 +20,20 @@ struct Transition {
   Ending ending;
 };
 
+/// What a transition earned, before that is rounded to float32.
+struct Earning {
+  int row;
+  double reward;
+  Ending ending;
+};
+
 /// Turns rows into transitions. One opens when an agent acts, gathers rewards, and closes when that
 /// agent must next act or its episode ends. That one rule covers turns, deaths and late arrivals.
 class Collector {
  public:
   static constexpr int closed = -1;
 
-  explicit Collector(int rows) : slots_(rows, closed), rewards_(rows) {}
+  explicit Collector(int rows) : slots_(rows, closed), rewards_(rows) { earnings_.reserve(rows); }
 
   void open(int row, int slot) {
     slots_[row] = slot;
@@ -42,21 +49,28 @@ class Collector {
       batch.check_reward(row);
       if (batch.truncated(row)) batch.check(row, Moment::final);
     }
+    earnings_.clear();
     for (int row = 0; row < batch.rows(); ++row) {
       if (slots_[row] == closed) continue;
-      rewards_[row] += batch.reward(row);
+      rewards_[row] += batch.exact_reward(row);
       if (!batch.ended(row) && (batch.is_first(row) || !batch.is_live(row))) {
         slots_[row] = closed;  // its episode was given up, so it leads nowhere
       } else if (batch.ended(row) || batch.must_act(row)) {
+        const Ending ending = batch.terminated(row)  ? Ending::terminated
+                              : batch.truncated(row) ? Ending::truncated
+                                                     : Ending::acts_again;
+        earnings_.push_back({.row = row, .reward = rewards_[row], .ending = ending});
         close(Transition{.row = row,
                          .slot = std::exchange(slots_[row], closed),
-                         .reward = rewards_[row],
-                         .ending = batch.terminated(row)  ? Ending::terminated
-                                   : batch.truncated(row) ? Ending::truncated
-                                                          : Ending::acts_again});
+                         .reward = static_cast<float>(rewards_[row]),
+                         .ending = ending});
       }
     }
   }
+
+  /// Of the transitions that the last `collect` has closed so far.
+  std::span<const Earning> earnings() const { return earnings_; }
+  double exact_reward(const Transition& closing) const { return rewards_[closing.row]; }
 
   /// Each row's open slot, or `closed`. An owner that moves its entries updates these.
   std::span<int> slots() { return slots_; }
@@ -68,7 +82,8 @@ class Collector {
 
  private:
   std::vector<int> slots_;
-  std::vector<float> rewards_;
+  std::vector<double> rewards_;
+  std::vector<Earning> earnings_;
 };
 
 }  // namespace canter

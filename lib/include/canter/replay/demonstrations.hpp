@@ -14,7 +14,7 @@ class Demonstrations {
   Demonstrations(EnvSpec spec, std::vector<Trajectory> episodes);
 
   static Demonstrations load(const std::filesystem::path& path);
-  void save(const std::filesystem::path& path) const;
+  void save(const std::filesystem::path& path, const WarningHandler& warn = print_warning) const;
 
   const EnvSpec& spec() const { return spec_; }
   const std::vector<Trajectory>& episodes() const& { return episodes_; }

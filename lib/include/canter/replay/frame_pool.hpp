@@ -48,9 +48,9 @@ class FramePool {
   }
 
   /// After loading, `share` each frame that is referred to, and then call `collect`. A file's
-  /// chunks may be of any size.
-  void persist(const Archive& archive) {
-    if (archive.is_loading()) return load(archive);
+  /// chunks may be of any size and, if these are frames of float64, they may be of float32.
+  void persist(const Archive& archive, bool is_float64 = false) {
+    if (archive.is_loading()) return load(archive, is_float64);
     for (Index i = 0; i < std::ssize(chunks_); ++i) {
       Tensor used = chunks_[i];
       used.resize(std::min(used.rows(), size() - (i << shift_)));
@@ -68,12 +68,20 @@ class FramePool {
  private:
   static constexpr Index chunk_bytes = 1 << 18;
 
-  void load(const Archive& archive) {
+  void load(const Archive& archive, bool is_float64) {
     *this = FramePool(frame_bytes_);
-    Tensor chunk(DType::uint8, {0, frame_bytes_});
-    for (Index i = 0, count = std::ssize(archive.names()); i < count; ++i) {
+    const Index count = std::ssize(archive.names());
+    const bool widens = is_float64 && count > 0 && 2 * archive.read("0").width() == frame_bytes_;
+    Tensor chunk(DType::uint8, {0, widens ? frame_bytes_ / 2 : frame_bytes_});
+    std::vector<double> wide;
+    for (Index i = 0; i < count; ++i) {
       archive.resizable(std::to_string(i), chunk);
-      for (Index row = 0; row < chunk.rows(); ++row) add(chunk.row_bytes(row));
+      for (Index row = 0; row < chunk.rows(); ++row) {
+        const std::span<const std::byte> frame = chunk.row_bytes(row);
+        const auto* narrow = reinterpret_cast<const float*>(frame.data());
+        if (widens) wide.assign(narrow, narrow + frame.size() / sizeof(float));
+        add(widens ? std::as_bytes(std::span(wide)) : frame);
+      }
     }
     std::ranges::fill(references_, 0);
   }

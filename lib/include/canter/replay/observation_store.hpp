@@ -69,6 +69,7 @@ class ObservationStore {
   std::vector<Part> parts_;
   Index key_size_ = 0;
   std::vector<std::byte> all_legal_;
+  Observations converted_;  // one row, for an observation that comes in another precision
 };
 
 }  // namespace canter

@@ -31,7 +31,7 @@ class Recorder {
   void on_step(const Batch& batch) {
     collector_.collect(batch, [&](const Transition& closed) {
       Trajectory& trajectory = *open_[closed.row];
-      trajectory.rewards.back() = closed.reward;
+      trajectory.set_reward(std::ssize(trajectory.rewards) - 1, collector_.exact_reward(closed));
       if (closed.ending == Ending::acts_again) return;
       trajectory.terminated = closed.ending == Ending::terminated;
       if (!trajectory.terminated) trajectory.see(batch.observation(closed.row, Moment::final));

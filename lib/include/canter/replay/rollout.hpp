@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "canter/math/returns.hpp"
+#include "canter/replay/reward_filter.hpp"
 #include "canter/replay/samples.hpp"
 
 namespace canter {
@@ -37,7 +38,7 @@ class Rollout {
     return first;
   }
 
-  void set_reward(int slot, float reward) { rewards_[slot] = reward; }
+  void set_reward(int slot, double reward) { rewards_[slot] = reward; }
   /// `next` is a later slot, or link::terminal.
   void set_next(int slot, int next) { next_[slot] = next; }
 
@@ -103,10 +104,10 @@ class Rollout {
     std::swap(ready_, order_);
   }
 
-  /// Fills the advantages and the returns from the values, with rewards divided by `reward_unit`.
-  void estimate(float gamma, float lambda, float reward_unit) {
+  /// Fills the advantages and the returns from the values.
+  void estimate(float gamma, float lambda, const RewardFilter& filter) {
     VectorView scaled = samples.returns.vector();
-    scaled = ConstVectorView(rewards_.data(), size()) / reward_unit;
+    std::ranges::transform(rewards_, scaled.begin(), filter);
     generalized_advantages(scaled, samples.values.vector(), next_, gamma, lambda,
                            samples.advantages.vector());
     samples.returns.vector() = samples.advantages.vector() + samples.values.vector();
@@ -149,7 +150,7 @@ class Rollout {
   static constexpr int dropped = -1;
 
   std::vector<int> next_;
-  Buffer<float> rewards_;
+  std::vector<double> rewards_;
   std::vector<int> ready_;
   std::vector<int> kept_;
   std::vector<int> moved_;

@@ -27,16 +27,21 @@ struct Samples {
   };
 
   explicit Samples(const Form& form)
-      : masks(DType::uint8, {0, form.mask}),
+      : ids(DType::int32, {0, std::ranges::any_of(form.inputs, &NetworkSpec::Input::ids) ? 1 : 0}),
+        masks(DType::uint8, {0, form.mask}),
         actions(DType::float32, {0, form.action}),
         memory(DType::float32, {0, form.memory}),
         starts(DType::uint8, {0, form.memory > 0 ? 1 : 0}) {
-    for (const auto& input : form.inputs) inputs.emplace_back(input.dtype, Shape{0, input.size});
+    for (const auto& input : form.inputs) {
+      inputs.emplace_back(input.dtype, Shape{0, input.size - input.ids});
+      n_ids_ += input.ids;
+    }
   }
 
   std::vector<Tensor> inputs;  ///< the encoded observation
+  Tensor ids;                  ///< where agents have ids, the place of the 1 in each one-hot
   Tensor masks;
-  Tensor actions;  ///< as sampled: neither clipped to a Box nor moved to a Discrete's start
+  Tensor actions;  ///< as sampled: see ActionScale
   Tensor memory;   ///< before the decision: the actor's, and then the critic's
   Tensor starts;   ///< with memory, 1 for each decision that begins a sequence in an update
   Tensor log_probs;
@@ -67,15 +72,26 @@ struct Samples {
   }
 
   void persist(const Archive& archive) {
+    const bool has_ids = archive.has("ids");
     for_each_column([&](const std::string& name, Tensor& column) {
-      archive.resizable(name, column);
+      if (!has_ids && &column == &ids) {
+        ids.resize(inputs[0].rows());
+      } else if (!has_ids && name.starts_with("inputs") &&
+                 archive.read(name).width() == column.width() + n_ids_ && n_ids_ > 0) {
+        split_off_ids(archive.read(name), column);
+      } else {
+        archive.resizable(name, column);
+      }
       archive.check(column.rows() == inputs[0].rows(), name);
     });
+    const auto is_id = [&](int id) { return id >= 0 && id < n_ids_; };
+    archive.check(std::ranges::all_of(ids.values<int>(), is_id), "ids");
   }
 
  private:
-  static constexpr std::array<std::pair<std::string_view, Tensor Samples::*>, 8> columns() {
-    return {{{"masks", &Samples::masks},
+  static constexpr std::array<std::pair<std::string_view, Tensor Samples::*>, 9> columns() {
+    return {{{"ids", &Samples::ids},
+             {"masks", &Samples::masks},
              {"actions", &Samples::actions},
              {"memory", &Samples::memory},
              {"starts", &Samples::starts},
@@ -85,11 +101,22 @@ struct Samples {
              {"returns", &Samples::returns}}};
   }
 
+  /// Format 1 has the one-hot itself, at the end of its input.
+  void split_off_ids(const Tensor& whole, Tensor& input) {
+    input.resize(whole.rows());
+    ids.resize(whole.rows());
+    input.matrix() = whole.matrix().leftCols(input.width());
+    for (Index row = 0; int& id : ids.values<int>())
+      whole.matrix().row(row++).tail(n_ids_).maxCoeff(&id);
+  }
+
   template <class Visit>
   void for_each_column(Visit visit) {
     for (std::size_t i = 0; i < inputs.size(); ++i) visit(fmt::format("inputs/{}", i), inputs[i]);
     for (const auto& [name, column] : columns()) visit(std::string(name), this->*column);
   }
+
+  Index n_ids_ = 0;
 };
 
 }  // namespace canter

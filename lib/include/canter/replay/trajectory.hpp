@@ -16,22 +16,36 @@ struct Trajectory {
 
   int agent;
   Observations observations;       ///< with their masks
-  Tensor actions;                  ///< int32 for the discrete spaces, and float32 for a Box
+  Tensor actions;                  ///< as their space is stored: int32, float32 or float64
   std::vector<float> rewards{};    ///< all that the agent earned from each action to its next
   std::vector<float> log_probs{};  ///< under the policy that acted, if they are known
   bool terminated = false;
+  std::vector<double> exact_rewards{};  ///< if they are known; see `reward`
 
   Index steps() const { return actions.rows(); }
   Observation observation(Index step) const { return {observations, step}; }
   Action action(Index step) const { return {actions, step}; }
 
+  /// The exact one, unless `rewards` has been changed since.
+  double reward(Index step) const {
+    const bool is_exact = step < std::ssize(exact_rewards) && exact_rewards[step] != 0 &&
+                          static_cast<float>(exact_rewards[step]) == rewards[step];
+    return is_exact ? exact_rewards[step] : rewards[step];
+  }
+  void set_reward(Index step, double reward) {
+    rewards[step] = static_cast<float>(reward);
+    if (rewards[step] == reward && exact_rewards.empty()) return;
+    exact_rewards.resize(rewards.size());
+    exact_rewards[step] = reward;
+  }
+
   /// Adds an observation to fill in. Its mask starts as all ones.
   ObservationWriter see();
   void see(Observation observation) { see().copy(observation); }
 
-  void act(Action action, float reward);
+  void act(Action action, double reward);
   /// For a Discrete space.
-  void act(int choice, float reward) {
+  void act(int choice, double reward) {
     act(Action(Tensor::of<int>({&choice, 1}, {1, 1}), 0), reward);
   }
 

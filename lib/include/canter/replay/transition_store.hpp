@@ -6,6 +6,7 @@
 #include "canter/replay/collector.hpp"
 #include "canter/replay/observation_store.hpp"
 #include "canter/replay/replay_buffer.hpp"
+#include "canter/replay/reward_filter.hpp"
 #include "canter/replay/trajectory.hpp"
 
 namespace canter {
@@ -43,11 +44,11 @@ class TransitionStore {
   }
 
   /// It is shorter at an episode's end, and at the newest transition.
-  Window window(int slot, int n, float gamma) const {
-    Window window{.reward = rewards_[slot], .discount = gamma, .last = slot};
+  Window window(int slot, int n, float gamma, const RewardFilter& filter = {}) const {
+    Window window{.reward = filter(rewards_[slot]), .discount = gamma, .last = slot};
     for (; n > 1 && next(window.last) >= 0; --n, window.discount *= gamma) {
       window.last = next(window.last);
-      window.reward += window.discount * rewards_[window.last];
+      window.reward += window.discount * filter(rewards_[window.last]);
     }
     if (next(window.last) == link::terminal) window.discount = 0;
     return window;
@@ -58,8 +59,8 @@ class TransitionStore {
 
   /// Opens a transition for each of `rows`.
   void act(const Batch& batch, std::span<const int> rows, const Actions& actions);
-  /// Stores those that this step closes.
-  void observe(const Batch& batch, ReplayBuffer& buffer);
+  /// Stores those that this step closes, and returns what they earned.
+  std::span<const Earning> observe(const Batch& batch, ReplayBuffer& buffer);
   bool is_open(int row) { return collector_.slots()[row] != Collector::closed; }
 
   /// Leaves only the demonstrations.
@@ -96,11 +97,12 @@ class TransitionStore {
   void begin(Trail& trail, Observation observation);
   void end(Trail& trail);
   /// With no `after`, it terminated.
-  void extend(Trail& trail, int action, float reward, std::optional<Observation> after,
+  void extend(Trail& trail, int action, double reward, std::optional<Observation> after,
               ReplayBuffer& buffer);
   void release(int slot);
   void announce(int slot, ReplayBuffer& buffer) const;
   void check_fits_memory(double bytes_each) const;
+  void persist_trails(const Archive& archive);
   bool count_references();
 
   std::vector<Space> action_spaces_;  // by agent
@@ -110,7 +112,7 @@ class TransitionStore {
   int demonstrations_ = 0;
   std::int64_t written_ = 0;
   Tensor entries_;
-  std::vector<float> rewards_;
+  std::vector<double> rewards_;
   Collector collector_;  // whose slot for a row is its action
   std::vector<Trail> trails_;
 };

@@ -44,7 +44,8 @@ class Run {
     numbers["steps_per_second"] = static_cast<double>(steps() - first_step) / seconds();
     numbers["updates_per_second"] =
         static_cast<double>(learner.updates() - first_update_) / seconds();
-    for (const auto& [name, value] : envs.episodes().means(envs.spec())) numbers[name] = value;
+    for (const auto& [name, value] : envs.episodes().means(envs.spec()))
+      numbers.append(name, value);
     for (const auto& [name, value] : learner.metrics()) {
       numbers[numbers.find(name) ? "learner/" + name : name] = value;
     }

@@ -22,7 +22,7 @@ enum class Resumed : std::uint8_t {
 /// The whole run as a file's contents. `envs` may be null.
 SavedFile saved_run(Learner& learner, VecEnv* envs);
 /// Restores a learner that was made with the same spaces and networks, and `envs` unless null.
-/// If it throws, neither has changed.
+/// If it throws, neither has changed. With another number of environments, episodes start afresh.
 Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs);
 
 /// Saves all that the run depends on, atomically. Of several processes, only rank 0 does.
@@ -64,8 +64,24 @@ void with_saved_policy(const std::filesystem::path& path, Learner& learner,
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
                                     const NetworkFactory& factory = dense_factory());
 
-/// The spec and the options of the built-in learner that saved `file`, which must be named `name`.
+/// Whether a built-in learner saved it, and not another that has the name of one.
+bool is_built_in(const SavedFile& file);
+
+/// The spec of the built-in learner that saved `file`, which must be named `name`, and its options.
+/// Those that it worked out are left out, to be worked out again.
 std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name);
+
+/// Calls `make` with a factory that spends no time on initial weights, for a caller who loads them.
+template <class Make>
+auto made_for_loading(const NetworkFactory& factory, Make make) {
+  const auto is_loading = std::make_shared<bool>(true);  // the policy may keep the factory
+  auto made = make([factory, is_loading](NetworkSpec spec, Rng& rng) {
+    spec.is_for_loading = *is_loading;
+    return factory ? factory(spec, rng) : nullptr;
+  });
+  *is_loading = false;
+  return made;
+}
 
 struct LoadOptions {
   NetworkFactory factory = dense_factory();
@@ -79,7 +95,9 @@ L load(const std::filesystem::path& path, VecEnv* envs, const LoadOptions& with)
   const SavedFile file = read_safetensors(path);
   auto [spec, options] = saved_learner(file, L::name);
   if (envs != nullptr) spec.n_envs = envs->spec().n_envs;
-  L learner(spec, from_json<typename L::Options>(options), with.factory);
+  const auto chosen = from_json<typename L::Options>(options);
+  L learner = made_for_loading(
+      with.factory, [&](const NetworkFactory& factory) { return L(spec, chosen, factory); });
   const Resumed how = resume(file, learner, envs);
   if (with.resumed != nullptr) *with.resumed = how;
   return learner;

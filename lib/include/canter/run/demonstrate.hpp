@@ -13,7 +13,8 @@ namespace canter {
 /// Demonstrations by any policy: a script, a network, a person.
 inline Demonstrations demonstrate(Policy& expert, VecEnv& envs,
                                   const EvaluateOptions& options = {}) {
-  return {envs.spec(), record(expert, envs, narrow<RecordOptions>(options))};
+  return {envs.spec(), detail::record(expert, envs, narrow<RecordOptions>(options), {},
+                                      /*keeps_samples=*/false)};
 }
 
 /// An episode as the seed of its environment and its Discrete actions, in the order they were due.

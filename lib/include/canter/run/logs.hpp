@@ -3,8 +3,10 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "canter/core/paths.hpp"
 #include "canter/run/callback.hpp"
 
 namespace canter {
@@ -27,8 +29,8 @@ class Log : public Callback {
   }
 
  protected:
-  Log(std::filesystem::path path, std::int64_t interval)
-      : path_(std::move(path)), timer_(interval) {}
+  Log(const std::filesystem::path& path, std::int64_t interval)
+      : path_(expand_home(path)), timer_(interval) {}
 
   const std::filesystem::path& path() const { return path_; }
   /// Makes the file and its folder if they are missing.
@@ -46,33 +48,35 @@ class Log : public Callback {
 /// An object on each line. A number that is not finite is null.
 class JsonLinesLog final : public Log {
  public:
-  explicit JsonLinesLog(std::filesystem::path file, std::int64_t interval = 10'000)
-      : Log(std::move(file), interval) {}
+  explicit JsonLinesLog(const std::filesystem::path& file, std::int64_t interval = 10'000)
+      : Log(file, interval) {}
 
  private:
   void open() override;
   void write(const Run& run) override;
 };
 
-/// A name that first appears late gets a new column, which is empty in the earlier rows.
+/// A name that first appears late gets a new column, which is empty in the earlier rows. A row
+/// costs the same however long the file is.
 class CsvLog final : public Log {
  public:
-  explicit CsvLog(std::filesystem::path file, std::int64_t interval = 10'000)
-      : Log(std::move(file), interval) {}
+  explicit CsvLog(const std::filesystem::path& file, std::int64_t interval = 10'000)
+      : Log(file, interval) {}
 
  private:
   void open() override;
   void write(const Run& run) override;
-  void rewrite(const std::vector<std::string>& columns);
+  void add_columns(const std::vector<std::string>& names);
 
   std::vector<std::string> columns_;
+  std::unordered_map<std::string, std::size_t> places_;  // of each column
 };
 
 /// Scalars and histograms, in a new file of events in a folder.
 class TensorBoardLog final : public Log {
  public:
-  explicit TensorBoardLog(std::filesystem::path folder, std::int64_t interval = 10'000)
-      : Log(std::move(folder), interval) {}
+  explicit TensorBoardLog(const std::filesystem::path& folder, std::int64_t interval = 10'000)
+      : Log(folder, interval) {}
 
  private:
   void open() override;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "canter/core/atomic_file.hpp"
+#include "canter/core/paths.hpp"
 #include "canter/run/callback.hpp"
 #include "canter/run/checkpoint.hpp"
 #include "canter/run/evaluate.hpp"
@@ -18,9 +19,9 @@ namespace canter {
 /// may always sum to 0, so the score is the share of the points against an opponent.
 class KeepBest final : public Callback {
  public:
-  KeepBest(std::filesystem::path path, VecEnv& envs, std::int64_t interval,
+  KeepBest(const std::filesystem::path& path, VecEnv& envs, std::int64_t interval,
            const EvaluateOptions& options = {})
-      : path_(std::move(path)), envs_(&envs), options_(checked(options)), timer_(interval) {}
+      : path_(expand_home(path)), envs_(&envs), options_(checked(options)), timer_(interval) {}
 
   bool is_for_every_rank() const override { return false; }
   /// By default, one that plays at random.

@@ -17,29 +17,53 @@ struct RecordOptions {
   CANTER_OPTIONS(CANTER_RECORD_OPTIONS)
 };
 
-/// Plays as `evaluate` does, but other episodes, and returns a trajectory for each agent that acted
-/// in each episode.
-inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOptions options = {},
-                                      const std::function<void()>& heartbeat = {}) {
-  struct : Spectator {
-    void on_act(const Batch& batch, const Actions& actions) override {
-      recorder->on_act(batch, actions);
+namespace detail {
+
+/// With `keeps_samples`, an action in a Box is written down as it was sampled, before its clipping.
+inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOptions options,
+                                      const std::function<void()>& heartbeat, bool keeps_samples) {
+  struct Scribe final : Policy, Spectator {
+    Scribe(Policy& of, const EnvSpec& spec) : player(&of), samples(spec), recorder(spec) {}
+
+    void act(const Decisions& decisions, Actions& actions) override {
+      sampler != nullptr ? sampler->act(decisions, actions, &samples)
+                         : player->act(decisions, actions);
     }
-    void on_step(const Batch& batch) override { recorder->on_step(batch); }
+    void on_act(const Batch& batch, const Actions& actions) override {
+      recorder.on_act(batch, sampler != nullptr ? samples : actions);
+    }
+    void on_step(const Batch& batch) override { recorder.on_step(batch); }
     void on_episode(const Episode& episode, bool counts) override {
-      std::vector<Trajectory> ended = recorder->take(episode.env);
+      std::vector<Trajectory> ended = recorder.take(episode.env);
       if (counts) std::ranges::move(ended, std::back_inserter(kept));
     }
-    std::optional<Recorder> recorder;
+
+    Policy* player;
+    ActorCritic* sampler = nullptr;
+    Actions samples;
+    Recorder recorder;
     std::vector<Trajectory> kept;
-  } scribe;
-  scribe.recorder.emplace(envs.spec());
+  } scribe(policy, envs.spec());
+  auto* actor = dynamic_cast<ActorCritic*>(&policy);
+  if (keeps_samples && !options.deterministic) scribe.sampler = actor;
+
   options.seed = static_cast<std::int64_t>(Rng(checked(options).seed, 1)() >> 1U);
-  evaluate(policy, envs, narrow<EvaluateOptions>(options), heartbeat, &scribe);
-  if (auto* actor = dynamic_cast<ActorCritic*>(&policy)) {
-    for (Trajectory& trajectory : scribe.kept) trajectory.log_probs = actor->log_probs(trajectory);
+  evaluate(scribe, envs, narrow<EvaluateOptions>(options), heartbeat, &scribe);
+  for (Trajectory& trajectory : scribe.kept) {
+    if (heartbeat) heartbeat();
+    if (actor != nullptr) trajectory.log_probs = actor->log_probs(trajectory);
   }
   return std::move(scribe.kept);
+}
+
+}  // namespace detail
+
+/// Plays as `evaluate` does, but other episodes, and returns a trajectory for each agent that acted
+/// in each episode. As in a rollout, an action that A2C or PPO sampled from a Box is kept as it was
+/// sampled, which may be outside the bounds: the gradient of a clipped one would be biased.
+inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOptions options = {},
+                                      const std::function<void()>& heartbeat = {}) {
+  return detail::record(policy, envs, options, heartbeat, /*keeps_samples=*/true);
 }
 
 /// The first environment's, which must be running.

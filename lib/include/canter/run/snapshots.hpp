@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "canter/core/paths.hpp"
 #include "canter/run/checkpoint.hpp"
 
 namespace canter {
@@ -13,7 +14,7 @@ namespace canter {
 /// Policies under labels, as the files "<label>.safetensors" of one folder.
 class Snapshots {
  public:
-  explicit Snapshots(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  explicit Snapshots(const std::filesystem::path& folder) : folder_(expand_home(folder)) {}
 
   void save(const std::string& label, Learner& learner) const {
     learner.save(path_to_write(label));

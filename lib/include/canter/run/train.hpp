@@ -67,6 +67,7 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
   }
   clock.surplus = std::max<std::int64_t>(0, run.steps() - run.last_step);
   for (Callback* callback : callbacks) callback->on_end(run);
+  if (run.steps() > run.first_step && !run.stopped()) learner.on_trained();
   return run.report();
 }
 
