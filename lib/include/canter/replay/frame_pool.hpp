@@ -73,13 +73,13 @@ class FramePool {
     const Index count = std::ssize(archive.names());
     const bool widens = is_float64 && count > 0 && 2 * archive.read("0").width() == frame_bytes_;
     Tensor chunk(DType::uint8, {0, widens ? frame_bytes_ / 2 : frame_bytes_});
-    std::vector<double> wide;
+    std::vector<double> wide(widens ? frame_bytes_ / sizeof(double) : 0);
     for (Index i = 0; i < count; ++i) {
       archive.resizable(std::to_string(i), chunk);
       for (Index row = 0; row < chunk.rows(); ++row) {
         const std::span<const std::byte> frame = chunk.row_bytes(row);
-        const auto* narrow = reinterpret_cast<const float*>(frame.data());
-        if (widens) wide.assign(narrow, narrow + frame.size() / sizeof(float));
+        if (widens)
+          std::copy_n(reinterpret_cast<const float*>(frame.data()), wide.size(), wide.begin());
         add(widens ? std::as_bytes(std::span(wide)) : frame);
       }
     }
