@@ -60,7 +60,7 @@ TEST_CASE("a fault that lasts some steps is left out too, and told of if trainin
 TEST_CASE("a change that lasts is taken as real, with no warning") {
   Rng rng;
   auto normalizer = Normalizer::by_moments(1);
-  for (int step = 0; step < 1000; ++step) {
+  for (int step = 0; step < 5000; ++step) {
     add_step(normalizer, rng.normal() * (step < 100 ? 1e-9 : 1), step);
     CHECK_FALSE(normalizer.take_wild());
   }

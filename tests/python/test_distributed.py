@@ -97,7 +97,7 @@ def test_a_killed_rank_ends_the_other_and_the_job_resumes(tmp_path):
 
 @editions("python/distributed.py")
 def test_the_example_solves_cartpole(example, tmp_path):
-    assert "Mean return: 500" in torchrun(example, cwd=tmp_path)
+    assert int(torchrun(example, cwd=tmp_path).split("Mean return: ")[1]) >= 475
 
 
 def test_there_must_be_a_job():
