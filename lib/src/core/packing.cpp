@@ -6,8 +6,8 @@ namespace {
 /// Takes `count` elements from the front of a part of a packed file.
 template <class T>
 std::span<const T> take(std::span<const T>& rest, double count) {
-  if (!(count >= 0 && count <= static_cast<double>(rest.size())))
-    fail<FileError>("its packed tensors do not fit their index");
+  const bool fits = count >= 0 && count <= static_cast<double>(rest.size());  // false for NaN
+  if (!fits) fail<FileError>("its packed tensors do not fit their index");
   const auto taken = rest.first(static_cast<std::size_t>(count));
   rest = rest.subspan(taken.size());
   return taken;

@@ -75,10 +75,12 @@ class NeuralLearner : public Learner {
 
   void on_trained() final {
     diagnose(/*is_ending=*/true);
-    if (updates() == 0 && steps() > 0)
-      diagnosis_.on_no_update(steps(), is_frozen() ? fmt::format("a sharing_warmup of {} steps",
-                                                                 options_.sharing_warmup)
-                                                   : first_update_needs());
+    if (updates() == 0 && steps() > 0) {
+      std::string needs = first_update_needs();
+      if (seps_ && options_.sharing_freeze)
+        needs += fmt::format(", after a sharing_warmup of {} steps", options_.sharing_warmup);
+      diagnosis_.on_no_update(steps(), needs);
+    }
     give_warnings();
   }
 
