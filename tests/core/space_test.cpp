@@ -35,7 +35,7 @@ TEST_CASE("a space that makes no sense is refused") {
   Space deep = Space::discrete(2);
   for (int i = 0; i < Space::max_depth; ++i) deep = Space::tuple({deep});
   CHECK_THROWS_WITH(Space::tuple({deep}), has("nest"));
-  CHECK_THROWS_WITH(Counter(3, true, deep), has("is not supported"));
+  CHECK_THROWS_WITH(Counter(3, true, Space::box(0, 9, {1}, DType::uint8)), has("is not supported"));
 }
 
 }  // namespace canter::test

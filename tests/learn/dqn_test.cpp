@@ -88,7 +88,7 @@ TEST_CASE(
   CHECK(dqfd.updates() == 200);
   CHECK(demonstrate(dqfd.policy(), envs).episodes()[0].actions == record(expert, envs)[0].actions);
   const NamedTensors state = state_of(dqfd);
-  CHECK(state.at("learner/state/trainer/targets/0/q.bias") ==
+  CHECK(state.at("learner/state/networks/target/0/q/q.bias") ==
         state.at("policy/networks/0/q/q.bias"));
 
   const NamedNumbers report = train(dqfd, envs, {.steps = 50});
@@ -198,7 +198,7 @@ TEST_CASE("some layers load from another algorithm's file, and the rest stay") {
   DQN dqn(tasks::Acrobot().spec(), quick());
   const NamedTensors before = dqn.policy().parameters();
   CHECK(load_layers(folder / "ppo", dqn, std::vector<std::string>{"hidden.0"}) == 2);
-  CHECK(state_of(dqn).at("learner/state/trainer/targets/0/hidden.0.weight") ==
+  CHECK(state_of(dqn).at("learner/state/networks/target/0/q/hidden.0.weight") ==
         ppo.policy().parameters().at("actor.hidden.0.weight"));
   CHECK(dqn.policy().parameters().at("q.q.weight") == before.at("q.q.weight"));
   CHECK_THROWS_WITH(load_layers(folder / "ppo", dqn, std::vector<std::string>{"conv"}),
@@ -206,8 +206,8 @@ TEST_CASE("some layers load from another algorithm's file, and the rest stay") {
 }
 
 TEST_CASE("DQN refuses by name what it does not offer") {
-  CHECK_THROWS_WITH(DQN(tasks::Pendulum().spec()), has("DQN and DQfD need Discrete actions"));
-  CHECK_THROWS_WITH(DQN(Counter().spec(), {.memory = Cell::gru}), has("no memory over steps"));
+  CHECK_THROWS_WITH(DQN(tasks::Pendulum().spec()), has("DQN and DQfD need discrete actions"));
+
   CHECK_THROWS_WITH(DQN(Counter().spec(), {.demo_share = 0.5F, .prioritized = true}),
                     has("choose one"));
 }

@@ -22,14 +22,6 @@ void Range::check(double value) const {
   fail("it must be from {} to {}, not {}", low, high, value);
 }
 
-std::vector<std::string> filled_in(const Json& before, const Json& after) {
-  std::vector<std::string> names;
-  for (const auto& item : before.items()) {
-    if (item.value().is_null() && !after.at(item.key()).is_null()) names.push_back(item.key());
-  }
-  return names;
-}
-
 void Option::set(const Json& value) const {
   try {
     read_(value, range_, value_);

@@ -189,6 +189,7 @@ Space Space::of_entries(Kind kind, std::vector<Entry> entries) {
   Node node{.kind = kind, .entries = std::move(entries)};
   for (const auto& [key, space] : node.entries) {
     node.size += space.size();
+    node.choices += space.choices();
     node.depth = std::max(node.depth, space.node_->depth + 1);
   }
   if (node.depth > max_depth) fail("spaces may nest at most {} deep", max_depth);

@@ -25,7 +25,7 @@ std::string Batch::where(int row) const {
 }
 
 void Batch::check_mask(int row) const {
-  const auto counts = spec_.agents[layout_[row].agent].action.counts();
+  const auto counts = layout_.actions(row).counts();
   auto mask = observation(row).mask();
   for (std::size_t i = 0; i < counts.size(); mask = mask.subspan(counts[i++])) {
     if (std::ranges::count(mask.first(counts[i]), 0) < counts[i]) continue;

@@ -15,16 +15,19 @@ namespace {
 std::string signature(const AgentSpec& agent) {
   std::string text = fmt::format("observes {} and acts in {}", agent.observation.describe(),
                                  agent.action.describe());
-  if (agent.action.is_discrete()) return text;
-  const Json action = agent.action.to_json();
-  return fmt::format("{} from {} to {}{}", text, action["low"].dump(), action["high"].dump(),
-                     agent.action.is_whole() ? " in whole numbers" : "");
+  for (const auto& [path, box] : agent.action.fields()) {
+    if (box.is_discrete()) continue;
+    const Json bounds = box.to_json();
+    text += fmt::format(" from {} to {}{}", bounds["low"].dump(), bounds["high"].dump(),
+                        box.is_whole() ? " in whole numbers" : "");
+  }
+  return text;
 }
 
 /// A difference of float32 against float64 is none, since a policy reads and writes either.
 bool plays_alike(AgentSpec a, AgentSpec b) {
   if (a.has_spaces_of(b)) return true;
-  const bool narrows_actions = a.action.dtype() != b.action.dtype();
+  const bool narrows_actions = a.action.describe() != b.action.describe();
   for (AgentSpec* agent : {&a, &b}) {
     agent->observation = agent->observation.narrowed();
     if (narrows_actions) agent->action = agent->action.narrowed();
@@ -64,14 +67,9 @@ void EnvSpec::check() const {
   std::set<std::string_view> names;
   for (const auto& [name, observation, action] : agents) {
     if (!names.insert(name).second) fail("two agents are named '{}'", name);
-    if (!action.is_array() || action.dtype() == DType::uint8) {
-      fail(
-          "the action space {} is not supported: use a float32 or float64 Box, Discrete, "
-          "MultiDiscrete or MultiBinary",
-          action.describe());
-    }
+    const ActionLayout checked(action);
   }
-  if (masked && std::ranges::none_of(agents, &Space::is_discrete, &AgentSpec::action)) {
+  if (masked && !has_choices()) {
     fail("masks need discrete actions, but the action space is {}", agents[0].action.describe());
   }
 }
@@ -142,6 +140,7 @@ Layout::Layout(const EnvSpec& spec) {
     (block == blocks_.end() ? blocks_.emplace_back() : *block).push_back(agent);
   }
   for (int block = 0; block < std::ssize(blocks_); ++block) {
+    actions_.emplace_back(spec.agents[blocks_[block][0]].action);
     for (int env = 0, index = 0; env < spec.n_envs; ++env) {
       for (const int agent : blocks_[block]) {
         places_[env * spec.n_agents() + agent] = {

@@ -57,7 +57,7 @@ class Repeater : public Wrapper {
     for (int agent = 0; spec().masked && agent < spec().n_agents(); ++agent) {
       if (!acts(agent)) continue;
       const auto mask = observe_inner(agent, rows[agent]).mask();
-      if (forbidden_choice(spec().agents[agent].action, actions[agent], mask)) return false;
+      if (forbidden_choice(layout_.actions(agent), actions[agent], mask)) return false;
     }
     return true;
   }
@@ -70,6 +70,7 @@ class Repeater : public Wrapper {
     return spec;
   }
 
+  Layout layout_{spec()};
   std::vector<Outcome> last_;
   std::vector<std::uint8_t> has_ended_;
   int limit_ = inner().spec().max_steps;
@@ -137,15 +138,11 @@ class NoOpStart final : public Repeater {
         nothing_(spec()),
         outcomes_(rows.size()) {
     for (int agent = 0; agent < spec().n_agents(); ++agent) {
-      const Space& space = spec().agents[agent].action;
-      if (space.is_discrete()) {
-        std::ranges::fill(nothing_.at<int>(agent), static_cast<int>(options.noop_action));
-        if (options.noop_action != std::trunc(options.noop_action))
-          fail("option 'noop_action' must be a whole number for {}", space.describe());
-      } else {
-        nothing_.set(agent, std::vector(space.size(), options.noop_action));
-      }
-      check_action(space, nothing_[agent], {}, [] { return "option 'noop_action'"; });
+      const ActionLayout& layout = nothing_.layout(agent);
+      if (layout.n_choices() > 0 && options.noop_action != std::trunc(options.noop_action))
+        fail("option 'noop_action' must be a whole number for {}", layout.space().describe());
+      for (Index i = 0; i < layout.size(); ++i) nothing_.set_number(agent, i, options.noop_action);
+      check_action(layout, nothing_[agent], {}, [] { return "option 'noop_action'"; });
     }
   }
 

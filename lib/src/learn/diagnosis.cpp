@@ -21,13 +21,13 @@ std::string describe(const WildReading& wild) {
 Diagnosis::Diagnosis(const EnvSpec& spec, bool is_on)
     : blocks_(Layout(spec).blocks().size()),
       n_envs_(spec.n_envs),
-      box_size_(spec.agents[0].action.is_discrete()
-                    ? 0
-                    : static_cast<double>(spec.agents[0].action.size())),
+      box_size_(static_cast<double>(ActionLayout(spec.agents[0].action).n_ranges())),
       running_returns_(spec.n_envs) {
   if (!is_on) settled_.set();
   if (spec.turn_based) settled_.set(collapsed_entropy);  // self-play's returns need never move
-  if (std::ranges::all_of(spec.agents, &Space::is_discrete, &AgentSpec::action))
+  if (std::ranges::all_of(spec.agents, [](const AgentSpec& one) {
+        return ActionLayout(one.action).n_ranges() == 0;
+      }))
     settled_.set(pinned_actions);
 }
 
@@ -58,7 +58,8 @@ void Diagnosis::on_act(const Batch& batch, std::span<const int> rows, const Acti
     if (watches(constant_observations))
       watch_observation(blocks_[place.block], batch.observation(row));
     if (takes_actions)
-      watch_action(blocks_[place.block], batch.spec().agents[place.agent], actions[row]);
+      watch_action(blocks_[place.block], batch.spec().agents[place.agent].name, actions.layout(row),
+                   actions[row]);
   }
 }
 
@@ -79,15 +80,14 @@ void Diagnosis::watch_observation(Block& block, Observation observation) {
   }
 }
 
-void Diagnosis::watch_action(Block& block, const AgentSpec& agent, Action action) {
+void Diagnosis::watch_action(Block& block, const std::string& agent, const ActionLayout& layout,
+                             Action action) {
   constexpr int window = 1000;
-  const Space& box = agent.action;
-  if (box.is_discrete() || box.is_whole()) return;
-  block.at_bounds.resize(box.size());
-  for (Index i = 0; i < box.size(); ++i) {
-    const bool has_room = box.exact_low(i) < box.exact_high(i);
-    block.at_bounds[i] +=
-        has_room && (action[i] <= box.exact_low(i) || action[i] >= box.exact_high(i)) ? 1 : 0;
+  block.at_bounds.resize(layout.size());
+  for (Index i = 0; const ActionLayout::Part& part : layout.parts()) {
+    const bool has_room = !part.is_whole && part.low < part.high;
+    block.at_bounds[i] += has_room && (action[i] <= part.low || action[i] >= part.high) ? 1 : 0;
+    ++i;
   }
   if (++block.actions < window) return;
   if (const auto most = std::ranges::max_element(block.at_bounds); *most >= 0.97 * window) {
@@ -95,7 +95,7 @@ void Diagnosis::watch_action(Block& block, const AgentSpec& agent, Action action
         fmt::format("{}% of the latest actions of '{}' are at a bound, at index {}, where nothing "
                     "else is tried: unless that is best, widen the action space, or lower "
                     "log_std_init, ent_coef or learning_rate",
-                    100 * *most / window, agent.name, most - block.at_bounds.begin()));
+                    100 * *most / window, agent, most - block.at_bounds.begin()));
   }
   std::ranges::fill(block.at_bounds, 0);
   block.actions = 0;

@@ -107,17 +107,21 @@ double RewardNormalizer::horizon(const Sums& sums) const {
   return (1 - cut_off) / (1 - gamma_);
 }
 
-RewardScale RewardNormalizer::scale(Communicator* ranks) {
+void RewardNormalizer::pool(AllGather& ranks) {
   sums_.least_held = guard_.least_held(0);
-  Sums all = ranks == nullptr ? sums_ : Sums();
-  if (ranks != nullptr) {
+  ranks.add(as_numbers(sums_), [this](const AllGather::ByRank& all) {
+    pooled_ = Sums();
     auto numbers = as_numbers(sums_);
-    const std::vector<double> gathered = gather_over(*ranks, numbers);
-    for (auto next = gathered.begin(); next != gathered.end(); next += numbers.size()) {
-      std::copy_n(next, numbers.size(), numbers.begin());
-      all.add(std::bit_cast<Sums>(numbers));
+    for (const auto rank : all) {
+      std::ranges::copy(rank, numbers.begin());
+      pooled_->add(std::bit_cast<Sums>(numbers));
     }
-  }
+  });
+}
+
+RewardScale RewardNormalizer::scale() {
+  sums_.least_held = guard_.least_held(0);
+  const Sums all = pooled_.value_or(sums_);
   if (all.gg == 0) {
     const double unit = all.least_held > 0 ? all.least_held : 1;
     return {.sum_of_squares = all.least_held * all.least_held,
@@ -187,26 +191,30 @@ void RewardNormalizer::persist(const Archive& archive) {
     archive(name, values);
     for (std::size_t row = 0; row < values.size(); ++row) returns_[row].*member = values[row];
   };
-  if (!archive.has("totals")) {  // format 1, where DQN has none of this
-    RewardScale scale;
-    if (archive.has("scale/count")) archive("scale", scale);
-    restart(scale);
-    sums_.returns = scale.count;
-    may_have_baseline_ = false;
-    return column("sums", &RunningReturn::sum);
+  if (archive.is_loading()) restart({});
+  column("running/return", &RunningReturn::sum);
+  column("running/deviation", &RunningReturn::deviation);
+  column("running/weight", &RunningReturn::weight);
+  column("running/length", &RunningReturn::length);
+  for (const auto& [name, sum] : std::initializer_list<std::pair<std::string_view, double Sums::*>>{
+           {"returns", &Sums::returns},
+           {"return_squares", &Sums::gg},
+           {"rewards", &Sums::rewards},
+           {"origin", &Sums::origin},
+           {"deviations", &Sums::r},
+           {"deviation_squares", &Sums::rr},
+           {"dd", &Sums::dd},
+           {"dh", &Sums::dh},
+           {"hh", &Sums::hh},
+           {"nonzero", &Sums::nonzero},
+           {"nonzero_squares", &Sums::nonzero_squares},
+           {"longest_episode", &Sums::longest_episode},
+           {"shortest_terminated", &Sums::shortest_terminated}}) {
+    archive["sums"].optional(name, sums_.*sum);
   }
-  column("sums", &RunningReturn::sum);
-  column("deviations", &RunningReturn::deviation);
-  column("weights", &RunningReturn::weight);
-  column("lengths", &RunningReturn::length);
-  auto totals = as_numbers(sums_);
-  archive("totals", totals);
-  sums_ = std::bit_cast<Sums>(totals);
-  archive["scale"]("sum_of_squares", sums_.gg);
-  archive["scale"]("count", sums_.returns);
-  archive("range", guard_);
-  archive("may_have_baseline", may_have_baseline_);
-  archive("needs_baseline", needs_baseline_);
+  if (archive.has("range/low")) archive("range", guard_);
+  archive.optional("may_have_baseline", may_have_baseline_);
+  archive.optional("needs_baseline", needs_baseline_);
 }
 
 }  // namespace canter

@@ -96,6 +96,17 @@ std::vector<int> lowest_davies_bouldin(const Tensor& embeddings, Rng& rng,
   return best.second;
 }
 
+/// A one-hot for each choice, and then the ranges.
+void write_action(const ActionScale& scale, Action action, std::span<float> out) {
+  const ActionLayout& layout = scale.layout();
+  scale.as_sampled(action, out.last(layout.size()));
+  std::fill_n(out.begin(), layout.n_logits(), 0.0F);
+  for (Index i = 0; const ActionLayout::Part& part : layout.parts()) {
+    if (part.is_choice()) out[part.output + static_cast<Index>(action[i] - part.low)] = 1;
+    ++i;
+  }
+}
+
 }  // namespace
 
 SelectiveSharing::SelectiveSharing(const EnvSpec& spec, const SepsOptions& options)
@@ -112,9 +123,8 @@ SelectiveSharing::SelectiveSharing(const EnvSpec& spec, const SepsOptions& optio
   for (const std::vector<int>& agents : layout.blocks()) {
     const AgentSpec& first = spec.agents[agents[0]];
     const Encoder encoder(first.observation, {.from_first = options.sharing_standardize});
-    const SepsColumns columns{
-        .observation_width = encoder.width(),
-        .action_width = first.action.is_discrete() ? first.action.choices() : first.action.size()};
+    const SepsColumns columns{.observation_width = encoder.width(),
+                              .action_width = layout.actions(agents[0]).n_outputs()};
     const double most =
         std::min<double>(options.sharing_capacity, static_cast<double>(options.sharing_warmup) *
                                                        static_cast<double>(agents.size()));
@@ -152,12 +162,7 @@ void SelectiveSharing::record_actions(const Batch& batch, std::span<const int> r
     const auto input = block.open.row<float>(place.index);
     block.encoder.track(batch.observation(row));
     block.encoder.encode(batch.observation(row), input.data());
-    float* action = input.data() + block.columns.observation_width;
-    if (const Space& space = batch.spec().agents[place.agent].action; space.is_discrete()) {
-      one_hot(space, actions[row].choices(), action);
-    } else {
-      block.action_scale.as_sampled(actions[row], input.last(space.size()));
-    }
+    write_action(block.action_scale, actions[row], input.subspan(block.columns.observation_width));
     collector_.open(row, place.index);
   }
 }

@@ -122,6 +122,13 @@ class DenseNetwork final : public Network {
     if (to_inputs) backward_inputs(tape);
   }
 
+  void backward_to_inputs(Tape& recorded) override {
+    auto& tape = static_cast<DenseTape&>(recorded);
+    if (!layout().hidden.empty()) backward_heads(tape);
+    for (std::size_t i = layout().hidden.size(); i > 1; --i) pass_delta_down(i - 1, tape);
+    backward_inputs(tape);
+  }
+
   double squared_gradient_norm() override {
     return kernels_->sum_of_squares(parameters_.summed_gradients().data(), layout().size);
   }
@@ -303,8 +310,13 @@ class DenseNetwork final : public Network {
       }
     }
     accumulate({.data = &one, .row = 0, .column = 0}, 1, layer.bias);  // an input that is always 1
-    if (i == 0) return;
-    kernels_->multiply({.a = delta,
+    if (i > 0) pass_delta_down(i, tape);
+  }
+
+  void pass_delta_down(std::size_t i, DenseTape& tape) const {
+    const Layer& layer = layout().hidden[i];
+    const Index rows = tape.rows();
+    kernels_->multiply({.a = tape.deltas[i].rows(rows),
                         .b = parameters_.transpose_of(i),
                         .c = tape.deltas[i - 1].rows(rows),
                         .rows = rows,

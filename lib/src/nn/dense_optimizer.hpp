@@ -21,7 +21,7 @@ class DenseOptimizer final : public Optimizer {
     const auto t = static_cast<double>(++steps_);
     const double mean_bias = is_adam() ? 1 - std::pow(spec_.beta1, t) : 1;
     const double square_bias = is_adam() ? 1 - std::pow(spec_.beta2, t) : 1;
-    parameters_->descend(
+    parameters_->take_step(
         {.means = is_adam() ? means_.data() : nullptr,
          .squares = squares_.data(),
          .gradient_scale = gradient_scale,

@@ -70,8 +70,8 @@ class DenseParameters {
     refresh_transposes();
   }
 
-  void descend(const kernels::Descent& descent) {
-    kernels_->descend(descent, weights_.data(), summed_gradients().data(), layout_.size);
+  void take_step(const kernels::OptimizerStep& step) {
+    kernels_->take_step(step, weights_.data(), summed_gradients().data(), layout_.size);
     refresh_transposes();
   }
 

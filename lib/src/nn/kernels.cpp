@@ -120,8 +120,8 @@ HWY_INLINE V moving_average(float* average, V sample, float rate) {
   return next;
 }
 
-void descend(const Descent& descent, float* weights, float* gradients, Size size) {
-  const Descent p = descent;
+void take_step(const OptimizerStep& step, float* weights, float* gradients, Size size) {
+  const OptimizerStep p = step;
   const V least_weight =
       hn::Set(d, p.weight_decay > 0 ? 1e-12F : 0);  // decay ends in denormals too
   for (Size i = 0; i < size; i += lanes) {
@@ -183,7 +183,7 @@ const Kernels* table() {
                                .dots = dots,
                                .backward_gated = backward_gated,
                                .transpose = transpose,
-                               .descend = descend,
+                               .take_step = take_step,
                                .sum_of_squares = sum_of_squares,
                                .list_nonzeros = list_nonzeros,
                                .drain = drain};

@@ -95,7 +95,7 @@ struct Gated {
 ///   mean += mean_rate * (g - mean),   square += square_rate * (g^2 - square),
 ///   w -= step_size * mean / (root_scale * sqrt(square) + eps).
 /// With no `means`, g itself stands for the mean, which is RMSprop.
-struct Descent {
+struct OptimizerStep {
   float* means;
   float* squares;
   float gradient_scale;
@@ -115,7 +115,7 @@ struct Kernels {
   /// `rows` and `columns` are those of `from`, and multiples of 4.
   void (*transpose)(Rows<const float> from, Rows<float> to, Size rows, Size columns);
   /// `size` is padded.
-  void (*descend)(const Descent&, float* weights, float* gradients, Size size);
+  void (*take_step)(const OptimizerStep&, float* weights, float* gradients, Size size);
   float (*sum_of_squares)(const float* values, Size size);
   /// Writes the places and the values of a row's nonzeros, and returns how many there are.
   Size (*list_nonzeros)(const float* row, Size width, int* places, float* values);

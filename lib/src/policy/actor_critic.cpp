@@ -31,7 +31,7 @@ ActorCritic::ActorCritic(const ActorCritic& other) : NeuralPolicy(other), option
 }
 
 GroupNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
-  const Space& action = spec().agents[agent].action;
+  const ActionLayout& action = action_scale(agent).layout();
   GroupNetworks group{.action = action, .form = form(agent)};
   const auto add = [&](const NetworkSpec& spec) {
     group.networks.push_back(make_network(spec, rng));
@@ -39,9 +39,7 @@ GroupNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
   };
 
   // A small last layer starts the policy close to uniform (Andrychowicz et al. 2021).
-  const NetworkSpec::Head policy{.name = "policy",
-                                 .size = action.is_discrete() ? action.choices() : action.size(),
-                                 .gain = 0.01F};
+  const NetworkSpec::Head policy{.name = "policy", .size = action.n_outputs(), .gain = 0.01F};
   const NetworkSpec::Head value{.name = "value", .size = 1};
   NetworkSpec actor = torso(*options_.shared_torso ? "actor_critic" : "actor", agent);
   actor.heads = {policy};
@@ -56,8 +54,8 @@ GroupNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
     critic.heads = {value};
     add(critic);
   }
-  if (!action.is_discrete()) {
-    const NetworkSpec::Head bias{.name = "value", .size = action.size()};
+  if (action.n_ranges() > 0) {
+    const NetworkSpec::Head bias{.name = "value", .size = action.n_ranges()};
     auto log_std = dense_factory()({.role = "log_std", .heads = {bias}}, rng);
     if (const auto given = options_.log_std_init.given) {
       NamedTensors initial = log_std->parameters();
@@ -76,8 +74,29 @@ void ActorCritic::make_passes() {
   for (int group = 0; group < n_groups(); ++group) passes_.emplace_back(networks(group), 0);
 }
 
-void ActorCritic::review(const Trajectory& trajectory, Samples& samples, int first,
-                         const std::function<void()>& heartbeat) {
+void ActorCritic::act(const Decisions& decisions, Actions& actions, Actions* unclipped) {
+  const Batch& batch = decisions.batch;
+  RowMemory& memory = memory_or_own(decisions.memory);
+  for (const int row : decisions.rows) batch.check(row);
+  for_each_group(batch, decisions.rows, memory, [&](int group, Samples& samples, auto rows) {
+    const Index carried = samples.memory.width();
+    const bool with_critic = carried > 0 && !options_.central_critic;  // so that `value` is right
+    ActorCriticPass& pass = passes_[group];
+    pass.act(samples, samples.all(), decisions.deterministic ? nullptr : &decisions.rng);
+    if (with_critic) pass.predict_values(samples, samples.all(), /*after_actor=*/true);
+    for (int slot = 0; const int row : rows) {
+      if (carried > 0) pass.remember(slot, memory.at(row, carried), with_critic);
+      const auto sampled = samples.actions.row<float>(slot++);
+      const ActionScale& scale = action_scale(batch.layout()[row].agent);
+      scale.set_action(sampled, actions, row);
+      for (Index i = 0; unclipped != nullptr && i < std::ssize(sampled); ++i)
+        unclipped->set_number(row, i, scale.number(scale.layout().parts()[i], sampled));
+    }
+  });
+}
+
+void ActorCritic::evaluate_actions(const Trajectory& trajectory, Samples& samples, int first,
+                                   const std::function<void()>& heartbeat) {
   const int group = groups()[trajectory.agent];
   const int count = samples.size() - first;
   for (int step = 0; step < count; ++step) {
@@ -92,8 +111,8 @@ void ActorCritic::review(const Trajectory& trajectory, Samples& samples, int fir
   for (int step = 0; step < count; step += stride) {
     const Slice slice{.first = first + step, .rows = std::min(stride, count - step)};
     if (heartbeat) heartbeat();
-    pass.review(samples, slice);
-    if (!options_.central_critic) pass.appraise_decided(samples, slice);
+    pass.evaluate_actions(samples, slice);
+    if (!options_.central_critic) pass.predict_values(samples, slice, /*after_actor=*/true);
     if (has_memory && step + 1 < count)
       pass.remember(0, samples.memory.row<float>(slice.first + 1), !options_.central_critic);
   }
@@ -104,7 +123,7 @@ std::vector<float> ActorCritic::log_probs(const Trajectory& trajectory) {
   masked.mask = trajectory.observations.masks.width();
   Samples samples(masked);
   samples.resize(trajectory.steps());
-  review(trajectory, samples, 0);
+  evaluate_actions(trajectory, samples, 0);
   samples.log_probs.vector() -= action_scale(trajectory.agent).log_volume();
   const auto values = samples.log_probs.values<float>();
   return {values.begin(), values.end()};
@@ -125,7 +144,7 @@ float ActorCritic::value(const Batch& batch, int row, RowMemory* memory) {
   for_each_group(batch, {&row, 1}, memory_or_own(memory),
                  [&](int group, Samples& samples, auto /*rows*/) {
                    features().encode_context(batch, row, Moment::current, samples, 0);
-                   passes_[group].appraise(samples, {.first = 0, .rows = 1});
+                   passes_[group].predict_values(samples, samples.all());
                    value = reward_scale().value_of(samples.values.vector()[0]);
                  });
   return value;

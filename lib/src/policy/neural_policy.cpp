@@ -65,7 +65,7 @@ void NeuralPolicy::make_workspaces() {
   workspaces_.clear();
   for (const GroupNetworks& networks : networks_) {
     Samples::Form form = networks.form;
-    form.mask = networks.action.choices();  // it obeys masks even if it trained without
+    form.mask = networks.action.n_logits();  // it obeys masks even if it trained without
     workspaces_.push_back({.samples = Samples(form)});
   }
 }
@@ -115,6 +115,13 @@ Json NeuralPolicy::recipe(int agent) const {
     const auto [shift, scale] = output_unit(agent, i);
     recipe["outputs"]["shift"].push_back(shift);
     recipe["outputs"]["scale"].push_back(scale);
+  }
+  for (const ActionLayout::Part& part : action_scale(agent).layout().parts()) {
+    recipe["action"].push_back({{"low", part.low},
+                                {"high", part.high},
+                                {"count", part.count},
+                                {"is_whole", part.is_whole},
+                                {"output", part.output}});
   }
   return recipe;
 }

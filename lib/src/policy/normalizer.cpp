@@ -35,7 +35,7 @@ Normalizer Normalizer::by_range(std::vector<double> lows, std::vector<double> wi
   made.is_learning_ = fits;
   made.declared_lows_ = std::move(lows);
   made.declared_widths_ = std::move(widths);
-  for (Index i = 0; i < std::ssize(made.shifts_); ++i) made.set_from_range(i);
+  made.set_scales();
   return made;
 }
 
@@ -50,36 +50,36 @@ void Normalizer::start_at(std::vector<double> reading) {
   }
 }
 
-void Normalizer::gather(Communicator& ranks) {
-  std::vector<double> own{pending_};
-  for (const auto* part : {&lows_, &highs_, &means_, &sums_, &squares_})
-    own.insert(own.end(), part->begin(), part->end());
-  const std::vector<double> all = gather_over(ranks, own);
-
-  const Index size = std::ssize(lows_);
-  pending_ = 0;
-  std::ranges::fill(sums_, 0);
-  std::ranges::fill(squares_, 0);
-  for (auto rank = all.begin(); rank != all.end(); rank += std::ssize(own)) {
-    const double count = rank[0];
-    const auto part = [&](Index number, Index i) { return rank[1 + number * size + i]; };
-    if (count == 0) continue;
-    for (Index i = 0; i < size; ++i) {
-      lows_[i] = std::min(lows_[i], part(0, i));
-      highs_[i] = std::max(highs_[i], part(1, i));
-      if (kind_ != Kind::moments) continue;
-      if (pending_ == 0) means_[i] = part(2, i);  // they differ only in the first step
-      const double offset = part(2, i) - means_[i];
-      sums_[i] += part(3, i) + count * offset;
-      squares_[i] += part(4, i) + offset * (2 * part(3, i) + count * offset);
-    }
-    pending_ += count;
-  }
+void Normalizer::pool(AllGather& ranks) {
+  if (!is_learning_) return;
+  std::vector<double> own{count_};
+  for (Index i = 0; i < std::ssize(lows_); ++i)
+    own.insert(own.end(), {guard_.low(i), guard_.high(i)});
+  for (const auto* part : {&means_, &variances_}) own.insert(own.end(), part->begin(), part->end());
+  ranks.add(own, [this](const AllGather::ByRank& all) { merge(all); });
 }
 
-void Normalizer::fold(const Occasion& occasion, Communicator* ranks) {
-  if (ranks != nullptr) gather(*ranks);
-  if (pending_ == 0) return;
+void Normalizer::merge(const AllGather::ByRank& ranks) {
+  const Index size = std::ssize(lows_);
+  double total = 0;
+  for (const auto rank : ranks) {
+    for (Index i = 0; i < size; ++i) guard_.widen(i, rank[1 + 2 * i], rank[2 + 2 * i]);
+    if (rank[0] == 0) continue;
+    const double share = rank[0] / (total += rank[0]);
+    for (Index i = 0; i < std::ssize(means_); ++i) {
+      const double mean = rank[1 + 2 * size + i];
+      const double offset = mean - means_[i];
+      variances_[i] =
+          (1 - share) * (variances_[i] + share * offset * offset) + share * rank[1 + 3 * size + i];
+      means_[i] = std::lerp(means_[i], mean, share);
+    }
+  }
+  count_ = total / static_cast<double>(ranks.size());
+  set_scales();
+}
+
+void Normalizer::refresh(const Occasion& occasion) {
+  if (!is_learning_ || pending_ == 0) return;
   for (Index i = 0; i < std::ssize(lows_); ++i) {
     if (kind_ == Kind::moments) {
       fold_moments(i, occasion);
@@ -136,35 +136,25 @@ void Normalizer::set_from_range(Index i) {
   scales_[i] = gain / declared_widths_[i];
 }
 
-void Normalizer::persist_moments(const Archive& archive) {
-  archive("count", count_);
-  archive("mean", means_);
-  archive("variance", variances_);
-  if (archive.has("epsilon")) {
-    archive("epsilon", epsilon_);
-    archive("exceptions", exceptions_);
-    archive("range", guard_);
-  } else {  // format 1
-    guard_ = RangeGuard(std::ssize(means_), rules);
-    epsilon_ = 1e-8;
-    for (Index i = 0; count_ > 0 && i < std::ssize(means_); ++i) {
-      const double reach = 3 * std::sqrt(variances_[i]);
-      guard_.assume(i, means_[i] - reach, means_[i] + reach);
-    }
-  }
-  for (Index i = 0; i < std::ssize(means_); ++i) {
-    set_from_moments(i);
-    if (count_ == 0) scales_[i] = 1;
+void Normalizer::set_scales() {
+  for (Index i = 0; i < std::ssize(shifts_); ++i) {
+    if (kind_ == Kind::range) set_from_range(i);
+    if (kind_ == Kind::moments) set_from_moments(i);
+    if (kind_ == Kind::moments && count_ == 0) scales_[i] = 1;
   }
 }
 
 void Normalizer::persist(const Archive& archive) {
-  if (kind_ == Kind::moments) persist_moments(archive);
-  if (kind_ == Kind::range) {
-    if (archive.is_loading()) is_learning_ = archive.has("range/low");
-    if (is_learning_) archive("range", guard_);
-    for (Index i = 0; i < std::ssize(shifts_); ++i) set_from_range(i);
+  if (kind_ == Kind::range && archive.is_loading()) is_learning_ = archive.has("range/low");
+  if (kind_ == Kind::moments) {
+    archive("count", count_);
+    archive("mean", means_);
+    archive("variance", variances_);
+    archive("epsilon", epsilon_);
+    archive("exceptions", exceptions_);
   }
+  if (kind_ != Kind::first_reading && is_learning_) archive("range", guard_);
+  set_scales();
   if (kind_ == Kind::first_reading && archive.has("first")) {
     archive("first", shifts_);
     archive("awaits_first", is_learning_);

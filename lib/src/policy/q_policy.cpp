@@ -5,13 +5,10 @@ namespace canter {
 QOptions with_defaults(QOptions options, const EnvSpec& spec) {
   if (!options.activation) options.activation = Activation::relu;
   const NetworkOptions common = with_defaults(narrow<NetworkOptions>(options), spec);
-  if (common.carries_memory()) {
-    fail(
-        "DQN and DQfD have no memory over steps: stack frames, with or without memory_over=frames");
-  }
   for (const auto& [name, observation, action] : spec.agents) {
-    if (action.kind() == Space::Kind::discrete) continue;
-    fail("DQN and DQfD need Discrete actions, but '{}' acts in {}", name, action.describe());
+    if (ActionLayout(action).n_ranges() == 0) continue;
+    fail("DQN and DQfD need discrete actions, with no Box, but '{}' acts in {}", name,
+         action.describe());
   }
   return widen(common, checked(options));
 }
@@ -33,12 +30,14 @@ QPolicy::QPolicy(const QPolicy& other)
 }
 
 GroupNetworks QPolicy::make_networks(int agent, Rng& rng) const {
-  GroupNetworks group{.action = spec().agents[agent].action, .form = form(agent)};
+  GroupNetworks group{.action = action_scale(agent).layout(), .form = form(agent)};
   NetworkSpec network = torso("q", agent);
-  network.heads = {
-      {.name = options_.dueling ? "advantage" : "q", .size = group.action.choices(), .gain = 0.1F}};
+  network.heads = {{.name = options_.dueling ? "advantage" : "q",
+                    .size = group.action.n_logits(),
+                    .gain = 0.1F}};
   if (options_.dueling) network.heads.push_back({.name = "value", .size = 1, .gain = 0.1F});
   group.networks.push_back(make_network(network, rng));
+  group.form.memory = network.memory_size();
   return group;
 }
 
@@ -48,38 +47,51 @@ void QPolicy::make_passes() {
 }
 
 template <class Visit>
-void QPolicy::for_each_row(const Batch& batch, std::span<const int> rows, Visit visit) {
+void QPolicy::for_each_row(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                           Visit visit) {
   for (const int row : rows) batch.check(row);
-  for_each_group(
-      batch, rows, memory_or_own(nullptr), [&](int group, const Samples& samples, auto its_rows) {
-        const MatrixView q = passes_[group].infer(samples);
-        if (!all_finite({q.data(), q.data() + q.size()})) {
-          fail<NumericError>("the Q-values hold a NaN or an infinity, so training has diverged");
-        }
-        for (Index i = 0; const int row : its_rows) {
-          visit(row, row_of(q, i), samples.masks.row<std::uint8_t>(i));
-          ++i;
-        }
-      });
+  for_each_group(batch, rows, memory, [&](int group, Samples& samples, auto its_rows) {
+    const MatrixView q = infer_outputs(group, samples);
+    if (!all_finite({q.data(), q.data() + q.size()}))
+      fail<NumericError>("the Q-values hold a NaN or an infinity, so training has diverged");
+    for (Index i = 0; i < q.rows(); ++i)
+      visit(its_rows[i], passes_[group], std::span(q.row(i).data(), q.cols()), samples, i);
+  });
 }
 
 void QPolicy::explore(const Decisions& decisions, float epsilon, Actions& actions) {
   const Batch& batch = decisions.batch;
+  RowMemory& memory = memory_or_own(decisions.memory);
+  const Index carried = networks(0).form.memory;
   greedy_.clear();
   exploring_.clear();
   for (const int row : decisions.rows)
     (epsilon > 0 && decisions.rng.uniform() < epsilon ? exploring_ : greedy_).push_back(row);
-  for_each_row(batch, greedy_, [&](int row, auto q, auto mask) {
-    actions.set(row,
-                spec().agents[batch.layout()[row].agent].action.starts()[0] + best_action(q, mask));
-  });
+  // A memory must see every observation, whoever chooses the action.
+  for_each_row(
+      batch, carried > 0 ? decisions.rows : greedy_, memory,
+      [&](int row, const QPass& pass, std::span<const float> q, const Samples& samples, Index i) {
+        if (carried > 0) pass.remember(i, memory.at(row, carried));
+        for (const Branch& branch : pass.branches()) {
+          const int best = best_action(branch.of(q), branch.of(samples.masks.row<std::uint8_t>(i)));
+          actions.set_number(row, branch.column,
+                             actions.layout(row).parts()[branch.column].low + best);
+        }
+      });
   RandomPolicy().act({.batch = batch, .rows = exploring_, .rng = decisions.rng}, actions);
 }
 
-float QPolicy::value(const Batch& batch, int row, RowMemory* /*memory*/) {
+float QPolicy::value(const Batch& batch, int row, RowMemory* memory) {
   float value = 0;
-  for_each_row(batch, {&row, 1},
-               [&](int /*row*/, auto q, auto mask) { value = q[best_action(q, mask)]; });
+  for_each_row(batch, {&row, 1}, memory_or_own(memory),
+               [&](int /*row*/, const QPass& pass, std::span<const float> q, const Samples& samples,
+                   Index i) {
+                 for (const Branch& branch : pass.branches()) {
+                   const auto own = branch.of(q);
+                   value += own[best_action(own, branch.of(samples.masks.row<std::uint8_t>(i)))] /
+                            static_cast<float>(pass.branches().size());
+                 }
+               });
   return reward_scale().value_of(value);
 }
 

@@ -67,7 +67,7 @@ void Seats::seat(int agent, const Seat& player) {
   }
 }
 
-void Seats::deal(int env, Rng& rng) {
+void Seats::choose_players(int env, Rng& rng) {
   const auto table = std::span(playing_).subspan(env * seats_.size(), seats_.size());
   std::ranges::copy(seats_, table.begin());
   if (pool_size() == 0 || rng.uniform() >= options_.pool_share) return;
@@ -112,7 +112,7 @@ std::span<const int> Seats::play_others(const Batch& batch, Policy& learner, std
     forget_unused_snapshots();
   }
   for (int env = 0; env < batch.spec().n_envs; ++env) {
-    if (batch.episode_ended(env) || !batch.stepped(env)) deal(env, rng);
+    if (batch.episode_ended(env) || !batch.stepped(env)) choose_players(env, rng);
   }
 
   learner_rows_.clear();

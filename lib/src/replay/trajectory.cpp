@@ -17,8 +17,8 @@ void check_form(const Trajectory& trajectory, const AgentSpec& agent, std::size_
     fail("episode {} observes {} from step 0, but '{}' observes {}", episode, seen.space.describe(),
          agent.name, agent.observation.describe());
   }
-  if ((agent.action.is_discrete() ? trajectory.actions.dtype() != DType::int32
-                                  : !is_real(trajectory.actions.dtype())) ||
+  if ((is_real(ActionLayout(agent.action).dtype()) ? !is_real(trajectory.actions.dtype())
+                                                   : trajectory.actions.dtype() != DType::int32) ||
       trajectory.actions.width() != agent.action.size() ||
       (seen.masks.width() != 0 && seen.masks.width() != agent.action.choices())) {
     fail("episode {} has actions or masks from step 0 that are not those of {}", episode,
@@ -42,7 +42,8 @@ Trajectory::Trajectory(const EnvSpec& spec, int of_agent)
     : agent(of_agent),
       observations(agent_in(spec, agent).observation, 0,
                    spec.masked ? agent_in(spec, agent).action.choices() : 0),
-      actions(spec.agents[agent].action.dtype(), {0, spec.agents[agent].action.size()}) {}
+      actions(ActionLayout(spec.agents[agent].action).dtype(),
+              {0, spec.agents[agent].action.size()}) {}
 
 ObservationWriter Trajectory::see() {
   observations.resize(observations.rows() + 1);
@@ -82,7 +83,8 @@ void check_trajectories(std::span<const Trajectory> trajectories, const EnvSpec&
     const Trajectory& trajectory = trajectories[episode];
     const AgentSpec& agent = agent_in(spec, trajectory.agent);
     check_form(trajectory, agent, episode);
-    if (spec.masked && agent.action.is_discrete() && trajectory.observations.masks.width() == 0) {
+    const ActionLayout layout(agent.action);
+    if (spec.masked && layout.n_choices() > 0 && trajectory.observations.masks.width() == 0) {
       fail("episode {} has no masks from step 0, but the environment has", episode);
     }
     for (Index step = 0; step < trajectory.steps() + (trajectory.terminated ? 0 : 1); ++step) {
@@ -91,8 +93,7 @@ void check_trajectories(std::span<const Trajectory> trajectories, const EnvSpec&
         trajectory.observations.fail_unusable(step, "the observation", where());
       }
       if (step == trajectory.steps()) break;
-      check_action(agent.action, trajectory.action(step), trajectory.observation(step).mask(),
-                   where);
+      check_action(layout, trajectory.action(step), trajectory.observation(step).mask(), where);
       if (const float reward = trajectory.rewards[step]; !is_finite(reward)) {
         fail<NumericError>("the reward is {} ({})", describe_nonfinite(reward), where());
       }

@@ -2,31 +2,36 @@
 
 namespace canter {
 
-TransitionStore::TransitionStore(const EnvSpec& spec, int capacity)
+TransitionStore::TransitionStore(const EnvSpec& spec, int capacity, Index memory)
     : capacity_(capacity), collector_(spec.rows()) {
   if (capacity < 1) fail("a replay buffer needs room for a transition, not {}", capacity);
   const Layout layout(spec);
   for (int row = 0; row < spec.rows(); ++row) trails_.push_back({.agent = layout[row].agent});
   Index widest_key = 0;
+  Index widest_action = 0;
   for (const std::vector<int>& agents : layout.blocks()) {
     const auto& [name, observation, action] = spec.agents[agents[0]];
-    if (action.kind() != Space::Kind::discrete) {
-      fail("replay stores Discrete actions, but '{}' acts in {}", name, action.describe());
-    }
-    widest_key =
-        std::max(widest_key,
-                 stores_.emplace_back(observation, spec.masked ? action.choices() : 0).key_size());
+    action_scales_.emplace_back(action, /*normalize=*/true);
+    stores_.emplace_back(observation, spec.masked ? action.choices() : 0);
+    widest_key = std::max(widest_key, stores_.back().key_size());
+    widest_action = std::max(widest_action, action.size());
   }
-  entries_ = Tensor(DType::int32, {0, key_column + 2 * widest_key});
+  columns_.add("agent", DType::int32);
+  columns_.add("observation", DType::int32, widest_key);
+  columns_.add("next_observation", DType::int32, widest_key);
+  columns_.add("action", DType::float32, widest_action);
+  columns_.add("memory", DType::float32, memory);
+  columns_.add("reward", DType::float64);
+  columns_.add("next", DType::int32);
+  open_actions_ = Tensor(DType::float32, {spec.rows(), widest_action});
+  open_memories_ = Tensor(DType::float32, {spec.rows(), memory});
 
-  double bytes_each = 0;
+  auto bytes_each = static_cast<double>(columns_.row_bytes() + sizeof(int));
   for (int agent = 0; agent < spec.n_agents(); ++agent) {
-    action_spaces_.push_back(spec.agents[agent].action);
     blocks_.push_back(layout[agent].block);
     bytes_each += static_cast<double>(store_of(agent).least_bytes()) / spec.n_agents();
   }
-  check_fits_memory(bytes_each +
-                    static_cast<double>(entries_.width() * sizeof(int) + sizeof(double)));
+  check_fits_memory(bytes_each);
 }
 
 void TransitionStore::check_fits_memory(double bytes_each) const {
@@ -35,7 +40,7 @@ void TransitionStore::check_fits_memory(double bytes_each) const {
 }
 
 Index TransitionStore::bytes() const {
-  Index total = std::ssize(entries_.bytes()) + size() * Index{sizeof(double)};
+  Index total = size() * (columns_.row_bytes() + Index{sizeof(int)});
   for (const ObservationStore& store : stores_) total += store.bytes();
   return total;
 }
@@ -60,33 +65,33 @@ void TransitionStore::release(int slot) {
 void TransitionStore::announce(int slot, ReplayBuffer& buffer) const {
   buffer.add({.slot = slot,
               .agent = agent(slot),
-              .reward = static_cast<float>(rewards_[slot]),
+              .reward = static_cast<float>(reward(slot)),
               .is_demonstration = slot < demonstrations_});
 }
 
-void TransitionStore::extend(Trail& trail, int action, double reward,
-                             std::optional<Observation> after, ReplayBuffer& buffer) {
+int TransitionStore::extend(Trail& trail, double reward, std::optional<Observation> after,
+                            ReplayBuffer& buffer) {
   const int slot = slot_of(written_);
   if (slot < size()) {
     release(slot);
+    if (next(slot) >= 0) previous_[next(slot)] = link::none;
   } else {
-    entries_.resize(slot + 1);
-    rewards_.resize(slot + 1);
+    columns_.resize(slot + 1);
+    previous_.resize(slot + 1);
   }
   // The ring may have come round to the transition before, if this agent has waited long.
-  if (trail.previous >= 0 && (slot < demonstrations_ || trail.previous > written_ - capacity_)) {
-    entries_.row<int>(slot_of(trail.previous))[next_column] = slot;
-  }
+  const bool follows =
+      trail.previous >= 0 && (slot < demonstrations_ || trail.previous > written_ - capacity_);
+  previous_[slot] = follows ? slot_of(trail.previous) : link::none;
+  if (follows) columns_[next_column].row<int>(previous_[slot])[0] = slot;
   trail.previous = written_++;
 
   ObservationStore& store = store_of(trail.agent);
-  const auto entry = entries_.row<int>(slot);
-  const auto own_key = entry.subspan(key_column, store.key_size());
-  const auto next_key = entry.subspan(key_column + store.key_size(), store.key_size());
-  entry[agent_column] = trail.agent;
-  entry[action_column] = action;
-  entry[next_column] = after ? link::none : link::terminal;
-  rewards_[slot] = reward;
+  const auto own_key = columns_[observation_column].row<int>(slot).first(store.key_size());
+  const auto next_key = columns_[next_observation_column].row<int>(slot).first(store.key_size());
+  columns_[agent_column].row<int>(slot)[0] = trail.agent;
+  columns_[reward_column].row<double>(slot)[0] = reward;
+  columns_[next_column].row<int>(slot)[0] = after ? link::none : link::terminal;
   std::ranges::copy(trail.key, own_key.begin());  // with the trail's references
   if (after) {
     store.add(*after, own_key, next_key);
@@ -97,6 +102,7 @@ void TransitionStore::extend(Trail& trail, int action, double reward,
   std::ranges::copy(next_key, trail.key.begin());
   store.share(trail.key);
   announce(slot, buffer);
+  return slot;
 }
 
 void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuffer& buffer) {
@@ -109,9 +115,12 @@ void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuff
   begin(trail, trajectory.observation(0));
   for (Index step = 0; step < trajectory.steps(); ++step) {
     const bool terminates = trajectory.terminated && step + 1 == trajectory.steps();
-    extend(trail, trajectory.action(step).choice() - action_spaces_[trail.agent].starts()[0],
-           trajectory.reward(step),
-           terminates ? std::nullopt : std::optional(trajectory.observation(step + 1)), buffer);
+    const int slot =
+        extend(trail, trajectory.reward(step),
+               terminates ? std::nullopt : std::optional(trajectory.observation(step + 1)), buffer);
+    action_scales_[blocks_[trail.agent]].as_sampled(trajectory.action(step),
+                                                    columns_[action_column].row<float>(slot));
+    std::ranges::fill(columns_[memory_column].row<float>(slot), 0.0F);
   }
   end(trail);
 }
@@ -120,21 +129,26 @@ void TransitionStore::act(const Batch& batch, std::span<const int> rows, const A
   for (const int row : rows) {
     Trail& trail = trails_[row];
     if (batch.is_first(row) || trail.key.empty()) begin(trail, batch.observation(row));
-    collector_.open(row, actions[row].choice() - action_spaces_[trail.agent].starts()[0]);
+    action_scales_[blocks_[trail.agent]].as_sampled(actions[row], open_actions_.row<float>(row));
+    collector_.open(row, 0);
   }
 }
 
-std::span<const Earning> TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
+void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
   for (int row = 0; row < batch.rows(); ++row) {
-    if (is_open(row) && batch.must_act(row) && !batch.ended(row)) batch.check(row);
+    if (collector_.is_open(row) && batch.must_act(row) && !batch.ended(row)) batch.check(row);
   }
   const int own_before = size() - demonstrations_;
   collector_.collect(batch, [&](const Transition& closed) {
-    const auto& [row, action, reward, ending] = closed;
+    const auto& [row, unused, reward, ending] = closed;
     std::optional<Observation> after;
     if (ending != Ending::terminated)
       after = batch.observation(row, ending == Ending::truncated ? Moment::final : Moment::current);
-    extend(trails_[row], action, collector_.exact_reward(closed), after, buffer);
+    const int slot = extend(trails_[row], collector_.exact_reward(closed), after, buffer);
+    std::ranges::copy(open_actions_.row_bytes(row),
+                      columns_[action_column].row_bytes(slot).begin());
+    std::ranges::copy(open_memories_.row_bytes(row),
+                      columns_[memory_column].row_bytes(slot).begin());
     if (ending != Ending::acts_again) end(trails_[row]);
   });
   // What looked like a stack may not be one. That shows long before the memory has run out.
@@ -142,14 +156,13 @@ std::span<const Earning> TransitionStore::observe(const Batch& batch, ReplayBuff
   if (own_before < enough && size() - demonstrations_ >= enough) {
     check_fits_memory(static_cast<double>(bytes()) / static_cast<double>(size() + trails_.size()));
   }
-  return collector_.earnings();
 }
 
 void TransitionStore::forget_experience() {
   for (Trail& trail : trails_) end(trail);
   for (int slot = demonstrations_; slot < size(); ++slot) release(slot);
-  entries_.resize(demonstrations_);
-  rewards_.resize(demonstrations_);
+  columns_.resize(demonstrations_);
+  previous_.resize(demonstrations_);
   written_ = demonstrations_;
   std::ranges::fill(collector_.slots(), Collector::closed);
 }
@@ -168,24 +181,24 @@ void TransitionStore::persist(const Archive& archive) {
     fail("the saved replay buffer has a buffer_size of {}, not {}", capacity, capacity_);
   archive("demonstrations", demonstrations_);
   archive.count("written", written_);
-  archive.resizable("entries", entries_);
-  archive.resizable("rewards", rewards_);
+  archive("columns", columns_);
   for (std::size_t i = 0; i < stores_.size(); ++i) archive["frames"](std::to_string(i), stores_[i]);
-  if (archive.has_rows("previous", std::ssize(trails_))) persist_trails(archive);
-  if (archive.is_loading()) archive.check(count_references(), "entries");
+  if (archive.has_rows("open/previous", std::ssize(trails_))) persist_trails(archive["open"]);
+  if (archive.is_loading()) archive.check(count_references(), "columns");
 }
 
 void TransitionStore::persist_trails(const Archive& archive) {
   archive("collector", collector_);
-  const Index widest_key = (entries_.width() - key_column) / 2;
-  Tensor keys(DType::int32, {std::ssize(trails_), widest_key});
+  archive("action", open_actions_);
+  archive("memory", open_memories_);
+  Tensor keys(DType::int32, {std::ssize(trails_), columns_[observation_column].width()});
   std::vector<std::int64_t> previous;
   std::ranges::fill(keys.values<int>(), -1);
   for (Index row = 0; const Trail& trail : trails_) {
     std::ranges::copy(trail.key, keys.row<int>(row++).begin());
     previous.push_back(trail.previous);
   }
-  archive("keys", keys);
+  archive("observation", keys);
   archive("previous", previous);
   if (!archive.is_loading()) return;
   for (Index row = 0; Trail& trail : trails_) {
@@ -198,23 +211,26 @@ void TransitionStore::persist_trails(const Archive& archive) {
 
 /// Returns whether everything that was loaded refers to something that exists.
 bool TransitionStore::count_references() {
-  if (demonstrations_ < 0 || written_ < demonstrations_ || entries_.rows() != size() ||
+  if (demonstrations_ < 0 || written_ < demonstrations_ ||
       size() != std::min(written_, std::int64_t{demonstrations_} + capacity_)) {
     return false;
   }
-  const auto is_action = [&](int agent, int action) {
-    return action >= 0 && action < action_spaces_[agent].choices();
+  const auto is_action = [&](int agent, std::span<const float> action) {
+    return action_scales_[blocks_[agent]].is_sample(action);
   };
+  previous_.assign(size(), link::none);
   for (int slot = 0; slot < size(); ++slot) {
     if (agent(slot) < 0 || agent(slot) >= std::ssize(blocks_) ||
-        !is_action(agent(slot), action(slot)))
+        !is_action(agent(slot), actions(slot)))
       return false;
     if (next(slot) >= size() || (next(slot) >= 0 && agent(next(slot)) != agent(slot))) return false;
+    if (next(slot) >= 0 && std::exchange(previous_[next(slot)], slot) >= 0) return false;
     if (!store_of(agent(slot)).adopt(key(slot, 0)) || !store_of(agent(slot)).adopt(key(slot, 1)))
       return false;
   }
   for (int row = 0; const Trail& trail : trails_) {
-    if (is_open(row) && (trail.key.empty() || !is_action(trail.agent, collector_.slots()[row])))
+    if (collector_.is_open(row) &&
+        (trail.key.empty() || !is_action(trail.agent, open_actions_.row<float>(row))))
       return false;
     if (trail.previous >= written_ ||
         (!trail.key.empty() && !store_of(trail.agent).adopt(trail.key)))

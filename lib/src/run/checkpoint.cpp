@@ -1,5 +1,7 @@
 #include "canter/run/checkpoint.hpp"
 
+#include "canter/core/paths.hpp"
+#include "canter/learn/learner_options.hpp"
 #include "canter/policy/actor_critic.hpp"
 #include "canter/policy/q_policy.hpp"
 
@@ -129,10 +131,9 @@ SavedFile saved_run(Learner& learner, VecEnv* envs) {
 }
 
 void checkpoint(const std::filesystem::path& path, Learner& learner, Batch& batch) {
-  if (!learner.is_first_rank()) return;
   SavedFile file = saved_run(learner, nullptr);
   batch.persist(Archive::saving(file.tensors)["batch"]);
-  write_safetensors(path, file);
+  learner.write(path, file);
 }
 
 Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs) {
@@ -155,6 +156,20 @@ Resumed resume(const std::filesystem::path& path, Learner& learner, Batch& batch
   batch.renew_origin();
   if (how == Resumed::exactly) learner.clock().stand_at(batch);
   return how;
+}
+
+std::filesystem::path checkpoint_of_rank(const std::filesystem::path& path, int rank) {
+  auto own = path_of_rank(expand_home(path), rank);
+  if (rank == 0 || !std::filesystem::exists(own)) return path;
+  const auto moment = [](const std::filesystem::path& of) {
+    SavedFile file = read_safetensors(of);
+    std::erase_if(file.tensors, [](const auto& entry) {
+      return !entry.first.starts_with("policy/networks/") && entry.first != "learner/steps" &&
+             entry.first != "learner/updates";
+    });
+    return std::move(file.tensors);
+  };
+  return moment(own) == moment(path) ? own : path;
 }
 
 void copy_policy(Policy& from, Learner& to) {
@@ -205,28 +220,29 @@ std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
 
 bool is_built_in(const SavedFile& file) {
   return from_description(
-      file, [](const Json& description) { return description.at("learner").contains("derived"); });
+      file, [](const Json& description) { return description.at("learner").contains("given"); });
 }
 
-std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name) {
+std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name,
+                                       const Json& changes) {
   return from_description(file, [&](const Json& description) {
     const Json& learner = description.at("learner");
     if (const auto saver = learner.value("name", "another learner"); saver != name) {
       fail<FileError>("the file was saved by {}, not by {}", saver, name);
     }
-    if (!learner.contains("options"))
+    if (!learner.contains("given"))
       fail<FileError>(
           "the file was saved by a learner that is not built in, though it is named {}: make that "
           "learner, and resume",
           name);
-    Json options = learner.at("options");
-    for (const Json& derived : learner.value("derived", Json::array()))
-      options.erase(derived.get<std::string>());
+    Json options = learner.at("given");
     const Json networks = description.at("policy").value("options", Json::object());
     for (const auto& item : networks.items()) {
-      if (learner["options"].contains(item.key())) options[item.key()] = item.value();
+      if (options.contains(item.key())) options[item.key()] = item.value();
     }
-    return std::pair(EnvSpec::from_json(description.at("policy").at("env")), options);
+    check_changes(learner.at("options"), changes, networks, description.at("kind") == "checkpoint");
+    return std::pair(EnvSpec::from_json(description.at("policy").at("env")),
+                     with_changes(options, changes));
   });
 }
 

@@ -40,6 +40,14 @@ struct Feature {{
 
 inline constexpr Feature features[] = {{
 {features}}};
+// One number of an action: a choice among `count` outputs or, if that is 0, a range with one. Its
+// bounds are for a double, and then rounded inward for a float.
+struct Part {{
+  int output, count;
+  bool is_whole;
+  double low[2], high[2];
+}};
+
 {constants}
 template <int Outputs, int Inputs>
 void linear(const float (&weight)[Outputs][Inputs], const float (&bias)[Outputs], const float* in, float* out) {{
@@ -81,50 +89,37 @@ inline double in_units(const float* out, int i) {{ return output_shifts[i] + out
 
 }}  // namespace detail
 
-// The logits, the means of continuous actions, or the Q-values: `output_size` numbers.
+// The logits and then the means of continuous actions, or the Q-values: `output_size` numbers.
 template <class Real>
 void outputs(const Real* observation, float* out) {{
   detail::forward(observation, out);
   for (int i = 0; i < output_size; ++i) out[i] = static_cast<float>(detail::in_units(out, i));
 }}
-{act}
-}}  // namespace {name}
-)";
-
-constexpr std::string_view discrete_act = R"(
-// The best legal choices: `action_size` of them. A mask has a flag for each output, true if it is
-// legal. Returns false if it leaves no choice, or if the observation is not finite.
-template <class Real>
-bool act(const Real* observation, int* action, const bool* mask = nullptr) {
-  float out[output_size];
-  if (!detail::forward(observation, out)) return false;
-  for (int k = 0, first = 0; k < action_size; first += detail::counts[k++]) {
-    int best = -1;
-    for (int i = first; i < first + detail::counts[k]; ++i) {
-      if ((mask == nullptr || mask[i]) && (best < 0 || out[i] > out[best])) best = i;
-    }
-    if (best < 0) return false;
-    action[k] = detail::starts[k] + best - first;
-  }
-  return true;
-}
-)";
-
-constexpr std::string_view box_act = R"(
-// The likeliest action, within its bounds: `action_size` numbers, float or double. If the
-// observation is not finite it returns false, and gives the action in the middle of the bounds.
+// The likeliest legal action: `action_size` numbers, as the environment takes them.
+{action_fields}// A mask has a flag for each option of each choice, true if it is legal. Returns false if it leaves
+// none, or if the observation is not finite: a range then gets the middle of its bounds.
 template <class Real, class Number>
-bool act(const Real* observation, Number* action) {
+bool act(const Real* observation, Number* action, const bool* mask = nullptr) {{
   using namespace detail;
+  static_assert(is_whole || !std::numeric_limits<Number>::is_integer, "this action needs float or double");
   float out[output_size];
-  const bool is_valid = forward(observation, out);
-  for (int k = 0; k < action_size; ++k) {
-    const double mean = is_valid ? in_units(out, k) : output_shifts[k];
-    const bool is_narrow = sizeof(Number) < sizeof(double);
-    action[k] = static_cast<Number>(std::clamp(is_whole ? std::nearbyint(mean) : mean, low[is_narrow][k], high[is_narrow][k]));
-  }
-  return is_valid;
-}
+  const bool is_finite = forward(observation, out);
+  bool is_legal = true;
+  for (const Part& part : parts) {{
+    int best = -1;
+    for (int i = 0; i < part.count; ++i) {{
+      const bool is_allowed = mask == nullptr || mask[part.output + i];
+      if (is_allowed && (best < 0 || out[part.output + i] > out[part.output + best])) best = i;
+    }}
+    is_legal = is_legal && (part.count == 0 || best >= 0);
+    const double number = part.count > 0 ? part.low[0] + best : is_finite ? in_units(out, part.output) : output_shifts[part.output];
+    const int narrow = sizeof(Number) < sizeof(double) ? 1 : 0;
+    *action++ = static_cast<Number>(std::clamp(part.is_whole ? std::nearbyint(number) : number, part.low[narrow], part.high[narrow]));
+  }}
+  return is_finite && is_legal;
+}}
+
+}}  // namespace {name}
 )";
 
 /// With enough digits to give the same float back.
@@ -210,32 +205,38 @@ void add_network(const Network& network, Code& code) {
   code.layers += "  float value[1];\n";
   add_layer("value", depth + 1, depth, "value");
   code.layers +=
-      "  for (int i = 0; i < output_size; ++i) value[0] -= out[i] / output_size;\n"
-      "  for (int i = 0; i < output_size; ++i) out[i] += value[0];\n";
+      "  for (const Part& part : parts) {\n"
+      "    float* own = out + part.output;\n"
+      "    float shift = value[0];\n"
+      "    for (int i = 0; i < part.count; ++i) shift -= own[i] / static_cast<float>(part.count);\n"
+      "    for (int i = 0; i < part.count; ++i) own[i] += shift;\n"
+      "  }\n";
 }
 
-void add_action_space(const Space& space, Code& code) {
-  if (space.is_discrete()) {
-    code.constants += fmt::format(
-        "inline constexpr int counts[] = {{{}}};\ninline constexpr int starts[] = {{{}}};\n",
-        fmt::join(space.counts(), ", "), fmt::join(space.starts(), ", "));
-    return;
+void add_action_parts(const ActionLayout& layout, Code& code) {
+  const ActionLayout narrowed(layout.space().narrowed());
+  code.constants +=
+      fmt::format("inline constexpr bool is_whole = {};\ninline constexpr Part parts[] = {{\n",
+                  std::ranges::all_of(layout.parts(), &ActionLayout::Part::is_whole));
+  for (Index i = 0; const ActionLayout::Part& part : layout.parts()) {
+    const ActionLayout::Part& rounded = narrowed.parts()[i++];
+    const ActionLayout::Part& inward = rounded.low <= rounded.high ? rounded : part;
+    code.constants += fmt::format("    {{{}, {}, {}, {}, {}}},\n", part.output, part.count,
+                                  part.is_whole, literals(std::vector{part.low, inward.low}),
+                                  literals(std::vector{part.high, inward.high}));
   }
-  const auto bounds = [&](double (Space::*bound)(Index) const) {
-    std::vector<double> exact;
-    std::vector<double> inward;
-    const Space narrowed = space.narrowed();
-    for (Index i = 0; i < space.size(); ++i) {
-      exact.push_back((space.*bound)(i));
-      const bool holds_a_float = narrowed.low(i) <= narrowed.high(i);
-      inward.push_back(((holds_a_float ? narrowed : space).*bound)(i));
-    }
-    return fmt::format("[2][action_size] = {{{}, {}}}", literals(exact), literals(inward));
-  };
-  code.constants += fmt::format(
-      "// For a double, and then rounded inward for a float.\ninline constexpr double low{};\n"
-      "inline constexpr double high{};\ninline constexpr bool is_whole = {};\n",
-      bounds(&Space::exact_low), bounds(&Space::exact_high), space.is_whole());
+  code.constants += "};\n";
+}
+
+/// Where each array of a space begins among its numbers.
+std::string field_comments(const Space& space) {
+  std::string lines;
+  for (Index first = 0; const auto& [path, field] : space.fields()) {
+    lines += fmt::format("//   from {}: {}{}\n", first, path.empty() ? "" : in_comment(path) + ", ",
+                         field.describe());
+    first += field.size();
+  }
+  return lines;
 }
 
 }  // namespace
@@ -250,12 +251,9 @@ std::string generate_header(const Policy& policy, const ExportOptions& options) 
   if (!network.spec().is_dense())
     fail("a policy with images or memory cannot be exported as a header: export it through torch");
 
-  std::string fields;
   std::string features;
   Index first = 0;
   for (std::size_t field = 0; const auto& [path, space] : agent.observation.fields()) {
-    fields += fmt::format("//   from {}: {}{}\n", first,
-                          path.empty() ? "" : in_comment(path) + ", ", space.describe());
     const Json& part = recipe["fields"][field++];
     for (std::size_t i = 0; i < part["number"].size(); ++i) {
       const bool is_precise = part["precise"];
@@ -276,19 +274,19 @@ std::string generate_header(const Policy& policy, const ExportOptions& options) 
         fmt::format("  x0[next + {}] = 1;  // the agent's id\n", id["place"].get<Index>());
   }
   add_network(network, code);
-  add_action_space(agent.action, code);
+  add_action_parts(neural->action_scale(options.agent).layout(), code);
   for (const char* part : {"shift", "scale"}) {
     code.constants += fmt::format("inline constexpr double output_{}s[] = {};\n", part,
                                   literals(recipe["outputs"][part].get<std::vector<double>>()));
   }
   using fmt::arg;
   return fmt::format(
-      fmt::runtime(header_text), arg("agent", in_comment(agent.name)), arg("fields", fields),
-      arg("name", options.name), arg("observation_size", first),
-      arg("output_size", network.spec().heads[0].size), arg("action_size", agent.action.size()),
-      arg("features", features), arg("constants", code.constants),
-      arg("input_size", network.spec().input_size()), arg("layers", code.layers),
-      arg("act", agent.action.is_discrete() ? discrete_act : box_act));
+      fmt::runtime(header_text), arg("agent", in_comment(agent.name)),
+      arg("fields", field_comments(agent.observation)), arg("name", options.name),
+      arg("observation_size", first), arg("output_size", network.spec().heads[0].size),
+      arg("action_size", agent.action.size()), arg("features", features),
+      arg("constants", code.constants), arg("input_size", network.spec().input_size()),
+      arg("layers", code.layers), arg("action_fields", field_comments(agent.action)));
 }
 
 void export_header(const std::filesystem::path& path, const Policy& policy,

@@ -22,6 +22,17 @@ class GroupCommunicator final : public Communicator {
   void sum(std::span<double> values) override { exchange(values, torch::kFloat64, true); }
   void broadcast(std::span<std::byte> bytes) override { exchange(bytes, torch::kUInt8, false); }
 
+  void announce(const std::string& event) override {
+    group_->getStore()->set("canter/" + event, std::string("1"));
+  }
+
+  void wait_for(const std::string& event) override try {
+    group_->getStore()->wait({"canter/" + event}, c10d::Store::kNoTimeout);
+  } catch (
+      const c10::DistNetworkError&) {  // the store has ended with rank 0, which owes nothing more
+    return;
+  }
+
  private:
   template <class T>
   void exchange(std::span<T> values, torch::ScalarType type, bool sums) try {

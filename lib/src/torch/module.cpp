@@ -98,30 +98,10 @@ class ModuleNetwork final : public Network {
     run(inputs, static_cast<ModuleTape&>(tape), /*training=*/true);
   }
 
-  void backward(Tape& recorded, bool to_inputs) override {
-    const ThreadScope scope(trainable_.threads);
-    const PlainModes modes;
-    auto& tape = static_cast<ModuleTape&>(recorded);
-    Module::Tensors outputs;
-    Module::Tensors gradients;
-    for (int i = 0; i < std::ssize(tape.outputs); ++i) {
-      if (!tape.outputs[i].requires_grad()) continue;  // a frozen head
-      outputs.push_back(tape.outputs[i]);
-      gradients.push_back(borrow(tape.gradient(i)).to(device_));
-    }
-    claim_gradients();
-    Module::Tensors wanted = trainable_.values;
-    for (const torch::Tensor& input : tape.inputs) {
-      if (to_inputs && input.requires_grad()) wanted.push_back(input);
-    }
-    if (wanted.empty() || outputs.empty()) return;
-    torch::autograd::backward(outputs, gradients, false, false, wanted);
-    for (int i = 0; to_inputs && i < std::ssize(spec().inputs); ++i) {
-      const torch::Tensor& gradient = tape.inputs[i].grad();
-      tape.input_gradient(i) = 0;
-      if (gradient.defined()) borrow(tape.input_gradient(i)).copy_(gradient.flatten(1));
-    }
+  void backward(Tape& tape, bool to_inputs) override {
+    backward(tape, trainable_.values, to_inputs);
   }
+  void backward_to_inputs(Tape& tape) override { backward(tape, {}, /*to_inputs=*/true); }
 
   double squared_gradient_norm() override { return squared_norm(trainable_.gradients); }
   double squared_parameter_norm() const override { return squared_norm(trainable_.values); }
@@ -190,6 +170,30 @@ class ModuleNetwork final : public Network {
   }
 
  private:
+  void backward(Tape& recorded, Module::Tensors wanted, bool to_inputs) {
+    const ThreadScope scope(trainable_.threads);
+    const PlainModes modes;
+    auto& tape = static_cast<ModuleTape&>(recorded);
+    Module::Tensors outputs;
+    Module::Tensors gradients;
+    for (int i = 0; i < std::ssize(tape.outputs); ++i) {
+      if (!tape.outputs[i].requires_grad()) continue;  // a frozen head
+      outputs.push_back(tape.outputs[i]);
+      gradients.push_back(borrow(tape.gradient(i)).to(device_));
+    }
+    claim_gradients();
+    for (const torch::Tensor& input : tape.inputs) {
+      if (to_inputs && input.requires_grad()) wanted.push_back(input);
+    }
+    if (wanted.empty() || outputs.empty()) return;
+    torch::autograd::backward(outputs, gradients, false, false, wanted);
+    for (int i = 0; to_inputs && i < std::ssize(spec().inputs); ++i) {
+      const torch::Tensor& gradient = tape.inputs[i].grad();
+      tape.input_gradient(i) = 0;
+      if (gradient.defined()) borrow(tape.input_gradient(i)).copy_(gradient.flatten(1));
+    }
+  }
+
   /// The module's owner can still reach its parameters, and `zero_grad` takes their gradients away.
   void claim_gradients() {
     const auto needs_gradient = [](const auto& entry) { return entry.second.requires_grad(); };

@@ -72,6 +72,12 @@ class Archive {
     }
   }
 
+  /// The same for an entry that is newer than some files, which leave `value` as it is.
+  template <class T>
+  void optional(std::string_view name, T& value) const {
+    if (has(name)) (*this)(name, value);
+  }
+
   /// Counts, which once restored are neither negative nor near enough to the limit to overflow.
   void counts(std::string_view name, std::span<std::int64_t> values) const {
     (*this)(name, values);

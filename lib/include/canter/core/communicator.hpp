@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "canter/core/archive.hpp"
@@ -21,6 +23,11 @@ class Communicator {
   virtual void sum(std::span<double> values) = 0;
   /// Gives every process rank 0's.
   virtual void broadcast(std::span<std::byte> bytes) = 0;
+
+  /// An event that one process announces without waiting, and that others may wait for. That is how
+  /// a save holds the other ranks until its file is there, though rank 0 may also save alone.
+  virtual void announce(const std::string& /*event*/) {}
+  virtual void wait_for(const std::string& /*event*/) {}
 };
 
 /// Does nothing where there is no communicator, which is a process alone.
@@ -33,13 +40,33 @@ inline double sum_over(Communicator* ranks, double value) {
   return value;
 }
 
-/// Every process's numbers, one after another in the order of their ranks.
-inline std::vector<double> gather_over(Communicator& ranks, std::span<const double> own) {
-  std::vector<double> all(own.size() * ranks.size());
-  std::ranges::copy(own, all.begin() + ranks.rank() * std::ssize(own));
-  ranks.sum(all);
-  return all;
-}
+/// Fetches, in one exchange, the numbers that several parts each want from every process.
+class AllGather {
+ public:
+  using ByRank = std::vector<std::span<const double>>;
+
+  void add(std::span<const double> own, std::function<void(const ByRank&)> take) {
+    own_.insert(own_.end(), own.begin(), own.end());
+    takers_.emplace_back(own.size(), std::move(take));
+  }
+
+  void run(Communicator& ranks) const {
+    std::vector<double> all(own_.size() * ranks.size());
+    std::ranges::copy(own_, all.begin() + ranks.rank() * std::ssize(own_));
+    ranks.sum(all);
+    ByRank parts(ranks.size());
+    for (std::size_t first = 0; const auto& [size, take] : takers_) {
+      for (std::size_t rank = 0; rank < parts.size(); ++rank)
+        parts[rank] = std::span(all).subspan(rank * own_.size() + first, size);
+      take(parts);
+      first += size;
+    }
+  }
+
+ private:
+  std::vector<double> own_;
+  std::vector<std::pair<std::size_t, std::function<void(const ByRank&)>>> takers_;
+};
 
 /// Gives every process rank 0's, whose names and shapes the others must have too.
 inline void broadcast(Communicator& ranks, NamedTensors& tensors) {

@@ -120,8 +120,11 @@ Whole widen(const Part& part, const Whole& whole) {
   return from_json(to_json(part), whole);
 }
 
-/// The names of the options that are unset in `before` and set in `after`.
-std::vector<std::string> filled_in(const Json& before, const Json& after);
+/// Gives an option a value, unless it has one.
+template <class T>
+void unless_set(std::optional<T>& option, const std::type_identity_t<T>& value) {
+  if (!option) option = value;
+}
 
 /// `options`, once each is known to be in its range.
 template <OptionStruct Options>

@@ -74,7 +74,7 @@ class Space {
   std::pair<float, float> outer_bounds() const;
   std::span<const int> counts() const;
   std::span<const int> starts() const;
-  /// The sum of `counts()`: the width of a mask, or of a one-hot encoding.
+  /// The sum of all the `counts()` within: the width of a mask, or of a one-hot encoding.
   Index choices() const;
 
   /// A Dict's or Tuple's members. A Tuple's keys are "0", "1", ...

@@ -7,7 +7,6 @@
 
 #include "canter/core/archive.hpp"
 #include "canter/core/array.hpp"
-#include "canter/core/communicator.hpp"
 
 namespace canter {
 
@@ -27,17 +26,6 @@ class RunningMoments {
       sum_of_squares_[i] += deviation * deviation;
     }
     ++pending_;
-  }
-
-  /// Makes the samples that are not merged yet those of all the processes.
-  void gather(Communicator& ranks) {
-    std::vector<double> all{pending_};
-    for (const auto* part : {&sum_, &sum_of_squares_})
-      all.insert(all.end(), part->begin(), part->end());
-    ranks.sum(all);
-    pending_ = all[0];
-    std::copy_n(all.begin() + 1, sum_.size(), sum_.begin());
-    std::copy_n(all.begin() + 1 + std::ssize(sum_), sum_.size(), sum_of_squares_.begin());
   }
 
   void merge() {

@@ -11,10 +11,14 @@
 
 namespace canter {
 
-/// One agent's action, within its space.
+class ActionEntry;
+
+/// One agent's action, within its space. Of a Dict or a Tuple, pick an entry first:
+/// `action["gear"]`.
 class Action {
  public:
-  Action(const Tensor& array, Index row) : array_(&array), row_(row) {}
+  Action(const Tensor& array, Index row, const Space* space = nullptr)
+      : array_(&array), row_(row), space_(space) {}
 
   /// The choice in a Discrete space.
   int choice() const { return choices()[0]; }
@@ -24,27 +28,49 @@ class Action {
   ConstVectorView values() const { return {array_->row<float>(row_).data(), array_->width()}; }
   /// One of its numbers, in any space. That is how a float64 Box is read.
   double operator[](Index i) const { return array_->number(row_, i); }
+  /// The array with this key, or at a path such as "arm.angles". A Tuple's keys are "0", "1", ...
+  ActionEntry operator[](std::string_view path) const;
+
   Index size() const { return array_->width(); }
   bool is_discrete() const { return !is_real(array_->dtype()); }
 
  private:
   const Tensor* array_;
   Index row_;
+  const Space* space_;
 };
 
-/// The nearest number that element i of a Box may hold.
-inline double nearest_in(const Space& box, Index i, double value) {
-  return std::clamp(box.is_whole() ? std::nearbyint(value) : value, box.exact_low(i),
-                    box.exact_high(i));
-}
+/// One array of a Dict or a Tuple action. It is read as a whole action is, but by copy.
+class ActionEntry {
+ public:
+  ActionEntry(Action whole, Index first, Index size) : whole_(whole), first_(first), size_(size) {}
 
-/// The first choice of an action in a discrete space that a mask forbids. An empty one forbids
-/// none.
-inline std::optional<int> forbidden_choice(const Space& space, Action action,
-                                           std::span<const std::uint8_t> mask) {
-  for (Index i = 0, offset = 0; !mask.empty() && i < space.size(); offset += space.counts()[i++]) {
-    const int choice = action.choices()[i];
-    if (mask[offset + choice - space.starts()[i]] == 0) return choice;
+  int choice() const { return static_cast<int>((*this)[0]); }
+  std::vector<int> choices() const { return copy<std::vector<int>>(); }
+  Vector values() const { return copy<Vector>(); }
+  double operator[](Index i) const { return whole_[first_ + i]; }
+  Index size() const { return size_; }
+
+ private:
+  template <class Numbers>
+  Numbers copy() const {
+    Numbers numbers(size_);
+    for (Index i = 0; i < size_; ++i) numbers[i] = static_cast<Numbers::value_type>((*this)[i]);
+    return numbers;
+  }
+
+  Action whole_;
+  Index first_;
+  Index size_;
+};
+
+/// The first choice of an action that a mask forbids. An empty one forbids none.
+inline std::optional<double> forbidden_choice(const ActionLayout& layout, Action action,
+                                              std::span<const std::uint8_t> mask) {
+  for (Index i = 0; !mask.empty() && i < layout.size(); ++i) {
+    const ActionLayout::Part& part = layout.parts()[i];
+    if (part.is_choice() && mask[part.output + static_cast<Index>(action[i] - part.low)] == 0)
+      return action[i];
   }
   return std::nullopt;
 }
@@ -52,22 +78,20 @@ inline std::optional<int> forbidden_choice(const Space& space, Action action,
 /// Throws unless the action is in its space and legal, naming `where()`. A Box's bounds are not
 /// enforced.
 template <class Where>
-void check_action(const Space& space, Action action, std::span<const std::uint8_t> mask,
+void check_action(const ActionLayout& layout, Action action, std::span<const std::uint8_t> mask,
                   const Where& where) {
-  if (!space.is_discrete()) {
-    for (Index i = 0; i < space.size(); ++i) {
-      if (!is_finite(static_cast<float>(action[i])))
-        fail<NumericError>("the action holds a NaN or an infinity ({})", where());
+  for (Index i = 0; const ActionLayout::Part& part : layout.parts()) {
+    const double number = action[i++];
+    if (!is_finite(static_cast<float>(number)))
+      fail<NumericError>("the action holds a NaN or an infinity ({})", where());
+    if (part.is_choice() &&
+        (number < part.low || number > part.high || number != static_cast<int>(number))) {
+      fail("the action holds {}, which is outside {} ({})", number, layout.space().describe(),
+           where());
     }
-    return;
   }
-  if (const auto at = Observations::first_outside(space, action.choices())) {
-    fail("the action holds {}, which is outside {} ({})", action.choices()[*at], space.describe(),
-         where());
-  }
-  if (const auto choice = forbidden_choice(space, action, mask)) {
+  if (const auto choice = forbidden_choice(layout, action, mask))
     fail("the action holds {}, which its mask forbids ({})", *choice, where());
-  }
 }
 
 /// An action for each row of a Batch. Only those of the rows that must act are read.
@@ -75,27 +99,27 @@ class Actions {
  public:
   explicit Actions(const EnvSpec& spec) : layout_(spec), rows_(spec.rows()) {
     for (const std::vector<int>& agents : layout_.blocks()) {
-      const Space& space = spec.agents[agents[0]].action;
-      blocks_.emplace_back(space.dtype(), Shape{spec.n_envs * std::ssize(agents), space.size()});
+      const ActionLayout& action = layout_.actions(agents[0]);
+      blocks_.emplace_back(action.dtype(), Shape{spec.n_envs * std::ssize(agents), action.size()});
     }
   }
 
   int rows() const { return rows_; }
-  Action operator[](int row) const { return {blocks_[layout_[row].block], layout_[row].index}; }
+  const ActionLayout& layout(int row) const { return layout_.actions(row); }
+  Action operator[](int row) const {
+    return {blocks_[layout_[row].block], layout_[row].index, &layout(row).space()};
+  }
 
-  /// To write into: int for the discrete spaces, and float or double for a Box, as it is stored.
+  /// To write into, in the type that it is stored in: see ActionLayout::dtype.
   template <class T>
   std::span<T> at(int row) {
     return blocks_[layout_[row].block].row<T>(layout_[row].index);
   }
 
-  /// One number of an action in a Box, of either precision.
+  /// One number of an action, in any space.
   void set_number(int row, Index i, double value) {
-    if (blocks_[layout_[row].block].dtype() == DType::float64) {
-      at<double>(row)[i] = value;
-    } else {
-      at<float>(row)[i] = static_cast<float>(value);
-    }
+    visit_dtype(layout(row).dtype(),
+                [&]<class T>(T /*zero*/) { at<T>(row)[i] = static_cast<T>(value); });
   }
 
   /// An integer for a Discrete, or any number for a Box of one.
@@ -108,6 +132,7 @@ class Actions {
   void set(int row, std::initializer_list<T> action) {
     set(row, std::span(action.begin(), action.size()));
   }
+  /// Of a Dict or a Tuple, all its numbers, depth first and with the keys sorted.
   template <std::ranges::sized_range Numbers>
   void set(int row, const Numbers& action) {
     if (row < 0 || row >= rows_)

@@ -140,7 +140,7 @@ class Batch {
   void check_state(int env, Moment moment = Moment::current) const;
   /// Throws unless the action is in the row's space and legal. A Box's bounds are not enforced.
   void check_action(int row, Action action) const {
-    canter::check_action(spec_.agents[layout_[row].agent].action, action, observation(row).mask(),
+    canter::check_action(layout_.actions(row), action, observation(row).mask(),
                          [&] { return where(row); });
   }
 

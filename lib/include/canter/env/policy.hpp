@@ -57,36 +57,28 @@ class RandomPolicy final : public Policy {
     const Batch& batch = decisions.batch;
     for (const int row : decisions.rows) {
       batch.check(row);
-      const Space& space = batch.spec().agents[batch.layout()[row].agent].action;
-      if (space.is_discrete()) {
-        choose(space, batch.observation(row).mask(), decisions.rng, actions.at<int>(row));
-      } else {
-        for (Index i = 0; i < space.size(); ++i)
-          actions.set_number(row, i, draw(space, i, decisions.rng));
-      }
+      const auto mask = batch.observation(row).mask();
+      for (Index i = 0; const ActionLayout::Part& part : batch.layout().actions(row).parts())
+        actions.set_number(
+            row, i++,
+            part.is_choice() ? choose(part, mask, decisions.rng) : draw(part, decisions.rng));
     }
   }
 
  private:
-  static void choose(const Space& space, std::span<const std::uint8_t> mask, Rng& rng,
-                     std::span<int> action) {
-    for (Index i = 0, offset = 0; i < space.size(); offset += space.counts()[i++]) {
-      int choice = 0;
-      do {
-        choice = rng.below(space.counts()[i]);
-      } while (!mask.empty() && mask[offset + choice] == 0);
-      action[i] = space.starts()[i] + choice;
+  static double choose(const ActionLayout::Part& part, std::span<const std::uint8_t> mask,
+                       Rng& rng) {
+    while (true) {
+      const int choice = rng.below(part.count);
+      if (mask.empty() || mask[part.output + choice] != 0) return part.low + choice;
     }
   }
 
-  static double draw(const Space& space, Index i, Rng& rng) {
-    const double low = space.exact_low(i);
-    const double high = space.exact_high(i);
-    const double edge = space.is_whole() ? 0.5 : 0;  // so that the ends are as likely as the rest
-    const double value = is_finite(space.low(i)) && is_finite(space.high(i))
-                             ? rng.uniform(low - edge, high + edge)
-                             : rng.normal();
-    return nearest_in(space, i, value);
+  static double draw(const ActionLayout::Part& part, Rng& rng) {
+    const double edge = part.is_whole ? 0.5 : 0;  // so that the ends are as likely as the rest
+    const bool is_bounded =
+        is_finite(static_cast<float>(part.low)) && is_finite(static_cast<float>(part.high));
+    return part.nearest(is_bounded ? rng.uniform(part.low - edge, part.high + edge) : rng.normal());
   }
 };
 

@@ -9,6 +9,7 @@
 
 #include "canter/core/json.hpp"
 #include "canter/core/space.hpp"
+#include "canter/env/action_layout.hpp"
 
 namespace canter {
 
@@ -37,6 +38,10 @@ struct EnvSpec {
   int n_agents() const { return static_cast<int>(agents.size()); }
   int rows() const { return n_envs * n_agents(); }
   int agents_per_step() const { return turn_based ? 1 : n_agents(); }
+  bool has_choices() const {
+    return std::ranges::any_of(agents,
+                               [](const AgentSpec& one) { return one.action.choices() > 0; });
+  }
   std::vector<int> team_of_each_agent() const;
   int n_teams() const { return teams.empty() ? n_agents() : std::ranges::max(teams) + 1; }
   /// The number of the agent with this name.
@@ -79,9 +84,11 @@ class Layout {
   const Place& operator[](int row) const { return places_[row]; }
   /// The agents of each block.
   std::span<const std::vector<int>> blocks() const { return blocks_; }
+  const ActionLayout& actions(int row) const { return actions_[places_[row].block]; }
 
  private:
   std::vector<std::vector<int>> blocks_;
+  std::vector<ActionLayout> actions_;  // by block
   std::vector<Place> places_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "canter/learn/on_policy.hpp"
+#include "canter/learn/driver.hpp"
+#include "canter/learn/rollouts.hpp"
 #include "canter/math/losses.hpp"
 
 namespace canter {
@@ -22,32 +23,20 @@ struct A2COptions {
   CANTER_OPTIONS(CANTER_A2C_OPTIONS)
 };
 
-/// Advantage actor-critic (Mnih et al. 2016), synchronous: one gradient step for each rollout.
-class A2C final : public OnPolicy<A2COptions> {
+extern template class Driver<A2COptions, ActorCritic, Rollouts>;
+
+/// Advantage actor-critic (Mnih et al. 2016), synchronous. Its update is in lib/src/learn/a2c.cpp.
+class A2C final : public Driver<A2COptions, ActorCritic, Rollouts> {
  public:
   static constexpr std::string_view name = "A2C";
 
   explicit A2C(const EnvSpec& spec, const A2COptions& options = {},
-               const NetworkFactory& factory = dense_factory())
-      : OnPolicy(name, spec, options, own_defaults, factory) {}
+               const NetworkFactory& factory = dense_factory());
 
  private:
-  static A2COptions own_defaults(A2COptions options, const EnvSpec& /*spec*/) {
-    const bool carries_memory = narrow<NetworkOptions>(options).carries_memory();
-    if (!options.n_steps) options.n_steps = carries_memory ? options.sequence_length : 5;
-    return options;
-  }
+  void update() override;
 
-  void update(Update& so_far) override {
-    so_far.losses = backpropagate(0, 1, [&](Forward& now) {
-      return Losses{
-          .policy = policy_gradient_loss(now.log_probs, now.samples.advantages.vector(), now.weight,
-                                         now.log_prob_gradients),
-          .value = squared_error_loss(now.values, now.samples.returns.vector(),
-                                      options().vf_coef * now.weight, now.value_gradients)};
-    });
-    descend();
-  }
+  Trainable<ActorCriticRows> networks_ = trainable<ActorCriticRows>();
 };
 
 }  // namespace canter

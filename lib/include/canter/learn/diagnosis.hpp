@@ -83,13 +83,14 @@ class Diagnosis {
   bool watches(Cause cause) const { return !settled_[cause]; }
   void say(Cause cause, std::string sentence);
   void watch_observation(Block& block, Observation observation);
-  void watch_action(Block& block, const AgentSpec& agent, Action action);
+  void watch_action(Block& block, const std::string& agent, const ActionLayout& layout,
+                    Action action);
 
   std::bitset<n_causes> settled_;  // said, ruled out or turned off
   std::vector<std::string> warnings_;
   std::vector<Block> blocks_;
   int n_envs_;
-  double box_size_;  // of the first agent's actions; 0 if they are discrete
+  double box_size_;  // the ranges in the first agent's actions
 
   std::int64_t steps_ = 0;
   std::int64_t steps_at_last_ending_ = 0;

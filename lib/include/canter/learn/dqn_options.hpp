@@ -1,6 +1,6 @@
 #pragma once
 
-#include "canter/learn/neural_learner.hpp"
+#include "canter/learn/learner_options.hpp"
 #include "canter/policy/q_policy.hpp"
 
 namespace canter {
@@ -15,13 +15,14 @@ namespace canter {
          "Steps before the first update, which also waits for one batch. By default 1,000; 0 for " \
          "DQfD.")                                                                                  \
   option(std::optional<int>, batch_size, std::nullopt, between(1, 1e7),                            \
-         "Transitions in an update, for each group of agents. By default 128, or 32 for images.")  \
+         "Transitions in an update, for each group of agents. By default 128; 32 for images; 256 " \
+         "with memory over steps.")                                                                \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(std::optional<int>, n_steps, std::nullopt, between(1, 10'000),                            \
          "The rewards in an n-step return. By default 1; 10 for DQfD.")                            \
   option(std::optional<int>, train_freq, std::nullopt, at_least(1),                                \
-         "Steps, of all environments together, between rounds of updates. By default 2, or 4 for " \
-         "images.")                                                                                \
+         "Steps, of all environments together, between rounds of updates. By default 2; 4 for "    \
+         "images; 16 with memory over steps.")                                                     \
   option(int, gradient_steps, 1, at_least(1), "Updates in a round.")                               \
   option(std::optional<std::int64_t>, target_update_interval, std::nullopt, between(1, 1e18),      \
          "Steps between updates of the target network; in pretraining, updates. By default 250, "  \
@@ -63,7 +64,11 @@ namespace canter {
   CANTER_Q_OPTIONS(option)                                                                         \
   CANTER_LEARNER_OPTIONS(option)                                                                   \
   CANTER_Q_UNITS(option)                                                                           \
-  CANTER_DIAGNOSIS_OPTIONS(option)
+  CANTER_DIAGNOSIS_OPTIONS(option)                                                                 \
+  option(int, sequence_length, 16, between(1, 10'000),                                             \
+         "With memory over steps, the most decisions that a gradient flows back through.")         \
+  option(int, burn_in, 8, between(0, 10'000),                                                      \
+         "Decisions before such a sequence that only bring its stored memory up to date.")
 // clang-format on
 
 /// DQN's and DQfD's.

@@ -61,6 +61,10 @@ class Learner {
   }
   /// Null for a process alone.
   virtual Communicator* ranks() const { return nullptr; }
+  /// The rank that saved the checkpoint which it has resumed; 0 if there was none.
+  int resumed_rank() const { return resumed_rank_; }
+  /// Whether `train` is to stop, since this process or another wants to. All get the same answer.
+  virtual bool agree_to_stop(bool wanted) { return sum_over(ranks(), wanted ? 1 : 0) > 0; }
   bool is_first_rank() const { return ranks() == nullptr || ranks()->rank() == 0; }
 
   /// The threads that it works with, if it has any to share.
@@ -76,44 +80,15 @@ class Learner {
   const NamedNumbers& metrics() const { return metrics_; }
   const Histograms& histograms() const { return histograms_; }
 
-  /// Saves the policy alone. See `checkpoint` for the whole run. Only rank 0 writes.
-  void save(const std::filesystem::path& path) {
-    if (is_first_rank()) write_safetensors(path, saved_policy());
-  }
-  SavedFile saved_policy() {
-    SavedFile file{.description = {{"kind", "policy"},
-                                   {"learner", describe()},
-                                   {"policy", policy().describe()},
-                                   {"steps", steps()},
-                                   {"updates", updates()}},
-                   .tensors = {},
-                   .warn = warn_};
-    policy().persist(Archive::saving(file.tensors)["policy"]);
-    if (file.tensors.empty()) {
-      fail(
-          "the policy has no state to save: give it persist in C++, or save_state and load_state "
-          "in Python");
-    }
-    return file;
-  }
+  /// Saves the policy alone. See `checkpoint` for the whole run.
+  void save(const std::filesystem::path& path) { write(path, saved_policy()); }
+  SavedFile saved_policy();
+  /// Of several processes, rank 0 writes to the path and the others wait for that. Then they each
+  /// write a checkpoint of their own beside it, but no policy.
+  void write(const std::filesystem::path& path, const SavedFile& file);
 
   /// Saves or restores the policy and, if `whole`, all else that the run depends on.
-  void persist(const Archive& archive, bool whole = true) {
-    policy().persist(archive["policy"]);
-    if (archive.is_loading()) {
-      clock_.restart();
-      updates_ = 0;
-      metrics_.clear();
-      histograms_.clear();
-      on_policy_replaced();
-      on_new_run();
-    }
-    if (!whole) return;
-    clock_.persist(archive["learner"]);
-    archive["learner"].count("updates", updates_);
-    archive["learner"]("metrics", metrics_);
-    persist_training(archive["learner"]["state"]);
-  }
+  void persist(const Archive& archive, bool whole = true);
 
   /// Loads the policy's state, and goes on with the same run: its counts and schedules stand.
   void replace_policy(const Archive& state) {
@@ -147,6 +122,7 @@ class Learner {
     ++updates_;
     return metrics_;
   }
+  Histograms& own_histograms() { return histograms_; }
   Histogram& histogram(std::string_view name) {
     const auto found = histograms_.find(name);
     return found != histograms_.end() ? found->second : histograms_[std::string(name)];
@@ -163,10 +139,16 @@ class Learner {
  private:
   RunClock clock_;
   std::int64_t updates_ = 0;
+  int resumed_rank_ = 0;
+  std::pair<std::string, int> saves_;  // a moment of the run, and the saves that were made at it
   NamedNumbers metrics_;
   Histograms histograms_;
   std::function<void()> heartbeat_;
   WarningHandler warn_ = print_warning;
 };
+
+/// Where a rank keeps its checkpoint: "run.safetensors" for rank 0, and "run.rank1.safetensors"
+/// for 1.
+std::filesystem::path path_of_rank(const std::filesystem::path& path, int rank);
 
 }  // namespace canter

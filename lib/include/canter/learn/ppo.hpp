@@ -1,9 +1,7 @@
 #pragma once
 
-#include <algorithm>
-#include <optional>
-
-#include "canter/learn/on_policy.hpp"
+#include "canter/learn/driver.hpp"
+#include "canter/learn/rollouts.hpp"
 #include "canter/math/losses.hpp"
 
 namespace canter {
@@ -16,7 +14,7 @@ namespace canter {
          "least 16.")                                                                              \
   option(std::optional<int>, batch_size, std::nullopt, at_least(1),                                \
          "The most transitions in a minibatch: a rollout is cut into equal ones. By default 64 "   \
-         "for each agent that moves at once, or 256 with images or memory.")                       \
+         "for each agent that moves at once, or 256 with images, memory or many processes.")       \
   option(int, n_epochs, 10, at_least(1), "Passes over each rollout.")                              \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(float, gae_lambda, 0.95F, between(0, 1), "Trades an advantage's bias against its noise.") \
@@ -34,58 +32,20 @@ struct PPOOptions {
   CANTER_OPTIONS(CANTER_PPO_OPTIONS)
 };
 
-/// Proximal policy optimisation (Schulman et al. 2017), with the clipped objective.
-class PPO final : public OnPolicy<PPOOptions> {
+extern template class Driver<PPOOptions, ActorCritic, Rollouts>;
+
+/// Proximal policy optimisation (Schulman et al. 2017). Its update is in lib/src/learn/ppo.cpp.
+class PPO final : public Driver<PPOOptions, ActorCritic, Rollouts> {
  public:
   static constexpr std::string_view name = "PPO";
 
   explicit PPO(const EnvSpec& spec, const PPOOptions& options = {},
-               const NetworkFactory& factory = dense_factory())
-      : OnPolicy(name, spec, options, own_defaults, factory) {}
+               const NetworkFactory& factory = dense_factory());
 
  private:
-  static PPOOptions own_defaults(PPOOptions options, const EnvSpec& spec) {
-    if (!options.n_steps) options.n_steps = std::max(16, 2048 / spec.n_envs);
-    const int least = options.conv || options.memory ? 256 : 64;  // libtorch costs more per call
-    if (!options.batch_size) options.batch_size = least * spec.agents_per_step();
-    return options;
-  }
+  void update() override;
 
-  void update(Update& so_far) override {
-    const Index per_epoch = ceil_div(samples(), options().batch_size.value_or(1));
-    const float max_kl = 1.5F * options().target_kl.value_or(unbounded);
-    for (; so_far.minibatches < options().n_epochs * per_epoch; ++so_far.minibatches) {
-      heartbeat();
-      const Index part = so_far.minibatches % per_epoch;
-      if (part == 0 && !std::exchange(so_far.is_shuffled, true)) shuffle();
-      const Losses losses = backpropagate(part, per_epoch, [&](Forward& now) { return loss(now); });
-      so_far.losses += losses;
-      so_far.is_shuffled = false;
-      if (losses.kl > max_kl * losses.samples) return clear_gradients();
-      descend();
-    }
-  }
-
-  Losses loss(Forward& now) const {
-    const Samples& old = now.samples;
-    const SurrogateLoss surrogate =
-        clipped_surrogate_loss(now.log_probs, old.log_probs.vector(), old.advantages.vector(),
-                               options().clip_range(steps()), now.weight, now.log_prob_gradients);
-    const float value_weight = options().vf_coef * now.weight;
-    const auto& value_range = options().clip_range_vf;
-    const double value =
-        value_range ? clipped_value_loss(now.values, old.values.vector(), old.returns.vector(),
-                                         (*value_range)(steps()), value_weight, now.value_gradients)
-                    : squared_error_loss(now.values, old.returns.vector(), value_weight,
-                                         now.value_gradients);
-    return {
-        .policy = surrogate.loss, .value = value, .kl = surrogate.kl, .clipped = surrogate.clipped};
-  }
-
-  void report(const Losses& losses, NamedNumbers& metrics) const override {
-    metrics["approx_kl"] = losses.kl / losses.samples;
-    metrics["clip_fraction"] = losses.clipped / losses.samples;
-  }
+  Trainable<ActorCriticRows> networks_ = trainable<ActorCriticRows>();
 };
 
 }  // namespace canter

@@ -22,14 +22,16 @@ class RewardNormalizer {
  public:
   RewardNormalizer(int rows, float gamma);
 
+  void set_gamma(float gamma) { gamma_ = gamma; }
   void begin_episode(int row) { returns_[row] = {}; }
   /// Those of one step.
   void track(std::span<const Earning> earnings, const Occasion& occasion);
   void track(const Trajectory& trajectory);
   std::optional<WildReading> take_wild(bool is_ending);
 
-  /// From all the processes' rewards so far.
-  RewardScale scale(Communicator* ranks);
+  /// From now on, `scale` is that of all the processes' rewards up to the last such call.
+  void pool(AllGather& ranks);
+  RewardScale scale();
   /// Clips rewards that are wild, takes the scale's baseline from them, and divides them by `unit`.
   RewardFilter filter(const RewardScale& scale, double unit) const;
 
@@ -76,6 +78,7 @@ class RewardNormalizer {
   double gamma_;
   std::vector<RunningReturn> returns_;
   Sums sums_;
+  std::optional<Sums> pooled_;
   RangeGuard guard_;
   bool may_have_baseline_ = true;
   bool needs_baseline_ = false;

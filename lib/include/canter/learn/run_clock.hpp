@@ -41,6 +41,10 @@ class RunClock {
 
   /// Environments step together, so `train` can overshoot. The excess counts toward its next call.
   std::int64_t surplus = 0;
+  /// With the steps, these name a moment that is the same on every rank: a number that is drawn
+  /// when they join, and the calls of `train` that have ended.
+  std::uint64_t job = 0;
+  int calls = 0;
 
  private:
   std::int64_t steps_ = 0;

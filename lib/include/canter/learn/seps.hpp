@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "canter/env/action_scale.hpp"
 #include "canter/env/actions.hpp"
 #include "canter/learn/agent_embedder.hpp"
-#include "canter/policy/action_scale.hpp"
 #include "canter/policy/encoder.hpp"
 #include "canter/replay/collector.hpp"
 #include "canter/replay/reservoir.hpp"
@@ -24,6 +24,8 @@ struct Grouping {
 class SelectiveSharing {
  public:
   SelectiveSharing(const EnvSpec& spec, const SepsOptions& options);
+
+  void set_options(const SepsOptions& options) { options_ = options; }
 
   /// Whether transitions are wanted at this count of steps.
   bool is_gathering(std::int64_t steps) const { return start_ != never && steps >= start_; }

@@ -10,7 +10,7 @@ namespace canter {
 /// The links of `next` that lead to no later entry.
 namespace link {
 inline constexpr int terminal = -1;  ///< the episode terminated, so nothing more is earned
-inline constexpr int none = -2;      ///< the entry only lends its value: a truncation, or the cut
+inline constexpr int none = -2;  ///< the entry is only bootstrapped from: a truncation, or the cut
 }  // namespace link
 
 /// Generalised advantage estimation (Schulman et al. 2016, eq. 16), backwards in time:

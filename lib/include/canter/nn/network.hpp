@@ -95,6 +95,12 @@ class Network {
   /// Adds to the parameters' gradients, from those of the tape's heads.
   virtual void backward(Tape& tape, bool to_inputs = false) = 0;
 
+  /// Fills the tape's input gradients and leaves the parameters' alone, as an actor's loss through
+  /// a critic needs.
+  virtual void backward_to_inputs(Tape& /*tape*/) {
+    fail("the {} network cannot pass a gradient to its inputs alone", spec_.role);
+  }
+
   virtual double squared_gradient_norm() = 0;
   virtual double squared_parameter_norm() const {
     double sum = 0;

@@ -29,39 +29,24 @@ class ActorCritic final : public NeuralPolicy {
   }
 
   /// `unclipped` also gets each action in a Box as it was sampled, in the environment's units.
-  void act(const Decisions& decisions, Actions& actions, Actions* unclipped) {
-    const Batch& batch = decisions.batch;
-    RowMemory& memory = memory_or_own(decisions.memory);
-    for (const int row : decisions.rows) batch.check(row);
-    for_each_group(batch, decisions.rows, memory, [&](int group, Samples& samples, auto rows) {
-      const Slice all{.first = 0, .rows = samples.size()};
-      const Index carried = samples.memory.width();
-      const bool with_critic = carried > 0 && !options_.central_critic;  // so that `value` is right
-      ActorCriticPass& pass = passes_[group];
-      pass.decide(samples, all, decisions.deterministic ? nullptr : &decisions.rng);
-      if (with_critic) pass.appraise_decided(samples, all);
-      for (int slot = 0; const int row : rows) {
-        if (carried > 0) pass.remember(slot, memory.at(row, carried), with_critic);
-        const auto sampled = samples.actions.row<float>(slot++);
-        const ActionScale& scale = action_scale(batch.layout()[row].agent);
-        scale.set_action(sampled, actions, row);
-        if (unclipped == nullptr) continue;
-        scale.set_action(sampled, *unclipped, row);
-        for (Index i = 0; i < std::ssize(scale.radii()); ++i)
-          unclipped->set_number(row, i, scale.number(i, sampled[i]));
-      }
-    });
-  }
+  void act(const Decisions& decisions, Actions& actions, Actions* unclipped);
 
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
 
   /// Fills the samples from `first` to their end with a trajectory's steps, and with what this
   /// policy makes of them: memory, log-probabilities and, unless the critic is central, values.
-  void review(const Trajectory& trajectory, Samples& samples, int first,
-              const std::function<void()>& heartbeat = {});
+  void evaluate_actions(const Trajectory& trajectory, Samples& samples, int first,
+                        const std::function<void()>& heartbeat = {});
 
   /// Of a trajectory's actions, in the environment's units.
   std::vector<float> log_probs(const Trajectory& trajectory);
+
+  OutputUnit output_unit(int agent, Index output) const override {
+    const ActionScale& scale = action_scale(agent);
+    const Index range = output - scale.layout().n_logits();
+    if (range < 0) return {};
+    return {.shift = scale.centres()[range], .scale = scale.radii()[range]};
+  }
 
   std::unique_ptr<Policy> clone() const override { return std::make_unique<ActorCritic>(*this); }
   Json describe() const override { return description(type, to_json(options_)); }
@@ -77,12 +62,8 @@ class ActorCritic final : public NeuralPolicy {
   GroupNetworks make_networks(int agent, Rng& rng) const override;
   void make_passes() override;
   MatrixView infer_outputs(int group, Samples& samples) override {
-    return passes_[group].outputs(samples);
-  }
-  OutputUnit output_unit(int agent, Index output) const override {
-    const ActionScale& box = action_scale(agent);
-    if (box.radii().empty()) return {};
-    return {.shift = box.centres()[output], .scale = box.radii()[output]};
+    passes_[group].distribution(samples, samples.all());
+    return passes_[group].outputs();
   }
 
   Options options_;

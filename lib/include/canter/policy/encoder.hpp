@@ -76,8 +76,11 @@ class Encoder {
   }
 
   /// Ends a step.
-  void refresh(const Occasion& occasion = {}, Communicator* ranks = nullptr) {
-    for (Part& part : parts_) part.normalizer.refresh(occasion, ranks);
+  void refresh(const Occasion& occasion = {}) {
+    for (Part& part : parts_) part.normalizer.refresh(occasion);
+  }
+  void pool(AllGather& ranks) {
+    for (Part& part : parts_) part.normalizer.pool(ranks);
   }
   /// As RangeGuard's, named as a part of `what`.
   std::optional<WildReading> take_wild(std::string_view what, bool is_ending);

@@ -8,6 +8,7 @@
 #include "canter/policy/encoder.hpp"
 #include "canter/policy/network_options.hpp"
 #include "canter/replay/samples.hpp"
+#include "canter/replay/trajectory.hpp"
 
 namespace canter {
 
@@ -46,21 +47,29 @@ class Features {
   }
 
   /// Moves the normalisers toward these rows' observations.
-  void track(const Batch& batch, std::span<const int> rows, const Occasion& occasion = {},
-             Communicator* ranks = nullptr) {
-    for (const int row : rows) track(batch.layout()[row].agent, batch.observation(row));
+  void track(const Batch& batch, std::span<const int> rows, const Occasion& occasion = {}) {
+    for (const int row : rows)
+      blocks_[agents_[batch.layout()[row].agent].block].encoder.track(batch.observation(row));
     for_each_state(batch, rows, [&](int env) { state_encoder_->track(batch.state(env)); });
-    refresh(occasion, ranks);
+    refresh(occasion);
   }
 
-  /// The same for one observation, from the next `refresh` on.
-  void track(int agent, Observation observation) {
-    blocks_[agents_[agent].block].encoder.track(observation);
+  void track(const Trajectory& episode) {
+    for (Index step = 0; step < episode.steps(); ++step) {
+      blocks_[agents_[episode.agent].block].encoder.track(episode.observation(step));
+      refresh({.step = static_cast<double>(step)});
+    }
   }
-  void refresh(const Occasion& occasion, Communicator* ranks = nullptr) {
-    for (Block& block : blocks_) block.encoder.refresh(occasion, ranks);
-    if (state_encoder_) state_encoder_->refresh(occasion, ranks);
+
+  void refresh(const Occasion& occasion) {
+    for (Block& block : blocks_) block.encoder.refresh(occasion);
+    if (state_encoder_) state_encoder_->refresh(occasion);
   }
+  void pool(AllGather& ranks) {
+    for (Block& block : blocks_) block.encoder.pool(ranks);
+    if (state_encoder_) state_encoder_->pool(ranks);
+  }
+
   /// As RangeGuard's.
   std::optional<WildReading> take_wild(bool is_ending) {
     for (Block& block : blocks_) {
@@ -77,6 +86,7 @@ class Features {
   void encode(int agent, Observation observation, Samples& out, int slot) const {
     const Block& block = blocks_[agents_[agent].block];
     block.encoder.encode(observation, out.inputs, slot);
+    if (out.observations) ObservationWriter(*out.observations, slot).copy(observation);
     if (block.ids > 0) out.ids.row<int>(slot)[0] = static_cast<int>(agents_[agent].place);
     if (out.masks.width() == 0) return;
     const auto mask = out.masks.row<std::uint8_t>(slot);

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "canter/core/space.hpp"
+#include "canter/env/action_layout.hpp"
 #include "canter/nn/network.hpp"
 #include "canter/replay/samples.hpp"
 
@@ -11,7 +11,7 @@ namespace canter {
 
 /// The networks of one group of agents.
 struct GroupNetworks {
-  Space action;
+  ActionLayout action;
   Samples::Form form;
   std::vector<std::unique_ptr<Network>> networks{};
 
@@ -65,20 +65,23 @@ class Pass {
   }
 
   /// As the sequences that `starts` marks.
-  void forward(const Samples& samples) {
-    Inputs all = inputs(samples, {.first = 0, .rows = samples.size()});
-    all.starts = samples.starts.values<std::uint8_t>();
-    network_->forward(all, *tape_);
-  }
+  void infer(const Samples& samples) { network_->infer(sequences(samples), *tape_); }
+  void forward(const Samples& samples) { network_->forward(sequences(samples), *tape_); }
 
   void backward() { network_->backward(*tape_); }
 
-  /// Writes this network's part of the memory that followed a row of the last `infer`.
+  /// Writes this network's part of the memory that followed a sequence of the last `infer`.
   void remember(Index row, std::span<float> memory) const {
     std::ranges::copy(tape_->memory().row(row), memory.begin() + memory_column_);
   }
 
  private:
+  Inputs sequences(const Samples& samples) {
+    Inputs all = inputs(samples, samples.all());
+    all.starts = samples.starts.values<std::uint8_t>();
+    return all;
+  }
+
   Inputs inputs(const Samples& samples, Slice slice) {
     for (std::size_t i = 0; i < views_.size(); ++i) {
       views_[i] = samples.inputs[i].view(slice.first, slice.rows);

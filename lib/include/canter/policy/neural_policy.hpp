@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "canter/env/action_scale.hpp"
 #include "canter/env/policy.hpp"
 #include "canter/nn/dense.hpp"
-#include "canter/policy/action_scale.hpp"
 #include "canter/policy/features.hpp"
 #include "canter/policy/group_networks.hpp"
 #include "canter/policy/network_options.hpp"
@@ -26,6 +26,9 @@ class NeuralPolicy : public Policy {
   /// Each agent's group.
   std::span<const int> groups() const { return groups_; }
   int n_groups() const { return static_cast<int>(networks_.size()); }
+  int first_agent_of(int group) const {
+    return static_cast<int>(std::ranges::find(groups_, group) - groups_.begin());
+  }
   const GroupNetworks& networks(int group) const { return networks_[group]; }
 
   /// The units that its networks work in.
@@ -34,6 +37,23 @@ class NeuralPolicy : public Policy {
   }
   const RewardScale& reward_scale() const { return reward_scale_; }
   void set_reward_scale(const RewardScale& scale) { reward_scale_ = scale; }
+  /// False if its values are in the environment's own units.
+  virtual bool normalizes_rewards() const { return true; }
+
+  /// An output o is shift + scale * o in the environment's units.
+  struct OutputUnit {
+    double shift = 0;
+    double scale = 1;
+  };
+  virtual OutputUnit output_unit(int agent, Index output) const = 0;
+
+  /// Acts as it does in training. What `epsilon` means is for a policy that explores by one to say.
+  virtual void explore(const Decisions& decisions, float /*epsilon*/, Actions& actions) {
+    act(decisions, actions);
+  }
+  /// For `act`, when that is not deterministic. Its learner sets this to the lowest of its
+  /// schedule.
+  virtual void set_epsilon(float /*epsilon*/) {}
 
   /// The discounted return that it expects for a row that must act, in the environment's units. It
   /// reads the memory that `act` would, and leaves it as it is.
@@ -43,8 +63,9 @@ class NeuralPolicy : public Policy {
   std::vector<float> outputs(const Batch& batch, int row, RowMemory* memory = nullptr);
 
   /// All but the weights that another program needs to play one agent: the `fields` and `id` of
-  /// Features::recipe, its `group`, the spec of its acting `network`, and the `shift` and `scale`
-  /// that bring each of that network's `outputs` to the environment's units.
+  /// Features::recipe, its `group`, the spec of its acting `network`, the `shift` and `scale`
+  /// that bring each of that network's `outputs` to the environment's units, and the `action`'s
+  /// parts.
   Json recipe(int agent) const;
 
   /// Throws unless the policy was made for environments like this batch's.
@@ -81,13 +102,6 @@ class NeuralPolicy : public Policy {
   /// Called whenever the networks have been replaced.
   virtual void make_passes() = 0;
   virtual MatrixView infer_outputs(int group, Samples& samples) = 0;
-  /// An output o is shift + scale * o in the environment's units.
-  struct OutputUnit {
-    double shift = 0;
-    double scale = 1;
-  };
-  virtual OutputUnit output_unit(int agent, Index output) const = 0;
-
   const Samples::Form& form(int agent) const { return features_.form(agent); }
   /// What the options say of a network that reads this agent's observation. It has no heads yet.
   NetworkSpec torso(std::string role, int agent) const;

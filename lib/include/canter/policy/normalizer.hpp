@@ -47,10 +47,11 @@ class Normalizer {
     ++pending_;
   }
 
-  /// Folds in what was added, by all the processes, but for entries that are wild in it.
-  void refresh(const Occasion& occasion, Communicator* ranks) {
-    if (is_learning_) fold(occasion, ranks);
-  }
+  /// Folds in what was added, but for entries that are wild in it.
+  void refresh(const Occasion& occasion = {});
+  /// Makes the statistics those of all the processes. Each then holds an equal share of the count.
+  void pool(AllGather& ranks);
+
   std::optional<WildReading> take_wild(bool is_ending = false) {
     return guard_.take_wild(is_ending);
   }
@@ -78,12 +79,11 @@ class Normalizer {
 
   Normalizer(Kind kind, Index size);
   void start_at(std::vector<double> reading);
-  void gather(Communicator& ranks);
-  void fold(const Occasion& occasion, Communicator* ranks);
+  void merge(const AllGather::ByRank& ranks);
   void fold_moments(Index i, const Occasion& occasion);
   void set_from_moments(Index i);
   void set_from_range(Index i);
-  void persist_moments(const Archive& archive);
+  void set_scales();
 
   Kind kind_ = Kind::none;
   bool is_learning_ = false;

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "canter/math/q_losses.hpp"
 #include "canter/policy/neural_policy.hpp"
+#include "canter/policy/q_pass.hpp"
 
 namespace canter {
 
@@ -26,54 +26,6 @@ struct QOptions {
 
 QOptions with_defaults(QOptions options, const EnvSpec& spec);
 
-/// One thread's passes through a Q-network. With a second head it is a dueling one (Wang et al.
-/// 2016, eq. 9):  Q(s, a) = V(s) + A(s, a) - mean over a' of A(s, a').
-class QPass {
- public:
-  QPass(const GroupNetworks& group, int thread)
-      : pass_(*group.networks[0], thread),
-        is_dueling_(group.networks[0]->spec().heads.size() > 1) {}
-
-  /// The values stay valid until the next pass.
-  MatrixView infer(const Samples& samples) {
-    pass_.infer(samples, {.first = 0, .rows = samples.size()});
-    return values();
-  }
-
-  MatrixView forward(const Samples& samples) {
-    pass_.forward(samples);
-    return values();
-  }
-
-  /// Of the values. Fill it before `backward`.
-  MatrixView gradient() { return pass_.tape().gradient(0); }
-
-  void backward() {
-    if (is_dueling_) {
-      MatrixView advantages = gradient();
-      MatrixView state = pass_.tape().gradient(1);
-      state = advantages.rowwise().sum();
-      advantages.colwise() -= state.col(0) / static_cast<float>(advantages.cols());
-    }
-    pass_.backward();
-  }
-
- private:
-  MatrixView values() {
-    MatrixView q = pass_.tape().head(0);
-    for (Index row = 0; is_dueling_ && row < q.rows(); ++row)
-      q.row(row) += pass_.tape().head(1)(row, 0) - q.row(row).mean();
-    return q;
-  }
-
-  Pass pass_;
-  bool is_dueling_;
-};
-
-inline std::span<float> row_of(MatrixView matrix, Index row) {
-  return {&matrix(row, 0), static_cast<std::size_t>(matrix.cols())};
-}
-
 /// A Q-network for each group of agents. It takes the best legal action or, with probability
 /// epsilon if it is not deterministic, any legal one.
 class QPolicy final : public NeuralPolicy {
@@ -88,18 +40,21 @@ class QPolicy final : public NeuralPolicy {
   /// With their defaults.
   const Options& options() const { return options_; }
   /// As the option says, or else as it was in the file that the weights came from.
-  bool normalizes_rewards() const { return normalizes_rewards_; }
+  bool normalizes_rewards() const override { return normalizes_rewards_; }
 
-  /// Its learner sets this to the lowest of its schedule.
-  void set_epsilon(float epsilon) { epsilon_ = epsilon; }
+  void set_epsilon(float epsilon) override { epsilon_ = epsilon; }
 
   void act(const Decisions& decisions, Actions& actions) override {
     explore(decisions, decisions.deterministic ? 0 : epsilon_, actions);
   }
-  void explore(const Decisions& decisions, float epsilon, Actions& actions);
+  void explore(const Decisions& decisions, float epsilon, Actions& actions) override;
 
-  /// The best legal action's.
+  /// The best legal action's, on average over the branches.
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
+
+  OutputUnit output_unit(int /*agent*/, Index /*output*/) const override {
+    return {.shift = reward_scale().baseline_value, .scale = reward_scale().unit()};
+  }
 
   std::unique_ptr<Policy> clone() const override { return std::make_unique<QPolicy>(*this); }
   Json describe() const override { return description(type, to_json(options_)); }
@@ -117,14 +72,11 @@ class QPolicy final : public NeuralPolicy {
   GroupNetworks make_networks(int agent, Rng& rng) const override;
   void make_passes() override;
   MatrixView infer_outputs(int group, Samples& samples) override {
-    return passes_[group].infer(samples);
+    return passes_[group].infer(samples, samples.all());
   }
-  OutputUnit output_unit(int /*agent*/, Index /*output*/) const override {
-    return {.shift = reward_scale().baseline_value, .scale = reward_scale().unit()};
-  }
-  /// Calls `visit(row, its values, its mask)`.
+  /// Calls `visit(row, its pass, its Q-values, the samples, its place in them)`.
   template <class Visit>
-  void for_each_row(const Batch& batch, std::span<const int> rows, Visit visit);
+  void for_each_row(const Batch& batch, std::span<const int> rows, RowMemory& memory, Visit visit);
 
   Options options_;
   std::vector<QPass> passes_;

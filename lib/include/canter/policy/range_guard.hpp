@@ -63,9 +63,10 @@ class RangeGuard {
   /// The least magnitude but 0 among the steps that are held; 0 if there is none.
   double least_held(Index entry) const;
 
-  /// For readings that were seen without it.
-  void assume(Index entry, double low, double high) {
-    entries_[entry] = {.low = low, .high = high};
+  /// For readings that another process has admitted.
+  void widen(Index entry, double low, double high) {
+    entries_[entry].low = std::min(entries_[entry].low, low);
+    entries_[entry].high = std::max(entries_[entry].high, high);
   }
 
   /// One that has come to light since the last call or, if training `is_ending`, one that is held.

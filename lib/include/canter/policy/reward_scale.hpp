@@ -27,10 +27,9 @@ struct RewardScale {
     if (archive.is_loading()) *this = {};
     archive("sum_of_squares", sum_of_squares);
     archive("count", count);
-    if (!archive.has("baseline")) return;  // format 1
-    archive("baseline", baseline);
-    archive("baseline_value", baseline_value);
-    archive("typical_reward", typical_reward);
+    archive.optional("baseline", baseline);
+    archive.optional("baseline_value", baseline_value);
+    archive.optional("typical_reward", typical_reward);
   }
 };
 

@@ -25,10 +25,12 @@ struct PoolOptions {
 };
 
 /// Who plays each seat, for any learner. By default the learner plays them all, which is self-play.
-/// Players are dealt when a game starts, and never change within it.
+/// Players are chosen when a game starts, and never change within it.
 class Seats {
  public:
   Seats(const EnvSpec& spec, const PoolOptions& options);
+
+  void set_options(const PoolOptions& options) { options_ = options; }
 
   /// Another policy plays this seat, from each environment's next game. It is in no checkpoint, so
   /// assign it again after loading one. Null gives the seat back to the learner.
@@ -64,7 +66,7 @@ class Seats {
   std::span<const int> play_others(const Batch& batch, Policy& learner, std::int64_t steps,
                                    Rng& rng, Actions& actions);
   void seat(int agent, const Seat& player);
-  void deal(int env, Rng& rng);
+  void choose_players(int env, Rng& rng);
   void forget_unused_snapshots();
   Policy& policy_of(const Batch& batch, int row, Policy& learner);
 

@@ -40,6 +40,14 @@ class Collector {
     rewards_[row] = 0;
   }
 
+  bool is_open(int row) const { return slots_[row] != closed; }
+  /// Whether `collect` would close the row's transition in this step.
+  bool closes(const Batch& batch, int row) const {
+    return is_open(row) && (batch.ended(row) || (batch.must_act(row) && !batch.is_first(row)));
+  }
+  /// Adds to what the row's open transition has earned.
+  void add_reward(int row, double reward) { rewards_[row] += reward; }
+
   /// Calls `close(Transition)` for each transition that this step closes. A batch with a reward or
   /// a final observation that is not finite is refused before anything changes.
   template <class Close>
@@ -53,9 +61,7 @@ class Collector {
     for (int row = 0; row < batch.rows(); ++row) {
       if (slots_[row] == closed) continue;
       rewards_[row] += batch.exact_reward(row);
-      if (!batch.ended(row) && (batch.is_first(row) || !batch.is_live(row))) {
-        slots_[row] = closed;  // its episode was given up, so it leads nowhere
-      } else if (batch.ended(row) || batch.must_act(row)) {
+      if (closes(batch, row)) {
         const Ending ending = batch.terminated(row)  ? Ending::terminated
                               : batch.truncated(row) ? Ending::truncated
                                                      : Ending::acts_again;
@@ -64,6 +70,8 @@ class Collector {
                          .slot = std::exchange(slots_[row], closed),
                          .reward = static_cast<float>(rewards_[row]),
                          .ending = ending});
+      } else if (batch.is_first(row) || !batch.is_live(row)) {
+        slots_[row] = closed;  // its episode was given up, so it leads nowhere
       }
     }
   }

@@ -91,11 +91,8 @@ class PrioritizedReplay final : public ReplayBuffer {
   explicit PrioritizedReplay(const Options& options) : options_(options) {}
 
   const SumTree& priorities() const { return tree_; }
-  /// For errors whose unit changes as a run goes on.
-  void set_epsilons(double own, double demonstrations) {
-    options_.epsilon = own;
-    options_.demo_epsilon = demonstrations;
-  }
+  /// As for errors whose unit changes as a run goes on. The priorities so far stand.
+  void set_options(const Options& options) { options_ = options; }
 
   void add(const Added& transition) override {
     size_ = std::max(size_, transition.slot + 1);

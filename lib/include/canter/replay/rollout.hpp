@@ -13,7 +13,7 @@ namespace canter {
 
 /// The decisions that one group of agents made since the last update, in the order they were made.
 /// Each entry links to the same agent's next, so any number of trajectories interleave. An entry
-/// with no link is not trained on: it lends its value to the one before it.
+/// with no link is not trained on: the one before it bootstraps from its value.
 class Rollout {
  public:
   explicit Rollout(const Samples::Form& form) : samples(form) {}

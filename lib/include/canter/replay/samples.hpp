@@ -1,12 +1,14 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "canter/core/archive.hpp"
+#include "canter/env/observation.hpp"
 #include "canter/nn/network_spec.hpp"
 
 namespace canter {
@@ -48,12 +50,15 @@ struct Samples {
   Tensor values;
   Tensor advantages;
   Tensor returns;
+  std::optional<Observations> observations;  ///< as the environment gave them, if they are wanted
 
   int size() const { return static_cast<int>(values.rows()); }
+  Slice all() const { return {.first = 0, .rows = size()}; }
 
   void resize(Index rows) {
     for (Tensor& input : inputs) input.resize(rows);
     for (const auto& [name, column] : columns()) (this->*column).resize(rows);
+    if (observations) observations->resize(rows);
   }
 
   void reserve(Index rows) {
@@ -69,21 +74,18 @@ struct Samples {
   void gather(const Samples& source, std::span<const int> rows) {
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i].gather(source.inputs[i], rows);
     for (const auto& [name, column] : columns()) (this->*column).gather(source.*column, rows);
+    for (std::size_t i = 0; observations && i < observations->arrays.size(); ++i)
+      observations->arrays[i].gather(source.observations->arrays[i], rows);
+    if (observations) observations->resize(size());
   }
 
   void persist(const Archive& archive) {
-    const bool has_ids = archive.has("ids");
     for_each_column([&](const std::string& name, Tensor& column) {
-      if (!has_ids && &column == &ids) {
-        ids.resize(inputs[0].rows());
-      } else if (!has_ids && name.starts_with("inputs") &&
-                 archive.read(name).width() == column.width() + n_ids_ && n_ids_ > 0) {
-        split_off_ids(archive.read(name), column);
-      } else {
-        archive.resizable(name, column);
-      }
+      archive.resizable(name, column);
       archive.check(column.rows() == inputs[0].rows(), name);
     });
+    if (observations) observations->resize(size());
+    if (observations) archive("observations", *observations);
     const auto is_id = [&](int id) { return id >= 0 && id < n_ids_; };
     archive.check(std::ranges::all_of(ids.values<int>(), is_id), "ids");
   }
@@ -99,15 +101,6 @@ struct Samples {
              {"values", &Samples::values},
              {"advantages", &Samples::advantages},
              {"returns", &Samples::returns}}};
-  }
-
-  /// Format 1 has the one-hot itself, at the end of its input.
-  void split_off_ids(const Tensor& whole, Tensor& input) {
-    input.resize(whole.rows());
-    ids.resize(whole.rows());
-    input.matrix() = whole.matrix().leftCols(input.width());
-    for (Index row = 0; int& id : ids.values<int>())
-      whole.matrix().row(row++).tail(n_ids_).maxCoeff(&id);
   }
 
   template <class Visit>

@@ -16,7 +16,7 @@ struct Trajectory {
 
   int agent;
   Observations observations;       ///< with their masks
-  Tensor actions;                  ///< as their space is stored: int32, float32 or float64
+  Tensor actions;                  ///< as ActionLayout::dtype says
   std::vector<float> rewards{};    ///< all that the agent earned from each action to its next
   std::vector<float> log_probs{};  ///< under the policy that acted, if they are known
   bool terminated = false;

@@ -2,8 +2,10 @@
 
 #include <vector>
 
+#include "canter/env/action_scale.hpp"
 #include "canter/math/returns.hpp"
 #include "canter/replay/collector.hpp"
+#include "canter/replay/columns.hpp"
 #include "canter/replay/observation_store.hpp"
 #include "canter/replay/replay_buffer.hpp"
 #include "canter/replay/reward_filter.hpp"
@@ -11,10 +13,10 @@
 
 namespace canter {
 
-/// Raw transitions of any number of environments and agents, with Discrete actions. Demonstrations
+/// Raw transitions of any number of environments and agents, in named columns. Demonstrations
 /// take the first slots for good, and the latest `capacity` of the agents' own go round a ring
 /// after them. Each links to the same agent's next in its episode, which is what n-step returns
-/// follow.
+/// and sequences follow.
 class TransitionStore {
  public:
   /// Up to n transitions from one on:  reward = sum_k gamma^k r_k.
@@ -24,17 +26,28 @@ class TransitionStore {
     int last;
   };
 
-  /// Refuses a capacity that the machine's memory cannot hold.
-  TransitionStore(const EnvSpec& spec, int capacity);
+  /// Refuses a capacity that the machine's memory cannot hold. `memory` is the width of a policy's
+  /// recurrent state.
+  TransitionStore(const EnvSpec& spec, int capacity, Index memory = 0);
 
   /// The slots in use, which are those from 0.
-  int size() const { return static_cast<int>(rewards_.size()); }
+  int size() const { return static_cast<int>(columns_.rows()); }
   int demonstrations() const { return demonstrations_; }
   Index bytes() const;
 
-  int agent(int slot) const { return entries_.row<int>(slot)[agent_column]; }
-  /// Counted from 0, whatever the space's start.
-  int action(int slot) const { return entries_.row<int>(slot)[action_column]; }
+  int agent(int slot) const { return columns_[agent_column].row<int>(slot)[0]; }
+  /// As a policy samples it: see ActionScale. It is padded to the widest agent's.
+  std::span<const float> actions(int slot) const {
+    return columns_[action_column].row<float>(slot);
+  }
+  /// For a Discrete space, counted from 0 whatever its start.
+  int action(int slot) const { return static_cast<int>(actions(slot)[0]); }
+  /// The recurrent state that it was decided in; zeros for a demonstration.
+  std::span<const float> memory(int slot) const { return columns_[memory_column].row<float>(slot); }
+  /// The same agent's slots around this one in its episode. They are negative where there is none.
+  int next(int slot) const { return columns_[next_column].row<int>(slot)[0]; }
+  int previous(int slot) const { return previous_[slot]; }
+
   void read(int slot, ObservationWriter out) const {
     store_of(agent(slot)).read(key(slot, 0), out);
   }
@@ -45,10 +58,10 @@ class TransitionStore {
 
   /// It is shorter at an episode's end, and at the newest transition.
   Window window(int slot, int n, float gamma, const RewardFilter& filter = {}) const {
-    Window window{.reward = filter(rewards_[slot]), .discount = gamma, .last = slot};
+    Window window{.reward = filter(reward(slot)), .discount = gamma, .last = slot};
     for (; n > 1 && next(window.last) >= 0; --n, window.discount *= gamma) {
       window.last = next(window.last);
-      window.reward += window.discount * filter(rewards_[window.last]);
+      window.reward += window.discount * filter(reward(window.last));
     }
     if (next(window.last) == link::terminal) window.discount = 0;
     return window;
@@ -59,9 +72,11 @@ class TransitionStore {
 
   /// Opens a transition for each of `rows`.
   void act(const Batch& batch, std::span<const int> rows, const Actions& actions);
-  /// Stores those that this step closes, and returns what they earned.
-  std::span<const Earning> observe(const Batch& batch, ReplayBuffer& buffer);
-  bool is_open(int row) { return collector_.slots()[row] != Collector::closed; }
+  /// Where to write the recurrent state of a row's open transition.
+  std::span<float> open_memory(int row) { return open_memories_.row<float>(row); }
+  /// Stores those that this step closes.
+  void observe(const Batch& batch, ReplayBuffer& buffer);
+  Collector& collector() { return collector_; }
 
   /// Leaves only the demonstrations.
   void forget_experience();
@@ -71,8 +86,15 @@ class TransitionStore {
   void persist(const Archive& archive);
 
  private:
-  // An entry's columns. Its two keys follow.
-  static constexpr int agent_column = 0, action_column = 1, next_column = 2, key_column = 3;
+  enum Column : std::uint8_t {
+    agent_column,
+    observation_column,
+    next_observation_column,
+    action_column,
+    memory_column,
+    reward_column,
+    next_column
+  };
 
   /// One agent's way through an episode.
   struct Trail {
@@ -83,10 +105,10 @@ class TransitionStore {
 
   const ObservationStore& store_of(int agent) const { return stores_[blocks_[agent]]; }
   ObservationStore& store_of(int agent) { return stores_[blocks_[agent]]; }
-  int next(int slot) const { return entries_.row<int>(slot)[next_column]; }
+  double reward(int slot) const { return columns_[reward_column].row<double>(slot)[0]; }
   std::span<const int> key(int slot, int which) const {
-    const Index size = store_of(agent(slot)).key_size();
-    return entries_.row<int>(slot).subspan(key_column + which * size, size);
+    return columns_[observation_column + which].row<int>(slot).first(
+        store_of(agent(slot)).key_size());
   }
   int slot_of(std::int64_t serial) const {
     return static_cast<int>(serial < demonstrations_
@@ -96,24 +118,26 @@ class TransitionStore {
 
   void begin(Trail& trail, Observation observation);
   void end(Trail& trail);
-  /// With no `after`, it terminated.
-  void extend(Trail& trail, int action, double reward, std::optional<Observation> after,
-              ReplayBuffer& buffer);
+  /// Returns the slot, whose action and memory are still to be written. With no `after`, it
+  /// terminated.
+  int extend(Trail& trail, double reward, std::optional<Observation> after, ReplayBuffer& buffer);
   void release(int slot);
   void announce(int slot, ReplayBuffer& buffer) const;
   void check_fits_memory(double bytes_each) const;
   void persist_trails(const Archive& archive);
   bool count_references();
 
-  std::vector<Space> action_spaces_;  // by agent
-  std::vector<int> blocks_;           // likewise
+  std::vector<int> blocks_;                 // by agent
+  std::vector<ActionScale> action_scales_;  // by block
   std::vector<ObservationStore> stores_;
   int capacity_;
   int demonstrations_ = 0;
   std::int64_t written_ = 0;
-  Tensor entries_;
-  std::vector<double> rewards_;
-  Collector collector_;  // whose slot for a row is its action
+  Columns columns_;
+  std::vector<int> previous_;
+  Collector collector_;
+  Tensor open_actions_;  // by row
+  Tensor open_memories_;
   std::vector<Trail> trails_;
 };
 

@@ -25,15 +25,15 @@ SavedFile saved_run(Learner& learner, VecEnv* envs);
 /// If it throws, neither has changed. With another number of environments, episodes start afresh.
 Resumed resume(const SavedFile& file, Learner& learner, VecEnv* envs);
 
-/// Saves all that the run depends on, atomically. Of several processes, only rank 0 does.
+/// Saves all that the run depends on, atomically. Of several processes, each saves its own.
 inline void checkpoint(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
-  if (learner.is_first_rank()) write_safetensors(path, saved_run(learner, &envs));
+  learner.write(path, saved_run(learner, &envs));
 }
 /// For a caller who owns the loop: call it after `observe`, and save the world's state yourself.
 void checkpoint(const std::filesystem::path& path, Learner& learner, Batch& batch);
 /// The learner alone, which will go on with new episodes.
 inline void checkpoint(const std::filesystem::path& path, Learner& learner) {
-  if (learner.is_first_rank()) write_safetensors(path, saved_run(learner, nullptr));
+  learner.write(path, saved_run(learner, nullptr));
 }
 
 inline Resumed resume(const std::filesystem::path& path, Learner& learner, VecEnv& envs) {
@@ -44,6 +44,9 @@ Resumed resume(const std::filesystem::path& path, Learner& learner, Batch& batch
 inline Resumed resume(const std::filesystem::path& path, Learner& learner) {
   return resume(read_safetensors(path), learner, nullptr);
 }
+
+/// What a rank is to resume: its own file of the same save as `path`, or else that one.
+std::filesystem::path checkpoint_of_rank(const std::filesystem::path& path, int rank);
 
 /// Gives a learner the weights and normalisers of a policy with the same spaces and networks. Its
 /// counts, schedules and pool stand, and its optimisers and rollout start afresh.
@@ -67,9 +70,11 @@ std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
 /// Whether a built-in learner saved it, and not another that has the name of one.
 bool is_built_in(const SavedFile& file);
 
-/// The spec of the built-in learner that saved `file`, which must be named `name`, and its options.
-/// Those that it worked out are left out, to be worked out again.
-std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name);
+/// The spec of the built-in learner that saved `file`, which must be named `name`, and the options
+/// that it was given, with any `changes` that the file leaves room for. The rest are worked out
+/// again.
+std::pair<EnvSpec, Json> saved_learner(const SavedFile& file, std::string_view name,
+                                       const Json& changes = Json::object());
 
 /// Calls `make` with a factory that spends no time on initial weights, for a caller who loads them.
 template <class Make>
@@ -85,7 +90,8 @@ auto made_for_loading(const NetworkFactory& factory, Make make) {
 
 struct LoadOptions {
   NetworkFactory factory = dense_factory();
-  Resumed* resumed = nullptr;  ///< unless null, it is told how much of the run came back
+  Resumed* resumed = nullptr;     ///< unless null, it is told how much of the run came back
+  Json changes = Json::object();  ///< to how it trains, such as {{"learning_rate", 1e-4}}
 };
 
 namespace detail {
@@ -93,7 +99,7 @@ namespace detail {
 template <std::derived_from<Learner> L>
 L load(const std::filesystem::path& path, VecEnv* envs, const LoadOptions& with) {
   const SavedFile file = read_safetensors(path);
-  auto [spec, options] = saved_learner(file, L::name);
+  auto [spec, options] = saved_learner(file, L::name, with.changes);
   if (envs != nullptr) spec.n_envs = envs->spec().n_envs;
   const auto chosen = from_json<typename L::Options>(options);
   L learner = made_for_loading(

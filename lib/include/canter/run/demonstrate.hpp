@@ -57,7 +57,7 @@ inline Demonstrations replay_traces(const std::shared_ptr<MultiAgentEnv>& env,
           fail("a trace needs Discrete actions, not {}", space.describe());
         if (step == moves.size()) fail("an agent has no action ({})", where());
         actions.set(row, moves[step++]);
-        check_action(space, actions[row], batch.observation(row).mask(), where);
+        check_action(actions.layout(row), actions[row], batch.observation(row).mask(), where);
       }
       recorder.on_act(batch, actions);
       recorder.on_step(pool.step(actions));

@@ -43,7 +43,12 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
   clock.stand_at(envs.last_batch());
   envs.share_threads(learner.threads());
   for (Callback* callback : callbacks) callback->on_start(run);
-  const auto goes_on = [&] { return sum_over(learner.ranks(), run.stopped() ? 1 : 0) == 0; };
+  learner.agree_to_stop(false);  // drops any wish that came too late for the last call
+  bool stopped = false;
+  const auto goes_on = [&] {
+    stopped = stopped || learner.agree_to_stop(run.stopped());
+    return !stopped;
+  };
   while (learner.is_pretraining() && goes_on()) {
     learner.pretrain();
     for (Callback* callback : callbacks) callback->on_update(run);
@@ -67,7 +72,8 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
   }
   clock.surplus = std::max<std::int64_t>(0, run.steps() - run.last_step);
   for (Callback* callback : callbacks) callback->on_end(run);
-  if (run.steps() > run.first_step && !run.stopped()) learner.on_trained();
+  ++clock.calls;
+  if (run.steps() > run.first_step && !stopped && !run.stopped()) learner.on_trained();
   return run.report();
 }
 

@@ -4,12 +4,12 @@ namespace canter::test {
 
 namespace {
 
-/// Experience with no learner around it.
+/// A rollout buffer with no learner around it.
 struct Gatherer {
   explicit Gatherer(EnvPool pool_of_envs, ActorCriticOptions options = {})
       : envs(std::move(pool_of_envs)),
         policy(envs.spec(), raw(std::move(options)), rng),
-        experience(policy, pool, 10),
+        buffer(policy, pool, 10),
         actions(envs.spec()) {}
 
   static ActorCriticOptions raw(ActorCriticOptions options) {
@@ -18,20 +18,21 @@ struct Gatherer {
   }
 
   void step(std::optional<int> choice = {}) {
-    experience.act(envs.batch(), acting_rows(envs.batch(), rows), rng, actions);
+    buffer.act(envs.batch(), acting_rows(envs.batch(), rows), rng, actions);
     if (choice) actions.set(rows[0], *choice);
-    std::ranges::copy(experience.observe(envs.step(actions)), std::back_inserter(closed));
+    buffer.observe(envs.step(actions));
+    std::ranges::copy(buffer.collector().earnings(), std::back_inserter(closed));
   }
 
   /// The returns of the entries that are ready, with every value taken as `value`.
   std::vector<float> returns(float gamma, float value, bool whole_episodes = false) {
-    experience.cut(envs.batch(), whole_episodes);
-    Rollout& rollout = experience.rollout(0);
+    buffer.cut(envs.batch(), whole_episodes);
+    Rollout& rollout = buffer.rollouts()[0];
     rollout.samples.values.vector() = value;
     rollout.estimate(gamma, 1, {});
     std::vector<float> result;
     for (const int slot : rollout.ready()) result.push_back(rollout.samples.returns.vector()[slot]);
-    experience.carry_over();
+    buffer.carry_over();
     return result;
   }
 
@@ -39,7 +40,7 @@ struct Gatherer {
   Rng rng;
   ThreadPool pool{1};
   ActorCritic policy;
-  Experience experience;
+  RolloutBuffer buffer;
   Actions actions;
   std::vector<int> rows;
   std::vector<Earning> closed;
@@ -51,11 +52,11 @@ TEST_CASE("a return bootstraps from a truncation's final observation, and from t
   const bool terminates = GENERATE(true, false);
   Gatherer gatherer(vectorize<Counter>(1, {}, 2, terminates));
   for (int i = 0; i < 3; ++i) gatherer.step();
-  const Vector seen = gatherer.experience.rollout(0).samples.inputs[0].vector();
+  const Vector seen = gatherer.buffer.rollouts()[0].samples.inputs[0].vector();
   CHECK(std::ranges::equal(seen, terminates ? vector({0, 1, 0}) : vector({0, 1, 2, 0})));
   CHECK(gatherer.returns(0.5F, 8) ==
         (terminates ? std::vector{1.5F, 1.0F, 5.0F} : std::vector{3.5F, 5.0F, 5.0F}));
-  CHECK(gatherer.experience.rollout(0).size() == 0);
+  CHECK(gatherer.buffer.rollouts()[0].size() == 0);
 }
 
 TEST_CASE("whole episodes are trained on, and unfinished ones wait") {
@@ -77,12 +78,13 @@ TEST_CASE("rewards that arrive on another's turn reach the right decision") {
   CHECK(gatherer.closed[4].ending == Ending::terminated);
 }
 
-TEST_CASE("a transition that is open at the cut lends its value, and is trained on next time") {
+TEST_CASE(
+    "a transition that is open at the cut is bootstrapped from, and is trained on next time") {
   Gatherer gatherer(vectorize<TicTacToe>(1));
   for (const int square : {0, 3, 1, 4}) gatherer.step(square);
-  const float log_prob = gatherer.experience.rollout(0).samples.log_probs.vector()[3];
+  const float log_prob = gatherer.buffer.rollouts()[0].samples.log_probs.vector()[3];
   CHECK(gatherer.returns(0.5F, 8) == std::vector{2.0F, 4.0F, 4.0F});
-  CHECK(gatherer.experience.rollout(0).samples.log_probs.vector()[0] == log_prob);
+  CHECK(gatherer.buffer.rollouts()[0].samples.log_probs.vector()[0] == log_prob);
   gatherer.step(2);
   CHECK(gatherer.returns(0.5F, 8) == std::vector{-1.0F, 1.0F});
 }
@@ -111,7 +113,7 @@ TEST_CASE("the environment gets a clipped action, and the rollout keeps the samp
 
   Gatherer gatherer(vectorize<Counter>(100, {}, 3, true, box), {.hidden = {}});
   gatherer.step();
-  const Samples& kept = gatherer.experience.rollout(0).samples;
+  const Samples& kept = gatherer.buffer.rollouts()[0].samples;
   CHECK(kept.actions.vector().maxCoeff() > 1.5F);
   for (int row = 0; row < 100; ++row) {
     const float sample = kept.actions.vector()[row];

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "canter/env/actions.hpp"
+
+namespace canter {
+
+/// Between the environment's actions and those that a policy samples. A sampled choice counts from
+/// 0. A sampled number u stands for centre + radius * u, so that [-1, 1] is a range's bounds.
+class ActionScale {
+ public:
+  using Part = ActionLayout::Part;
+
+  /// Unless it is to `normalize`, a sampled number is the environment's own.
+  ActionScale(const Space& space, bool normalize) : layout_(space) {
+    constexpr double open = 1e30;  // the largest float is a common way to say "no bound"
+    for (const Part& part : layout_.parts()) {
+      if (part.is_choice()) continue;
+      const bool fits = normalize && part.low > -open && part.high < open && part.low < part.high;
+      radii_.push_back(fits ? (part.high - part.low) / 2 : 1);
+      centres_.push_back(fits        ? part.low + radii_.back()
+                         : normalize ? std::clamp(0.0, part.low, part.high)
+                                     : 0);
+    }
+  }
+
+  const ActionLayout& layout() const { return layout_; }
+  /// Of the ranges.
+  std::span<const double> centres() const { return centres_; }
+  std::span<const double> radii() const { return radii_; }
+
+  /// A part of a sample in the environment's units, but neither clipped nor rounded.
+  double number(const Part& part, std::span<const float> sampled) const {
+    const Index range = part.column - layout_.n_choices();
+    return range < 0 ? part.low + sampled[part.column]
+                     : centres_[range] + radii_[range] * sampled[part.column];
+  }
+
+  /// Sets a row's action to the one in the space that is nearest to the sample.
+  void set_action(std::span<const float> sampled, Actions& actions, int row) const {
+    for (Index i = 0; const Part& part : layout_.parts()) {
+      const double exact = number(part, sampled);
+      actions.set_number(row, i++, part.is_choice() ? exact : part.nearest(exact));
+    }
+  }
+
+  /// The reverse.
+  void as_sampled(Action action, std::span<float> sampled) const {
+    for (Index i = 0; const Part& part : layout_.parts()) {
+      const Index range = part.column - layout_.n_choices();
+      const double given = action[i++];
+      sampled[part.column] = static_cast<float>(
+          range < 0 ? given - part.low : (given - centres_[range]) / radii_[range]);
+    }
+  }
+
+  /// Whether a row that was read from a file is a sample.
+  bool is_sample(std::span<const float> sampled) const {
+    const auto counts = layout_.counts();
+    return std::ranges::equal(counts, sampled.first(counts.size()), [](int count, float choice) {
+      return choice >= 0 && choice < static_cast<float>(count);
+    });
+  }
+
+  /// A sample's log-density is its action's plus this.
+  float log_volume() const {
+    double sum = 0;
+    for (const double radius : radii_) sum += std::log(radius);
+    return static_cast<float>(sum);
+  }
+
+  void persist(const Archive& archive) {
+    if (radii_.empty()) return;
+    if (archive.is_loading()) *this = ActionScale(layout_.space(), /*normalize=*/false);
+    archive.optional("centre", centres_);
+    archive.optional("radius", radii_);
+    archive.check(std::ranges::all_of(radii_, [](double radius) { return radius > 0; }), "radius");
+  }
+
+ private:
+  ActionLayout layout_;
+  std::vector<double> centres_;
+  std::vector<double> radii_;
+};
+
+}  // namespace canter

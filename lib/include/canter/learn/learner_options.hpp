@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "canter/core/thread_pool.hpp"
+#include "canter/learn/diagnosis.hpp"
+#include "canter/learn/seps_options.hpp"
+#include "canter/policy/seats.hpp"
+
+namespace canter {
+
+// The options that every built-in learner ends with.
+// clang-format off
+#define CANTER_LEARNER_OPTIONS(option)                                                             \
+  CANTER_SEPS_OPTIONS(option)                                                                      \
+  CANTER_POOL_OPTIONS(option)                                                                      \
+  option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the sampling.")   \
+  option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
+         "The threads to compute with. The same seed, threads and CPU give the same weights.")
+// clang-format on
+
+// The rules that hold between any learner's options. Each takes them as JSON.
+
+/// `options` with some changed. Priorities then take the place of a share of demonstrations.
+Json with_changes(Json options, const Json& changes);
+
+/// Refuses a change of the options that a policy was made with and, if its run `is_under_way`, of
+/// those that have taken effect on that.
+void check_changes(const Json& options, const Json& changes, const Json& policy_options,
+                   bool is_under_way);
+
+/// A sentence for each of the options in `among` that was given, and that the others leave with no
+/// effect.
+std::vector<std::string> unused_options(const Json& given, const Json& defaults, const Json& among);
+
+}  // namespace canter

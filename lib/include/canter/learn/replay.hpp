@@ -1,0 +1,132 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "canter/learn/q_rows.hpp"
+#include "canter/learn/source.hpp"
+#include "canter/replay/demonstrations.hpp"
+
+namespace canter {
+
+/// The source of off-policy learners: it stores transitions, and draws minibatches from them by the
+/// rule of a ReplayBuffer.
+class Replay {
+ public:
+  struct Settings {
+    template <class Options>
+    static Settings of(const Options& options) {
+      return {.buffer_size = options.buffer_size,
+              .learning_starts = *options.learning_starts,
+              .batch_size = *options.batch_size,
+              .gamma = options.gamma,
+              .n_steps = *options.n_steps,
+              .train_freq = *options.train_freq,
+              .gradient_steps = options.gradient_steps,
+              .epsilon = *options.epsilon,
+              .pretrain_updates = *options.pretrain_updates,
+              .demo_share = options.demo_share,
+              .prioritized = options.prioritized,
+              .priority_alpha = options.priority_alpha,
+              .priority_beta = options.priority_beta,
+              .priority_epsilon = options.priority_epsilon,
+              .demo_priority_epsilon = options.demo_priority_epsilon,
+              .sequence_length = options.sequence_length,
+              .burn_in = options.burn_in};
+    }
+
+    int buffer_size;
+    std::int64_t learning_starts;
+    int batch_size;
+    float gamma;
+    int n_steps;
+    int train_freq;
+    int gradient_steps;
+    Schedule epsilon;
+    std::int64_t pretrain_updates;
+    std::optional<float> demo_share;
+    bool prioritized;
+    float priority_alpha;
+    Schedule priority_beta;
+    InUnits<1e-3F> priority_epsilon;
+    InUnits<1.0F> demo_priority_epsilon;
+    int sequence_length;
+    int burn_in;
+  };
+
+  /// This update's.
+  ReplayMinibatch& minibatch() { return minibatch_; }
+  /// The unit of its rewards and values, in the environment's: a typical reward.
+  double unit() const { return minibatch_.rewards.unit; }
+  /// The updates of pretraining and then the steps, which is what a target network follows.
+  std::int64_t age() const { return pretrained_ + context_->steps; }
+
+  const TransitionStore& transitions() const { return store_; }
+  void add_demonstrations(const Demonstrations& demonstrations);
+  void set_buffer(std::shared_ptr<ReplayBuffer> buffer);
+
+  // The rest is for the driver: see MinibatchSource.
+
+  template <class Options>
+  static Options with_defaults(const Options& options, const EnvSpec& /*spec*/) {
+    if (!options.prioritized || !options.demo_share) return options;
+    fail(
+        "options 'prioritized' and 'demo_share' are two ways to mix: choose one, and unset the "
+        "other if a preset has it");
+  }
+
+  Replay(LearnerContext& context, const Settings& settings);
+
+  void act(const Batch& batch, std::span<const int> rows, Actions& actions);
+  void observe(const Batch& batch) { store_.observe(batch, *buffer_); }
+  Collector& collector() { return store_.collector(); }
+
+  std::optional<std::int64_t> updates_due(const StepTaken& step);
+  void begin_update();
+  void report(NamedNumbers& metrics, Learner::Histograms& histograms);
+  void end_update();
+  std::string first_update_needs() const;
+  static bool keeps_observations() { return true; }
+  static bool needs_whole_episodes() { return false; }
+  bool is_pretraining() const {
+    return context_->steps == 0 && store_.demonstrations() > 0 &&
+           pretrained_ < settings_.pretrain_updates;
+  }
+
+  /// Calls `update` for one round of minibatches that are drawn from these alone. It stores
+  /// nothing.
+  void train_on(std::span<const Trajectory> trajectories, const Total& total,
+                const std::function<void()>& update);
+
+  void configure(const Settings& settings);
+  void follow_policy() { context_->policy->set_epsilon(settings_.epsilon.lowest()); }
+  void restart();
+  bool persist(const Archive& parent);
+
+ private:
+  /// What `train_on` draws from.
+  struct Outside {
+    TransitionStore store;
+    UniformReplay buffer{};
+  };
+
+  Index memory_size() const { return context_->policy->networks(0).form.memory; }
+  Index batch_size() const { return Index{settings_.batch_size} * context_->policy->n_groups(); }
+  ReplayBuffer& buffer() { return outside_ != nullptr ? outside_->buffer : *buffer_; }
+  void choose_buffer();
+  void refresh_units();
+  ReplayMinibatch::Sequence sequence_around(int draw);
+
+  LearnerContext* context_;
+  Settings settings_;
+  TransitionStore store_;
+  std::shared_ptr<ReplayBuffer> buffer_;
+  bool has_own_buffer_ = false;
+  Outside* outside_ = nullptr;
+  RowMemory memory_;
+  ReplayMinibatch minibatch_;
+  Rng drawn_;  // the generator after this minibatch, so that an interrupted update draws it again
+  std::int64_t pretrained_ = 0;
+};
+
+}  // namespace canter

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "canter/learn/learner_options.hpp"
+#include "canter/nn/optimizer.hpp"
+#include "canter/policy/actor_critic_options.hpp"
+
+namespace canter {
+
+enum class Returns : std::uint8_t { gae, monte_carlo };
+constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
+  return {"gae", "monte_carlo"};
+}
+
+// The options that every learner from rollouts ends with.
+// clang-format off
+#define CANTER_ON_POLICY_OPTIONS(option)                                                           \
+  option(std::optional<Schedule>, ent_coef, std::nullopt, at_least(0),                             \
+         "The weight of the entropy bonus. By default 0; 0.01 for images; 0.2 for turns.")         \
+  option(float, vf_coef, 0.5F, at_least(0), "The weight of the value loss.")                       \
+  option(std::optional<float>, max_grad_norm, 0.5F, positive,                                      \
+         "Clips the gradient to this norm, over all networks together.")                           \
+  option(std::optional<Schedule>, critic_learning_rate, std::nullopt, at_least(0),                 \
+         "The critic's step size, if it is not `learning_rate`.")                                  \
+  option(float, optimizer_eps, 1e-5F, positive, "The epsilon of Adam or RMSprop.")                 \
+  option(Returns, returns, Returns::gae, any_value,                                                \
+         "`monte_carlo` waits for whole episodes, and has no use for `gae_lambda`.")               \
+  option(std::optional<int>, n_episodes, std::nullopt, at_least(1),                                \
+         "Updates after this many whole episodes, in place of `n_steps`. With Monte Carlo "        \
+         "returns it is the number of environments by default.")                                   \
+  option(bool, update_at_episode_end, false, any_value,                                            \
+         "Also updates whenever an episode ends, on the steps since the last update.")             \
+  option(int, sequence_length, 32, at_least(1),                                                    \
+         "With memory over steps, the most decisions that a gradient flows back through.")         \
+  option(bool, normalize_rewards, true, any_value,                                                 \
+         "Divides rewards by a running estimate of the size of a return.")                         \
+  CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
+  CANTER_LEARNER_OPTIONS(option)                                                                   \
+  CANTER_ACTOR_CRITIC_UNITS(option)                                                                \
+  CANTER_DIAGNOSIS_OPTIONS(option)
+
+// All that a new learner from rollouts needs, after its own.
+#define CANTER_ROLLOUT_OPTIONS(option)                                                             \
+  option(Schedule, learning_rate, 3e-4, at_least(0), "The optimiser's step size.")                 \
+  option(int, n_steps, 256, at_least(1), "Steps of each environment between updates.")             \
+  option(int, batch_size, 256, at_least(1), "The most transitions in a minibatch.")                \
+  option(int, n_epochs, 4, at_least(1), "Passes over each rollout.")                               \
+  option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
+  option(float, gae_lambda, 0.95F, between(0, 1), "Trades an advantage's bias against its noise.") \
+  option(bool, normalize_advantage, true, any_value, "Standardises each rollout's advantages.")    \
+  option(OptimizerKind, optimizer, OptimizerKind::adam, any_value, "The optimiser.")               \
+  CANTER_ON_POLICY_OPTIONS(option)
+// clang-format on
+
+}  // namespace canter

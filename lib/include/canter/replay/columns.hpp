@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "canter/core/archive.hpp"
+
+namespace canter {
+
+/// Named arrays with a row for each entry.
+class Columns {
+ public:
+  /// Columns are numbered in the order that they were added.
+  void add(std::string name, DType dtype, Index width = 1) {
+    columns_.emplace_back(std::move(name), Tensor(dtype, {rows(), width}));
+  }
+
+  Tensor& operator[](int column) { return columns_[column].second; }
+  const Tensor& operator[](int column) const { return columns_[column].second; }
+
+  Index rows() const { return columns_.empty() ? 0 : (*this)[0].rows(); }
+  Index row_bytes() const {
+    Index bytes = 0;
+    for (const auto& [name, column] : columns_) bytes += column.width() * size_of(column.dtype());
+    return bytes;
+  }
+
+  void resize(Index rows) {
+    for (auto& [name, column] : columns_) column.resize(rows);
+  }
+
+  void persist(const Archive& archive) {
+    for (auto& [name, column] : columns_) {
+      archive.resizable(name, column);
+      archive.check(column.rows() == rows(), name);
+    }
+  }
+
+ private:
+  std::vector<std::pair<std::string, Tensor>> columns_;
+};
+
+}  // namespace canter

@@ -1,0 +1,52 @@
+#include "canter/learn/actor_critic_rows.hpp"
+
+namespace canter {
+
+ActorCriticRows::ActorCriticRows(const Optimizers& optimizers, int group, int thread)
+    : context_(&optimizers.context()),
+      group_(group),
+      samples_(context_->policy->networks(group).form),
+      pass_(context_->policy->networks(group), thread) {}
+
+void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
+  Rollout& rollout = minibatch.rollouts[group_];
+  if (!context_->extra_loss) {
+    samples_.observations.reset();
+  } else if (!samples_.observations) {
+    samples_.observations.emplace(rollout.samples.observations->space, 0, 0);
+  }
+  samples_.gather(rollout.samples, rollout.ready().subspan(slice.first, slice.rows));
+  log_probs_.resize(slice.rows);
+  log_prob_gradients_.resize(slice.rows);
+
+  const Distribution& policy = pass_.forward(samples_);
+  policy.log_probs(samples_.actions.matrix(), log_probs());
+  entropy_ = policy.entropy();
+  weight_ = static_cast<float>(context_->policy->spec().agents_per_step()) /
+            static_cast<float>(minibatch.rows);
+  log_prob_gradients() = 0;
+  value_gradients() = 0;
+  entropy_gradient_ = 0;
+}
+
+double ActorCriticRows::backward() {
+  std::optional<ExtraGradients> extra;
+  if (context_->extra_loss) {
+    extra.emplace(context_->extra_loss, *context_->policy, group_,
+                  NetworkOutputs{.samples = samples_,
+                                 .outputs = pass_.outputs(),
+                                 .values = values(),
+                                 .weight = weight_,
+                                 .log_probs = log_probs(),
+                                 .entropy = entropy_});
+    log_prob_gradients() += extra->log_probs.vector();
+    value_gradients() += extra->values.vector();
+    entropy_gradient_ += extra->entropy;
+  }
+  pass_.backward_distribution(samples_, log_prob_gradients(), entropy_gradient_);
+  if (extra) pass_.output_gradients() += extra->outputs.matrix();
+  pass_.backward();
+  return extra ? extra->loss : 0;
+}
+
+}  // namespace canter

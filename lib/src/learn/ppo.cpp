@@ -1,0 +1,60 @@
+#include "canter/learn/ppo.hpp"
+
+namespace canter {
+
+/// Proximal policy optimisation (Schulman et al. 2017, algorithm 1): some epochs of minibatches, on
+///   L = L_clip + vf_coef * L_value - ent_coef * H(pi(s))    (eq. 9, as a loss).
+/// The advantages are generalised ones (eq. 11), which Rollouts has estimated.
+void PPO::update() {
+  struct Losses {
+    double policy, value, entropy, kl, clipped;
+  };
+  const PPOOptions& o = options();
+  const auto loss = [&](ActorCriticRows& rows) {
+    // L_clip = -min(r * A, clip(r, 1 - clip_range, 1 + clip_range) * A),  r = pi / pi_old  (eq. 7).
+    const SurrogateLoss surrogate =
+        clipped_surrogate_loss(rows.log_probs(), rows.old_log_probs(), rows.advantages(),
+                               o.clip_range(steps()), rows.weight(), rows.log_prob_gradients());
+
+    // L_value = (V(s) - R)^2, where V may be held within clip_range_vf of the rollout's.
+    const float value_weight = o.vf_coef * rows.weight();
+    const double value =
+        o.clip_range_vf
+            ? clipped_value_loss(rows.values(), rows.old_values(), rows.returns(),
+                                 (*o.clip_range_vf)(steps()), value_weight, rows.value_gradients())
+            : squared_error_loss(rows.values(), rows.returns(), value_weight,
+                                 rows.value_gradients());
+
+    // The entropy bonus.
+    rows.set_entropy_gradient(-(*o.ent_coef)(steps()) * rows.weight());
+
+    return Losses{.policy = surrogate.loss,
+                  .value = value,
+                  .entropy = rows.entropy(),
+                  .kl = surrogate.kl,
+                  .clipped = surrogate.clipped};
+  };
+
+  for (RolloutMinibatch& minibatch : source().minibatches(o.n_epochs, *o.batch_size)) {
+    const Losses mean = networks_.backward(minibatch, loss);
+    report("value_loss", mean.value);
+    report("policy_loss", mean.policy);
+    report("entropy", mean.entropy);
+    report("approx_kl", mean.kl);
+    report("clip_fraction", mean.clipped);
+    if (o.target_kl && mean.kl > 1.5 * *o.target_kl) return networks_.clear_gradients();
+    networks_.step();
+  }
+}
+
+PPO::PPO(const EnvSpec& spec, const PPOOptions& options, const NetworkFactory& factory)
+    : Driver(name, spec, options, factory, [](PPOOptions& unset, const EnvSpec& env, int ranks) {
+        // A call of libtorch, or a meeting of processes, costs as much as a small minibatch.
+        const int least = unset.conv || unset.memory || ranks > 1 ? 256 : 64;
+        unless_set(unset.n_steps, std::max(16, 2048 / env.n_envs));
+        unless_set(unset.batch_size, least * env.agents_per_step());
+      }) {}
+
+template class Driver<PPOOptions, ActorCritic, Rollouts>;
+
+}  // namespace canter

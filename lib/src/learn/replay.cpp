@@ -1,0 +1,207 @@
+#include "canter/learn/replay.hpp"
+
+#include "canter/core/on_exit.hpp"
+
+namespace canter {
+
+Replay::Replay(LearnerContext& context, const Settings& settings)
+    : context_(&context),
+      settings_(settings),
+      store_(context.policy->spec(), settings.buffer_size, memory_size()) {
+  choose_buffer();
+  follow_policy();
+}
+
+void Replay::choose_buffer() {
+  if (settings_.prioritized) {
+    buffer_ = std::make_shared<PrioritizedReplay>(PrioritizedReplay::Options());
+  } else {
+    buffer_ = std::make_shared<UniformReplay>(settings_.demo_share);
+  }
+  store_.fill(*buffer_);
+}
+
+void Replay::configure(const Settings& settings) {
+  if (has_own_buffer_ && settings.prioritized)
+    fail("option 'prioritized' has no effect on a buffer of your own");
+  const Settings old = std::exchange(settings_, settings);
+  if (!has_own_buffer_ &&
+      (old.prioritized != settings.prioritized || old.demo_share != settings.demo_share))
+    choose_buffer();
+  follow_policy();
+}
+
+void Replay::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
+  if (!buffer) fail("the replay buffer is missing");
+  if (settings_.prioritized) fail("option 'prioritized' has no effect on a buffer of your own");
+  store_.fill(*buffer);
+  buffer_ = std::move(buffer);
+  has_own_buffer_ = true;
+}
+
+void Replay::add_demonstrations(const Demonstrations& demonstrations) {
+  demonstrations.check_fits(context_->policy->spec());
+  for (const Trajectory& episode : demonstrations.episodes()) {
+    store_.add_demonstration(episode, *buffer_);
+    context_->rewards.track(episode);
+    context_->policy->features().track(episode);
+  }
+}
+
+void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions) {
+  if (context_->steps == 0 && settings_.pretrain_updates > 0 && store_.demonstrations() == 0)
+    context_->warnings.emplace_back("there are no demonstrations to pretrain on");
+  for (const int row : memory_size() > 0 ? rows : rows.first(0))
+    std::ranges::copy(memory_.recall(batch, row, memory_size()), store_.open_memory(row).begin());
+  context_->policy->explore(
+      {.batch = batch, .rows = rows, .rng = context_->rng, .memory = &memory_},
+      settings_.epsilon(context_->steps), actions);
+  store_.act(batch, rows, actions);
+}
+
+std::optional<std::int64_t> Replay::updates_due(const StepTaken& step) {
+  const std::int64_t rounds =
+      context_->steps / settings_.train_freq - step.steps_before / settings_.train_freq;
+  if (rounds == 0) return 0;
+  const bool is_short = store_.size() - store_.demonstrations() <
+                        std::min<Index>(batch_size(), settings_.buffer_size);
+  const bool all_have_enough = step.total(is_short ? 1 : 0) == 0;
+  return all_have_enough && step.may_train && context_->steps > settings_.learning_starts
+             ? rounds * settings_.gradient_steps
+             : 0;
+}
+
+void Replay::refresh_units() {
+  NeuralPolicy& policy = *context_->policy;
+  RewardScale scale = policy.normalizes_rewards() ? context_->rewards.scale() : RewardScale();
+  // Where rewards are rare the running return is small, but the values near them are not.
+  const double typical = scale.typical_reward;
+  scale.sum_of_squares = std::max(scale.sum_of_squares, scale.count * typical * typical);
+  policy.set_reward_scale(scale);
+  minibatch_.rewards = context_->rewards.filter(scale, typical);
+  minibatch_.output_scale = static_cast<float>(scale.unit() / typical);
+  if (!settings_.prioritized) return;
+  static_cast<PrioritizedReplay&>(*buffer_).set_options(
+      {.alpha = settings_.priority_alpha,
+       .beta = settings_.priority_beta,
+       .epsilon = settings_.priority_epsilon.in(typical),
+       .demo_epsilon = settings_.demo_priority_epsilon.in(typical)});
+}
+
+/// The slot takes a random place in it, so that an episode's ends are trained on as often as the
+/// rest.
+ReplayMinibatch::Sequence Replay::sequence_around(int draw) {
+  const TransitionStore& store = *minibatch_.store;
+  const int slot = minibatch_.slots[draw];
+  ReplayMinibatch::Sequence sequence{.draw = draw, .first = slot, .burn_in = 0, .length = 1};
+  if (memory_size() == 0) return sequence;
+  const int before = drawn_.below(settings_.sequence_length);
+  for (int i = 0; i < before + settings_.burn_in && store.previous(sequence.first) >= 0; ++i) {
+    sequence.first = store.previous(sequence.first);
+    ++(i < before ? sequence.length : sequence.burn_in);
+  }
+  for (int i = before + 1, last = slot;
+       i < settings_.sequence_length && (last = store.next(last)) >= 0; ++i)
+    ++sequence.length;
+  return sequence;
+}
+
+void Replay::begin_update() {
+  context_->allow_interruption();
+  refresh_units();
+  ReplayMinibatch& batch = minibatch_;
+  batch.store = outside_ != nullptr ? &outside_->store : &store_;
+  batch.demonstrations = outside_ != nullptr ? 0 : store_.demonstrations();
+  batch.gamma = settings_.gamma;
+  batch.longest_return = settings_.n_steps;
+
+  const Index draws = ceil_div(batch_size(), memory_size() > 0 ? settings_.sequence_length : 1);
+  batch.slots.assign(draws, -1);
+  batch.weights.assign(draws, 1);
+  batch.errors.assign(draws, 0);
+  drawn_ = context_->rng;
+  buffer().sample(
+      {.rng = drawn_, .steps = context_->steps, .slots = batch.slots, .weights = batch.weights});
+
+  batch.sequences.resize(context_->policy->n_groups());
+  for (auto& sequences : batch.sequences) sequences.clear();
+  batch.rows = batch.demonstration_rows = 0;
+  for (int draw = 0; const int slot : batch.slots) {
+    if (slot < 0 || slot >= batch.store->size())
+      fail("the replay buffer drew slot {}, but there are {}", slot, batch.store->size());
+    const int group = context_->policy->groups()[batch.store->agent(slot)];
+    const int length = batch.sequences[group].emplace_back(sequence_around(draw++)).length;
+    batch.rows += length;
+    if (slot < batch.demonstrations) batch.demonstration_rows += length;
+  }
+  batch.slices.clear();
+  for (const auto& sequences : batch.sequences)
+    batch.slices.push_back({.first = 0, .rows = std::ssize(sequences)});
+}
+
+void Replay::report(NamedNumbers& metrics, Learner::Histograms& /*histograms*/) {
+  metrics["epsilon"] = settings_.epsilon(context_->steps);
+  const RewardScale& scale = context_->policy->reward_scale();
+  if (const auto q = metrics.find("mean_q"))
+    context_->diagnosis.check_values(std::abs(*q - scale.baseline_value),
+                                     context_->rewards.largest_return(), scale.unit());
+}
+
+void Replay::end_update() {
+  context_->rng = drawn_;
+  if (outside_ == nullptr && is_pretraining()) ++pretrained_;
+  if (!context_->has_stepped) return;
+  for (float& error : minibatch_.errors) error *= has_own_buffer_ ? static_cast<float>(unit()) : 1;
+  buffer().update_priorities(minibatch_.slots, minibatch_.errors);
+}
+
+std::string Replay::first_update_needs() const {
+  return fmt::format("learning_starts, which is {}, and for a batch_size of {} transitions",
+                     settings_.learning_starts, batch_size());
+}
+
+void Replay::train_on(std::span<const Trajectory> trajectories, const Total& total,
+                      const std::function<void()>& update) {
+  // A store's permanent part takes whole trajectories. They are not imitated, so they are mere
+  // experience.
+  Outside outside{.store = TransitionStore(context_->policy->spec(), 1, memory_size())};
+  for (const Trajectory& trajectory : trajectories) {
+    context_->allow_interruption();
+    outside.store.add_demonstration(trajectory, outside.buffer);
+  }
+  for (const Trajectory& trajectory : trajectories) context_->rewards.track(trajectory);
+  total(0);
+  const OnExit put_back([&] { outside_ = nullptr; });
+  outside_ = &outside;
+  for (int i = 0; i < settings_.gradient_steps; ++i) update();
+}
+
+void Replay::restart() {
+  pretrained_ = 0;
+  memory_.clear();
+  store_.forget_experience();
+  store_.fill(*buffer_);
+}
+
+bool Replay::persist(const Archive& parent) {
+  const Archive archive = parent["replay"];
+  archive.count("pretrained", pretrained_);
+  if (archive.has("memory/sizes")) archive("memory", memory_);
+  bool had_own_buffer = has_own_buffer_;
+  archive("has_own_buffer", had_own_buffer);
+  if (had_own_buffer && !has_own_buffer_)
+    fail("the run has a replay buffer of your own: make the learner, set_buffer, and then resume");
+  if (archive.is_loading()) {  // apart, so that a bad file leaves no half of one
+    TransitionStore loaded(context_->policy->spec(), settings_.buffer_size, memory_size());
+    loaded.persist(archive);
+    store_ = std::move(loaded);
+    store_.fill(*buffer_);
+  } else {
+    store_.persist(archive);
+  }
+  // A run may turn to priorities, which then start equal.
+  if (has_own_buffer_ || archive.has("buffer/priorities")) archive("buffer", *buffer_);
+  return true;
+}
+
+}  // namespace canter
