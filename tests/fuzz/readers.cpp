@@ -20,8 +20,10 @@ void write_as_it_is(Bytes bytes) {
       .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
 }
 
+bool is_whole_file(Bytes bytes) { return bytes.size() > 8 && bytes[8] == '{'; }
+
 void write(Bytes bytes, Edits& edits, SavedFile good) {
-  if (bytes.size() > 8 && bytes[8] == '{') return write_as_it_is(bytes);
+  if (is_whole_file(bytes)) return write_as_it_is(bytes);
   edits.apply(good);
   std::filesystem::remove(scratch_file());  // or a longer run would be kept beside it
   write_safetensors(scratch_file(), good);
@@ -35,12 +37,26 @@ bool accepts(const Read& read) try {
   return false;
 }
 
-/// What was accepted must be safe to go on with. An update may have been made endless.
-void go_on(Learner& learner, VecEnv& envs) {
+/// Copies a file under another version, which is no part of its checksum.
+void relabel(const std::filesystem::path& from, char version) {
+  std::ifstream file(from, std::ios::binary);
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  constexpr std::string_view key = R"("canter_version":")";
+  text.at(text.find(key) + key.size()) = version;
+  write_as_it_is({reinterpret_cast<const std::uint8_t*>(text.data()), text.size()});
+}
+
+/// An update may have been made endless.
+void limit_updates(Learner& learner) {
   learner.set_warning_handler({});
   learner.set_heartbeat([beats = 0]() mutable {
     if (++beats > 12) fail<Error>("enough");
   });
+}
+
+/// What was accepted must be safe to go on with.
+void go_on(Learner& learner, VecEnv& envs) {
+  limit_updates(learner);
   accepts([&] {
     for (int step = 0; step < 9; ++step) learner.observe(envs.step(learner.act(envs.batch())));
   });
@@ -49,7 +65,30 @@ void go_on(Learner& learner, VecEnv& envs) {
 struct Kind {
   SavedFile good;
   std::function<void()> open;
+  bool is_format_1 = false;
 };
+
+/// A released checkpoint, as it is before its migration.
+template <class L>
+Kind kind_of_format_1(const std::string& name) {
+  relabel(fmt::format("{}/tests/files/checkpoint-{}-1.safetensors", CANTER_ROOT, name), '2');
+  return {.good = read_safetensors(scratch_file()),
+          .open =
+              [] {
+                L loaded = load<L>(scratch_file());
+                limit_updates(loaded);
+                Batch batch(loaded.policy().spec());
+                accepts([&] {
+                  for (int step = 0; step < 9; ++step, batch.next_step()) {
+                    for (int row = 0; row < batch.rows(); ++row) batch.request_action(row);
+                    if (step > 0) loaded.observe(batch);
+
+                    loaded.act(batch);
+                  }
+                });
+              },
+          .is_format_1 = true};
+}
 
 /// A run that is saved in the middle of an update, if it has any.
 template <class L>
@@ -92,7 +131,17 @@ std::vector<Kind> kinds() {
                                                                   .prioritized = true,
                                                                   .hidden = small}),
       kind_of<DQN>([] { return vectorize<test::Cue>(1, {}, Space::discrete(3, 1), true); },
-                   {.buffer_size = 8, .learning_starts = 0, .batch_size = 4, .hidden = small})};
+                   {.buffer_size = 8, .learning_starts = 0, .batch_size = 4, .hidden = small}),
+      kind_of<DQN>([] { return vectorize<test::Cue>(1, {}, Space::multi_discrete({3, 2}), true); },
+                   {.buffer_size = 8, .learning_starts = 0, .batch_size = 4, .hidden = small}),
+      kind_of<PPO>(
+          [] {
+            return vectorize<test::Counter>(
+                2, {}, 5, false, Space::tuple({Space::box(-1, 1, {1}), Space::discrete(3)}));
+          },
+          {.n_steps = 6, .hidden = small})};
+  all.push_back(kind_of_format_1<PPO>("ids"));
+  all.push_back(kind_of_format_1<DQN>("prioritized"));
   all.push_back({.good = all[3].good, .open = [] {
                    auto envs = vectorize<tasks::Rung>(
                        1, {}, tasks::RungOptions{.encoding = tasks::RungEncoding::compact});
@@ -117,6 +166,7 @@ bool read_checkpoint(Bytes bytes) {
   Edits edits(bytes);
   const Kind& kind = all[edits.below(all.size())];
   write(bytes, edits, kind.good);
+  if (kind.is_format_1 && !is_whole_file(bytes)) relabel(scratch_file(), '1');
   return accepts(kind.open);
 }
 

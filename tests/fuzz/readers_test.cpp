@@ -6,7 +6,7 @@ namespace canter::test {
 
 TEST_CASE("a file that is edited and given a right checksum is refused, or is safe to go on with") {
   const auto read = GENERATE(&fuzz::read_checkpoint, &fuzz::read_demonstrations);
-  for (std::uint8_t kind = 0; kind < 7; ++kind) CHECK(read({&kind, 1}));  // with no edit
+  for (std::uint8_t kind = 0; kind < 12; ++kind) CHECK(read({&kind, 1}));  // with no edit
 
   constexpr int tries = 300;
   Rng rng(0);

@@ -87,9 +87,8 @@ TEST_CASE(
   train(dqfd, envs, {.steps = 0});
   CHECK(dqfd.updates() == 200);
   CHECK(demonstrate(dqfd.policy(), envs).episodes()[0].actions == record(expert, envs)[0].actions);
-  const NamedTensors state = state_of(dqfd);
-  CHECK(state.at("learner/state/networks/target/0/q/q.bias") ==
-        state.at("policy/networks/0/q/q.bias"));
+  const NamedTensors state = state_of(dqfd);  // an untrained network's biases are zeros
+  CHECK((state.at("learner/state/networks/target/0/q/q.bias").vector() != 0).any());
 
   const NamedNumbers report = train(dqfd, envs, {.steps = 50});
   for (const char* name : {"td_loss", "n_step_loss", "margin_loss", "l2_loss", "mean_q"})

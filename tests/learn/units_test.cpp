@@ -32,7 +32,7 @@ RewardScale scale_after(RewardNormalizer& rewards, int length, Ending ending, do
                          .ending = step % length == length - 1 ? ending : Ending::acts_again};
     rewards.track({&earned, 1}, {});
   }
-  return rewards.scale(nullptr);
+  return rewards.scale();
 }
 
 }  // namespace
@@ -67,11 +67,11 @@ TEST_CASE("a great reward is clipped until it has recurred") {
   const Earning prize{.row = 0, .reward = 1e4, .ending = Ending::terminated};
   for (int time = 0; time < 3; ++time) {
     rewards.track({&prize, 1}, {});
-    CHECK(rewards.filter(rewards.scale(nullptr), 1)(1e4) == 201);
-    CHECK_THAT(rewards.scale(nullptr).unit(), near(unit, 0.01));
+    CHECK(rewards.filter(rewards.scale(), 1)(1e4) == 201);
+    CHECK_THAT(rewards.scale().unit(), near(unit, 0.01));
   }
   rewards.track({&prize, 1}, {});
-  CHECK(rewards.filter(rewards.scale(nullptr), 1)(1e4) == 1e4);
+  CHECK(rewards.filter(rewards.scale(), 1)(1e4) == 1e4);
 }
 
 TEST_CASE("warnings go to the learner's handler") {

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,9 @@ def root():
 def build():
     """The CMake build that this package is part of."""
     return Path(canter.__file__).parents[2]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A job that a shell starts in the background ignores Ctrl-C, and so would its children."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

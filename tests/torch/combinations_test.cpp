@@ -67,10 +67,12 @@ std::vector<Combination> combinations() {
 }
 
 Signals::Rules rules_for(const Combination& run) {
-  const std::map<std::string, Space> spaces{{"Discrete", Space::discrete(3, -1)},
-                                            {"MultiDiscrete", Space::multi_discrete({3, 2})},
-                                            {"MultiBinary", Space::multi_binary(2)},
-                                            {"Box", Space::box(-1, 1, {1})}};
+  const std::map<std::string, Space> spaces{
+      {"Discrete", Space::discrete(3, -1)},
+      {"MultiDiscrete", Space::multi_discrete({3, 2})},
+      {"MultiBinary", Space::multi_binary(2)},
+      {"Box", Space::box(-1, 1, {1})},
+      {"Tuple or Dict", Space::tuple({Space::discrete(3), Space::box(-9, 9, {1})})}};
   return {.agents = run("agents") == "one" ? 1 : 3,
           .takes_turns = run("agents") == "turns",
           .action = spaces.at(run("actions")),
@@ -104,10 +106,13 @@ Json options_for(const Combination& run) {
                     {"batch_size", 64},
                     {"train_freq", 32},
                     {"epsilon", 0.5},
-                    {"pretrain_updates", 2}});
+                    {"pretrain_updates", 2},
+                    {"sequence_length", 2}});
   } else {
     options.update({{"n_steps", 3},
-                    {"ent_coef", run("actions") == "Box" ? 0.01 : 0.3},
+                    {"ent_coef", run("actions") == "Box"               ? 0.01
+                                 : run("actions").starts_with("Tuple") ? 0.05
+                                                                       : 0.3},
                     {"optimizer", "adam"},
                     {"normalize_advantage", true}});
   }

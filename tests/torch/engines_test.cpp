@@ -83,10 +83,20 @@ void compare_pass(Network& network, Tape& tape, const Reference& reference, Rng&
     loss = loss + (expected * libtorch::borrow(tape.gradient(i++))).sum();
   }
   loss.backward();
+  const auto check_input_gradients = [&] {
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      REQUIRE(difference(inputs[i].grad(), tape.input_gradient(i).data()) < 2e-5);
+      tape.input_gradient(i) = 0;
+    }
+  };
   network.backward(tape, true);
-  for (int i = 0; i < std::ssize(inputs); ++i) {
-    REQUIRE(difference(inputs[i].grad(), tape.input_gradient(i).data()) < 2e-5);
-  }
+  check_input_gradients();
+
+  const NamedTensors before = network.gradients();
+  network.forward(views, tape);
+  network.backward_to_inputs(tape);
+  check_input_gradients();
+  REQUIRE((network.gradients() == before));
 }
 
 }  // namespace

@@ -49,9 +49,10 @@ class Signals final : public MultiAgentEnv {
     const float latest = rules_.hides_cue && round() > 0 ? 0 : cue;
     rules_.stacks ? out.set({cue, 0, latest, round()}) : out.set({latest, round()});
     if (!rules_.masked) return;
-    // The third choice of a Discrete or MultiDiscrete, and a MultiBinary's wrong second bit.
-    const bool is_binary = rules_.action.counts()[0] == 2;
-    out.mask()[is_binary ? 3 - answer(rules_, agent, cue) : 2] = 0;
+    // The third option of a choice, and else the last switch's wrong one.
+    const ActionLayout::Part& part =
+        layout_.parts()[layout_.counts()[0] == 3 ? 0 : layout_.size() - 1];
+    out.mask()[part.output + (part.count == 3 ? 2 : 1 - answer(rules_, agent, cue))] = 0;
   }
 
  private:
@@ -69,29 +70,32 @@ class Signals final : public MultiAgentEnv {
   int round() const { return rules_.takes_turns ? moves_ / rules_.agents : moves_; }
 
   double score(int agent, Action action) const {
-    const Space& space = rules_.action;
     const int right = answer(rules_, agent, cues_[agent]);
-    if (!space.is_discrete()) return (action.values()[0] > 0) == (right == 1) ? 1 : 0;
     double hits = 0;
-    for (Index i = 0; i < space.size(); ++i)
-      hits += action.choices()[i] == space.starts()[i] + right ? 1 : 0;
-    return hits / static_cast<double>(space.size());
+    for (Index i = 0; const ActionLayout::Part& part : layout_.parts()) {
+      const double given = action[i++];
+      hits += (part.is_choice() ? given == part.low + right : (given > 0) == (right == 1)) ? 1 : 0;
+    }
+    return hits / static_cast<double>(layout_.size());
   }
 
   Rules rules_;
+  ActionLayout layout_{rules_.action};
   std::array<float, 3> cues_{};
   int moves_ = 0;
 };
 
-/// For a Discrete, where the cue is in sight.
+/// For choices. It remembers the cue.
 struct SignalsExpert final : Policy {
   explicit SignalsExpert(Signals::Rules of) : rules(std::move(of)) {}
 
   void act(const Decisions& decisions, Actions& actions) override {
     for (const int row : decisions.rows) {
-      const float cue = decisions.batch.observation(row).values()[0];
-      actions.set(row, rules.action.starts()[0] +
-                           Signals::answer(rules, decisions.batch.layout()[row].agent, cue));
+      float& cue = decisions.memory->at(row, 1)[0];
+      if (decisions.batch.is_first(row)) cue = decisions.batch.observation(row).values()[0];
+      const int right = Signals::answer(rules, decisions.batch.layout()[row].agent, cue);
+      for (Index i = 0; const ActionLayout::Part& part : actions.layout(row).parts())
+        actions.set_number(row, i++, part.low + right);
     }
   }
 

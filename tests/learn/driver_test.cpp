@@ -1,0 +1,105 @@
+#include <catch2/catch_template_test_macros.hpp>
+
+#include "../examples/awr.hpp"
+#include "support.hpp"
+
+namespace canter::test {
+
+using awr::AWR;
+
+TEST_CASE("options change in the middle of a run as they do in a checkpoint") {
+  const Folder folder;
+  auto envs = vectorize<tasks::CartPole>(2);
+  DQN dqn(envs.spec(), {.learning_starts = 0, .batch_size = 8, .hidden = {8}});
+  train(dqn, envs, {.steps = 100});
+  checkpoint(folder / "run", dqn, envs);
+
+  const Json changes{{"learning_rate", 1e-2},
+                     {"tau", 0.5},
+                     {"gamma", 0.5},
+                     {"prioritized", true},
+                     {"optimizer_eps", 1e-3}};
+  dqn.set_options(changes);
+  CHECK(dqn.options().target_update_interval == 2);
+  auto other_envs = vectorize<tasks::CartPole>(2);
+  DQN loaded = load<DQN>(folder / "run", other_envs, {.changes = changes});
+  CHECK(train(dqn, envs, {.steps = 100})["learning_rate"] == 1e-2F);
+  train(loaded, other_envs, {.steps = 100});
+  CHECK(dqn.policy().parameters() == loaded.policy().parameters());
+
+  CHECK_THROWS_WITH(dqn.set_options({{"gamma", 0.1}, {"hidden", {4}}}),
+                    has("'hidden' is settled by this policy"));
+  CHECK_THROWS_WITH(dqn.set_options({{"buffer_size", 10}}), has("settled by this run"));
+  CHECK_THROWS_WITH(dqn.set_options({{"threads", 2}}), has("'threads' can change only"));
+  CHECK_THROWS_WITH(dqn.set_options({{"gama", 0.1}}), has("gamma"));
+  CHECK(dqn.options().gamma == 0.5F);
+
+  std::string warned;
+  dqn.set_warning_handler([&](const std::string& message) { warned = message; });
+  dqn.set_options({{"burn_in", 3}});
+  CHECK(warned == "option 'burn_in' has no effect without memory over steps");
+}
+
+TEMPLATE_TEST_CASE("a reward bonus is trained on, and is in no return", "", PPO, DQN) {
+  auto envs = vectorize<Counter>(4, {}, 2, GENERATE(true, false));
+  TestType learner(envs.spec(), {.learning_rate = 1e-2, .n_steps = 16, .hidden = {8}});
+  learner.set_reward_bonus([](const BonusRows& rows, std::span<double> bonuses) {
+    for (Index i = 0; i < std::ssize(bonuses); ++i) {
+      REQUIRE(rows.next_observations.arrays[0].number(i, 0) ==
+              rows.observations.arrays[0].number(i, 0) + 1);
+      bonuses[i] = 3 * rows.actions.number(i, 0);
+    }
+  });
+  const NamedNumbers report = train(learner, envs, {.steps = 2000});
+  CHECK(report["return"] == 2);
+  for (const Trajectory& episode :
+       record(learner.policy(), envs, {.episodes = 1, .deterministic = true}))
+    CHECK(episode.actions == Tensor::of<int>(std::array{1, 1}, {2, 1}));
+
+  learner.set_reward_bonus(
+      [](const BonusRows& /*rows*/, std::span<double> bonuses) { bonuses[1] = NAN; });
+  CHECK_THROWS_WITH(train(learner, envs, {.steps = 4}),
+                    has("the reward bonus is NaN (environment 1"));
+}
+
+TEST_CASE("a run with an extra loss and a bonus resumes exactly, in the middle of a game") {
+  const auto equip = [](PPO& ppo) {
+    ppo.set_reward_bonus([](const BonusRows& rows, std::span<double> bonuses) {
+      for (Index i = 0; double& bonus : bonuses)
+        bonus = rows.observations.arrays[0].matrix().row(i++).sum();
+    });
+    ppo.set_extra_loss([](LossRows& rows) {
+      rows.value_gradients = rows.observations.arrays[0].matrix().col(0);
+      return (rows.value_gradients * rows.values).sum();
+    });
+  };
+  const Folder folder;
+  auto envs = vectorize<TicTacToe>(3);
+  PPO straight(envs.spec(), {.n_steps = 16, .hidden = {8}});
+  equip(straight);
+  train(straight, envs, {.steps = 70});
+  checkpoint(folder / "run", straight, envs);
+  CHECK(train(straight, envs, {.steps = 70}).find("extra_loss"));
+
+  PPO later = load<PPO>(folder / "run", envs);
+  equip(later);
+  train(later, envs, {.steps = 70});
+  CHECK(later.policy().parameters() == straight.policy().parameters());
+}
+
+TEST_CASE("the example learner conforms, learns among masked agents, and loads") {
+  check_learner([](const EnvSpec& spec, std::uint32_t seed) {
+    return std::make_unique<AWR>(spec, AWR::Options{.n_steps = 16, .seed = seed});
+  });
+
+  auto envs = vectorize<TicTacToe>(8);
+  AWR awr(envs.spec(), {.learning_rate = 3e-3, .n_steps = 64, .ent_coef = 0});
+  train(awr, envs, {.steps = 20'000});
+  const Folder folder;
+  checkpoint(folder / "run", awr, envs);
+  AWR loaded = load<AWR>(folder / "run", envs);
+  RandomPolicy random;
+  CHECK(match(loaded.policy(), random, envs, {.episodes = 200}).points() > 140);
+}
+
+}  // namespace canter::test
