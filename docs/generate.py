@@ -17,7 +17,7 @@ TYPES_HEAD = '''"""The keywords of the learners and the wrappers. Written by doc
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
-from canter._schedule import Schedule
+from canter._common.schedule import Schedule
 '''
 TABLE_MARK = "<!-- Everything below is written by docs/generate.py. -->\n"
 
@@ -34,16 +34,33 @@ def learners() -> dict[str, Options]:
     return {name: getattr(extension(), name).describe_options() for name in ("PPO", "A2C", "DQN")}
 
 
-def types(options: dict[str, Options]) -> str:
-    classes = (
-        f"\n\nclass {name}Options(TypedDict, total=False):\n"
-        + "".join(
-            f"    {option}: {annotation}{' | None' * (option == 'seed')}\n"
-            for option, annotation, _, _ in fields
-        )
-        for name, fields in options.items()
-    )
-    return TYPES_HEAD + "".join(classes)
+def typed_dict(name: str, base: str, keywords: list[str]) -> str:
+    lines = "".join(f"    {keyword}\n" for keyword in keywords) or "    pass\n"
+    return f"\n\nclass {name}Options({base}, total=False):\n{lines}"
+
+
+def keywords_of(options: Options) -> list[str]:
+    return [f"{name}: {kind}{' | None' * (name == 'seed')}" for name, kind, _, _ in options]
+
+
+def types(options: dict[str, Options], wrappers: Options) -> str:
+    """A keyword is declared once: in a base class if several learners have it."""
+    owners: dict[str, tuple[str, ...]] = {}
+    for name, fields in options.items():
+        for keyword in keywords_of(fields):
+            owners[keyword] = (*owners.get(keyword, ()), name)
+
+    def owned_by(*group: str) -> list[str]:
+        return [keyword for keyword, names in owners.items() if names == group]
+
+    shared = [x for x in dict.fromkeys(owners.values()) if 1 < len(x) < len(options)]
+    text = TYPES_HEAD + typed_dict("Learner", "TypedDict", owned_by(*options))
+    for group in shared:
+        text += typed_dict("And".join(group), "LearnerOptions", owned_by(*group))
+    for name in options:
+        bases = ", ".join(f"{'And'.join(group)}Options" for group in shared if name in group)
+        text += typed_dict(name, bases or "LearnerOptions", owned_by(name))
+    return text + typed_dict("Wrap", "TypedDict", keywords_of(wrappers))
 
 
 def table(options: dict[str, Options]) -> str:
@@ -75,12 +92,12 @@ def table(options: dict[str, Options]) -> str:
 def generated() -> dict[Path, str]:
     """What each file should hold."""
     options = learners()
-    wrappers = {"Wrap": extension().describe_wrappers()}
-    tables = f"{table(options)}\n## Wrappers\n{table({'Default': wrappers['Wrap']})}"
+    wrappers = extension().describe_wrappers()
+    tables = f"{table(options)}\n## Wrappers\n{table({'Default': wrappers})}"
     page = ROOT / "docs/options.md"
     introduction = page.read_text().partition(TABLE_MARK)[0]
     return {
-        ROOT / "bindings/canter/_options.py": types(options | wrappers),
+        ROOT / "bindings/canter/_common/options.py": types(options, wrappers),
         page: introduction + TABLE_MARK + tables,
     }
 

@@ -6,19 +6,24 @@
 """
 
 from canter import _core
-from canter._agent import Agent
-from canter._algorithms import A2C, DQN, PPO, DQfD, read_options
-from canter._callbacks import Callback, Every, Run
+from canter._agent.agent import Agent
+from canter._agent.algorithms import A2C, DQN, PPO, DQfD, read_options
+from canter._agent.callbacks import Callback, Every, Run
+from canter._common.errors import FileError, NumericError, TrainingWarning
+from canter._common.schedule import Schedule
 from canter._core import Batch, simd_targets
-from canter._demonstrations import Demonstrations, Trace
-from canter._engine import NetworkSpec
-from canter._env import VecEnv, make, wrap
-from canter._errors import FileError, NumericError, TrainingWarning
-from canter._evaluation import Episode, Evaluation, evaluate
-from canter._games import Match, Record, Tournament, match, tournament
-from canter._learner import Learner, Policy, RandomPolicy, RungRulePlayer
-from canter._load import load
-from canter._monitors import (
+from canter._envs.own_env import Env, check_env
+from canter._envs.vec_env import VecEnv, make, wrap
+from canter._learners.interfaces import Learner, Policy, RandomPolicy, RungRulePlayer
+from canter._learners.replay import Added, Draw, ReplayBuffer
+from canter._networks.spec import NetworkSpec
+from canter._play.demonstrations import Demonstrations, Trace
+from canter._play.evaluation import Episode, Evaluation, evaluate
+from canter._play.games import Match, Record, Tournament, match, tournament
+from canter._play.trajectories import Trajectory, record
+from canter._play.video import Video
+from canter._runs.load import load
+from canter._runs.monitors import (
     Checkpoints,
     CsvLog,
     JsonLinesLog,
@@ -27,12 +32,7 @@ from canter._monitors import (
     TextLog,
     Videos,
 )
-from canter._own_env import Env, check_env
-from canter._replay import Added, Draw, ReplayBuffer
-from canter._schedule import Schedule
-from canter._snapshots import Snapshots
-from canter._trajectories import Trajectory, record
-from canter._video import Video
+from canter._runs.snapshots import Snapshots
 
 __version__: str = _core.version
 

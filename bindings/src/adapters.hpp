@@ -8,7 +8,7 @@
 #include "canter/env/vectorize.hpp"
 #include "convert.hpp"
 
-// Python environments as Canter's. The protocols are described in canter/_adapters/base.py.
+// Python environments as Canter's. The protocols are described in canter/_envs/adapters/base.py.
 
 namespace canter::python {
 

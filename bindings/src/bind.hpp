@@ -30,7 +30,7 @@ inline std::shared_ptr<py::object> shared(const py::object& object) {
 
 inline void warn_in_python(const std::string& message) {
   const py::gil_scoped_acquire gil;
-  py::module_::import("canter._errors")
+  py::module_::import("canter._common.errors")
       .attr("warn")(py::bytes(message).attr("decode")("utf-8", "replace"));
 }
 

@@ -6,8 +6,8 @@
 
 namespace canter::python {
 
-/// A subclass of canter.ReplayBuffer, behind the bridge in canter/_replay.py. It is told of new
-/// transitions in one call, when it next has to know.
+/// A subclass of canter.ReplayBuffer, behind the bridge in canter/_learners/replay.py. It is told
+/// of new transitions in one call, when it next has to know.
 class ForeignBuffer final : public ReplayBuffer {
  public:
   explicit ForeignBuffer(const py::object& bridge) : bridge_(shared(bridge)) {}

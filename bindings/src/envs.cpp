@@ -111,7 +111,7 @@ template <auto read>
 auto column(const Batch& batch) {
   py::array_t<std::invoke_result_t<decltype(read), Batch, int>> values(batch.rows());
   for (int row = 0; row < batch.rows(); ++row) values.mutable_at(row) = (batch.*read)(row);
-  return py::module_::import("canter._detached").attr("BatchColumn").attr("of")(values);
+  return py::module_::import("canter._common.detached").attr("BatchColumn").attr("of")(values);
 }
 
 void bind_batch(py::module_& module) {

@@ -12,7 +12,7 @@
 namespace canter::python {
 namespace {
 
-/// A subclass of canter.Policy, behind the bridge in canter/_learner.py.
+/// A subclass of canter.Policy, behind the bridge in canter/_learners/interfaces.py.
 class ForeignPolicy final : public Policy {
  public:
   explicit ForeignPolicy(py::object bridge) : bridge_(std::move(bridge)) {}

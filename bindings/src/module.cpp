@@ -14,13 +14,13 @@ PYBIND11_MODULE(_core, module) {
     try {
       std::rethrow_exception(std::move(thrown));
     } catch (const canter::NeedsLibtorch& error) {
-      raise(py::module_::import("canter._errors").attr("NeedsLibtorch").ptr(), error.what());
+      raise(py::module_::import("canter._common.errors").attr("NeedsLibtorch").ptr(), error.what());
     } catch (const canter::InvalidArgument& error) {
       raise(PyExc_ValueError, error.what());
     } catch (const canter::NumericError& error) {
-      raise(py::module_::import("canter._errors").attr("NumericError").ptr(), error.what());
+      raise(py::module_::import("canter._common.errors").attr("NumericError").ptr(), error.what());
     } catch (const canter::FileError& error) {
-      raise(py::module_::import("canter._errors").attr("FileError").ptr(), error.what());
+      raise(py::module_::import("canter._common.errors").attr("FileError").ptr(), error.what());
     }
   });
 

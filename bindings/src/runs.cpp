@@ -34,7 +34,7 @@ struct RunHandle {
   }
 };
 
-/// Calls the hooks of Training in canter/_callbacks.py. Those that are None cost nothing.
+/// Calls the hooks of Training in canter/_agent/callbacks.py. Those that are None cost nothing.
 class Hooks final : public Callback {
  public:
   Hooks(py::handle hooks, RunHandle& handle, Learner& learner)

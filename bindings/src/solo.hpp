@@ -5,7 +5,7 @@
 
 namespace canter::python {
 
-/// One of Canter's environments, stepped as a Gymnasium one is. See canter/_wrappers.py.
+/// One of Canter's environments, stepped as a Gymnasium one is. See canter/_envs/wrappers.py.
 class Solo {
  public:
   Solo(std::shared_ptr<MultiAgentEnv> env, std::optional<int> max_steps)

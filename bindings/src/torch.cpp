@@ -14,7 +14,8 @@ namespace {
 
 torch::Tensor unpack(py::handle tensor) { return THPVariable_Unpack(tensor.ptr()); }
 
-/// Stands for a ModuleBridge of canter/_modules.py, and holds the same tensors as its module.
+/// Stands for a ModuleBridge of canter/_networks/modules.py, and holds the same tensors as its
+/// module.
 class PythonModule final : public torch::nn::Module {
  public:
   explicit PythonModule(const py::object& bridge) : bridge_(shared(bridge)) {

@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 
 import canter
-from canter import _state
+from canter._common import state as _state
 from tiny import Walk, same_weights
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import canter
-from canter import _engine
+from canter._networks import engine as _engine
 from tiny import same_weights
 
 DEVICES = [

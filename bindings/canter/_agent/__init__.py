@@ -1,0 +1,1 @@
+"""A learner with its environments, and the built-in algorithms as such."""

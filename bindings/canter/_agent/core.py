@@ -1,0 +1,130 @@
+"""What an agent holds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import Self
+
+from canter import _core
+from canter._agent.signals import Interruption
+from canter._common.detached import HOW_TO_CHANGE_OPTIONS, Options
+from canter._common.locks import Lock
+from canter._envs.vec_env import VecEnv, as_vec_env
+from canter._learners.interfaces import (
+    Learner,
+    NativeLearner,
+    NativePolicy,
+    Policy,
+    native_learner,
+)
+from canter._learners.probe import Probe
+from canter._spaces import Json
+
+if TYPE_CHECKING:
+    pass
+
+
+class AgentCore:
+    """A learner, its environments, and the lock that keeps two threads off them."""
+
+    def __init__(
+        self, learner: Learner, env: Any, *, n_envs: int | None = None, seed: int | None = None
+    ) -> None:
+        self.learner = learner
+        self.history: list[dict[str, float]] = []
+        """A hundred or so of `Run.report()` from each call of `learn`."""
+        self._envs = None if env is None else as_vec_env(env, n_envs, seed, self.options)
+        self._native = native_learner(learner, self._envs._spec if self._envs else {})
+        self._notes: Json = {"module": getattr(learner, "_module", None)}
+        if self._envs is not None:
+            self._notes |= self._envs._source.notes()
+        self._seed = seed or 0
+        policy = learner.policy
+        self._lock = policy._lock if isinstance(policy, NativePolicy) else Lock()
+        self._is_learning = self._is_distributed = False
+        self._interruption = Interruption()
+        self._assigned: dict[str, str] = {}  # who plays those seats, by name
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        learner = vars(self).get("learner")
+        if isinstance(learner, NativeLearner) and name in learner.options:
+            how = HOW_TO_CHANGE_OPTIONS.format(name=name)
+            raise AttributeError(f"an agent's {name} cannot be set: {how}")
+        super().__setattr__(name, value)
+
+    @property
+    def envs(self) -> VecEnv:
+        """The environments that it learns in."""
+        if self._envs is None:
+            raise ValueError("this agent has no environment: pass one, as in load(path, env=...)")
+        return self._envs
+
+    @property
+    def policy(self) -> Policy:
+        """What has been learned so far."""
+        return self.learner.policy
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """A copy of a built-in learner's options, with the defaults that it has filled in."""
+        return Options(self.learner.options if isinstance(self.learner, NativeLearner) else {})
+
+    @property
+    def steps(self) -> int:
+        """Environment steps trained so far."""
+        return self._native.steps
+
+    @property
+    def is_first_rank(self) -> bool:
+        """False on the processes of a distributed run that neither log nor save."""
+        return self._native.is_first_rank
+
+    def close(self) -> None:
+        """Closes its environments, as leaving a `with` block does. It can still act."""
+        if self._envs is not None:
+            self._envs.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        source = None if self._envs is None else self._envs._source.env
+        where = "" if source is None else f" on {getattr(source, '__name__', source)}"
+        latest = self.history[-1].get("return") if self.history else None
+        score = "" if latest is None else f", return {latest:.4g}"
+        return f"<Agent: {self._native.describe()['name']}{where}, {self.steps:,} steps{score}>"
+
+    @property
+    def _engine(self) -> str:
+        return self.learner._engine if isinstance(self.learner, NativeLearner) else "dense"
+
+    @property
+    def _threads(self) -> int:
+        return int(self.options.get("threads", 1))
+
+    @property
+    def _native_envs(self) -> _core.VecEnv | None:
+        return None if self._envs is None else self._envs._native
+
+    @cached_property
+    def _probe(self) -> Probe:
+        return Probe.of(self._native.policy, self._envs, self._seed, self._notes)
+
+    @contextmanager
+    def _idle(self, wanted: str) -> Iterator[None]:
+        """Holds the lock, for what one of its own callbacks may not do."""
+        with self._lock:
+            if self._is_learning:
+                raise RuntimeError(f"an agent cannot {wanted} while it learns")
+            yield
+
+    def _built_in(self, wanted: str) -> _core.NeuralPolicy:
+        policy = self._native.policy
+        if not isinstance(policy, _core.NeuralPolicy):
+            raise TypeError(f"only a built-in policy has {wanted}")
+        return policy

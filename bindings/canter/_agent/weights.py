@@ -1,0 +1,102 @@
+"""An agent's weights, in and out."""
+
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from typing_extensions import Self
+
+from canter import _core
+from canter._agent.core import AgentCore
+from canter._common.files import Path, existing, read_file
+from canter._learners.interfaces import (
+    NativePolicy,
+    Policy,
+    as_policy,
+    native_policy,
+)
+
+if TYPE_CHECKING:
+    from canter._networks.torch_policy import TorchPolicy
+
+
+class Weights(AgentCore):
+    """Copies, files and exports of what an agent has learned."""
+
+    def parameters(self) -> dict[str, np.ndarray]:
+        """Copies of the networks' weights, by name, in torch's shapes."""
+        with self._lock:
+            return self._built_in("parameters").parameters()
+
+    def copy_from(self, other: AgentCore | Policy) -> Self:
+        """Takes the weights and normalisers of an agent with the same spaces and networks.
+
+        Its own counts, schedules and pool stand. Its optimisers and its rollout start afresh.
+        """
+        policy = as_policy(other)
+        with self._idle("take other weights"), getattr(policy, "_lock", self._lock):
+            self._native.copy_from(native_policy(policy))
+        return self
+
+    def load_layers(self, path: Path, layers: str | Iterable[str]) -> Self:
+        """Takes some layers of a saved policy, such as "conv". The optimisers start afresh.
+
+        A layer is named as in `parameters()`, after the role. The file may be another algorithm's.
+        A layer that reads features brings its normaliser.
+        """
+        names = [layers] if isinstance(layers, str) else list(layers)
+        with self._idle("take other weights"):
+            self._native.load_layers(existing(path), names)
+        return self
+
+    def snapshot(self) -> Policy:
+        """A copy of the policy that later training does not change."""
+        with self._lock:
+            return NativePolicy(self._native.policy.clone(), self._seed)
+
+    def save(self, path: Path) -> None:
+        """Saves the policy as safetensors. A crash never leaves half a file."""
+        with self._lock:
+            self._write(_core.SavedFile.of_policy(self._native), path)
+
+    def checkpoint(self, path: Path) -> None:
+        """Saves the whole run, so that `load` can carry it on exactly."""
+        with self._lock:
+            self._write(_core.SavedFile.of_run(self._native, self.envs._native), path)
+
+    def restore(self, path: Path) -> Self:
+        """Loads a file into this agent, which keeps its own options. If it fails, nothing changes.
+
+        This is how a learner of your own is loaded. For a built-in one there is also `load`.
+        """
+        return self._resume(read_file(path))
+
+    def export_header(
+        self, path: Path, name: str = "policy", agent: int | str | None = None
+    ) -> None:
+        """Writes one C++17 header that plays a dense policy, in the namespace `name`."""
+        with self._lock:
+            _core.export_header(path, self._built_in("a header"), name, self._probe.number(agent))
+
+    def to_torch(self, agent: int | str | None = None) -> "TorchPolicy":
+        """A copy of one agent's policy as a torch.nn.Module that needs no engine, as for ONNX."""
+        from canter._networks.torch_policy import TorchPolicy
+
+        with self._lock:
+            return TorchPolicy(self._built_in("a torch module"), self._probe.number(agent))
+
+    def _write(self, file: _core.SavedFile, path: Path) -> None:
+        file.annotate("python", {"engine": self._engine, **self._notes})
+        if self.is_first_rank:
+            file.write(path)
+
+    def _resume(self, file: _core.SavedFile) -> Self:
+        with self._idle("be restored"):
+            if not file.resume(self._native, self._native_envs):
+                warnings.warn(
+                    "the environments' state is not in the checkpoint, so their episodes restart",
+                    stacklevel=3,
+                )
+            self.history.clear()
+        return self

@@ -1,0 +1,1 @@
+"""Any environment, as a batch of them that the core can step."""

@@ -1,0 +1,1 @@
+"""Policies and learners, both the core's and the user's."""

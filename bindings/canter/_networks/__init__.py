@@ -1,0 +1,1 @@
+"""Where networks run, and torch modules in and out."""

@@ -1,0 +1,141 @@
+"""The choice between the dense engine and libtorch, which is loaded only when it is needed."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from canter import _core
+from canter._common.errors import NeedsLibtorch
+from canter._spaces import Json
+
+if TYPE_CHECKING:
+    from types import ModuleType
+
+Engine = Literal["dense", "libtorch"]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Networks:
+    """Where a learner's networks run, and the user's modules if there are any."""
+
+    engine: str | None = None
+    device: str = "cpu"
+    network: Any = None
+    encoder: Any = None
+
+    def __post_init__(self) -> None:
+        if self.engine not in (None, "dense", "libtorch"):
+            _core.fail_unknown("engine", str(self.engine), ["dense", "libtorch"])
+        if self.network is not None and self.encoder is not None:
+            raise ValueError("give a `network` or an `encoder`, not both")
+        if self.engine == "dense" and self._needs_libtorch:
+            raise ValueError("the dense engine runs only built-in networks, and only on the CPU")
+        object.__setattr__(self, "device", _own_gpu(str(self.device)))
+        if self.device != "cpu":
+            _libtorch().engine(str(self.device))  # a missing GPU fails before anything is made
+
+    @property
+    def module(self) -> str | None:
+        """Which of the user's modules there is, if any."""
+        return next((x for x in ("network", "encoder") if getattr(self, x) is not None), None)
+
+    def defaults(self, options: Mapping[str, Any]) -> Json:
+        """The options that suit the user's modules."""
+        if self.module is None:
+            return {}
+        unused = ["conv", "critic_conv"]
+        unused += ["hidden", "critic_hidden", "activation"] * (self.module == "network")
+        for option in filter(options.get, unused):
+            raise ValueError(f"option '{option}' has no effect beside your own {self.module}")
+        critics_own = ("central_critic", "critic_hidden", "critic_learning_rate")
+        is_split = isinstance(getattr(self, self.module), Mapping)
+        return {"hidden": [], "shared_torso": not (is_split or any(map(options.get, critics_own)))}
+
+    def check_restarts(self) -> None:
+        """Refuses a module that is made already, since it cannot be made again untrained."""
+        given = getattr(self, self.module) if self.module else {}
+        modules = given.values() if isinstance(given, Mapping) else [given]
+        if any(hasattr(x, "parameters") and not isinstance(x, type) for x in modules):
+            raise ValueError(f"sharing_restart needs a function that makes your {self.module}")
+
+    def build(self, make: Callable[[_core.Engine], T]) -> tuple[T, str]:
+        """What `make` gives, on the dense engine if that can serve; and the engine's name."""
+        if self.engine != "libtorch" and not self._needs_libtorch:
+            try:
+                return make(_core.dense_engine("")), "dense"
+            except NeedsLibtorch:
+                if self.engine == "dense":
+                    raise
+        native, device = _libtorch(), str(self.device)
+        if self.module is None:
+            return make(native.engine(device)), "libtorch"
+        from canter._networks.modules import ModuleMaker
+
+        maker = ModuleMaker(getattr(self, self.module), device)
+        return make(native.module_engine(maker, device, self.module == "encoder")), "libtorch"
+
+    @property
+    def _needs_libtorch(self) -> bool:
+        return self.module is not None or str(self.device) != "cpu"
+
+
+def _own_gpu(device: str) -> str:
+    """Under torchrun, plain "cuda" is this rank's GPU, unless the program has chosen another."""
+    if device != "cuda" or "LOCAL_RANK" not in os.environ:
+        return device
+    import torch
+
+    count = torch.cuda.device_count()
+    chosen = count and (torch.cuda.current_device() or int(os.environ["LOCAL_RANK"]) % count)
+    return f"cuda:{chosen}"
+
+
+def exchange_device(backends: str, device: str) -> str:
+    """Where a process group wants its tensors, from its backends, as in "cpu:gloo,cuda:nccl"."""
+    serving = dict(part.split(":") for part in backends.split(","))
+    kind = device.partition(":")[0]
+    if serving.get(kind, "gloo") != "gloo":
+        return device
+    return "cpu" if "cpu" in serving else _own_gpu(next(iter(serving)))
+
+
+def with_threads(engine: str, threads: int, work: Callable[[], T]) -> T:
+    """Holds libtorch at `threads` for a whole run, so that each pass need not set it."""
+    if engine == "dense":
+        return work()
+    result: T = _libtorch().with_threads(threads, work)
+    return result
+
+
+def _libtorch() -> "ModuleType":
+    built = _core.torch_version
+    if not built:
+        raise ImportError("this Canter was built without libtorch: rebuild it with torch")
+    import torch  # loads the libraries that the extension links
+
+    if torch.__version__.split(".")[:2] != built.split("."):
+        raise ImportError(
+            f"Canter was built with torch {built}, but torch {torch.__version__} is installed, "
+            f"and their C++ interfaces differ. Either pip install 'torch=={built}.*', or rebuild "
+            "Canter for your torch with pip's --no-build-isolation --force-reinstall --no-deps"
+        )
+    from canter import _torch
+
+    return _torch
+
+
+def native_ranks(group: Any, device: str) -> _core.Ranks:
+    """A process group, or torch's default one, which is started here if it has not been."""
+    native = _libtorch()
+    import torch.distributed as distributed
+
+    if not distributed.is_initialized():
+        if "RANK" not in os.environ:
+            raise ValueError("there is no process group: start this program with torchrun")
+        distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
+    group = group or distributed.group.WORLD
+    where = exchange_device(distributed.get_backend_config(group), device)
+    ranks: _core.Ranks = native.ranks(group.group_name, where)
+    return ranks

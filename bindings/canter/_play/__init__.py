@@ -1,0 +1,1 @@
+"""Playing a policy: evaluations, matches, trajectories and videos."""

@@ -1,0 +1,1 @@
+"""What a run leaves behind, and the way back from it: logs, files and snapshots."""
