@@ -110,6 +110,16 @@ std::vector<float> ActorCritic::log_probs(const Trajectory& trajectory) {
   return {values.begin(), values.end()};
 }
 
+void ActorCritic::probabilities(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                                MatrixView out) {
+  for (const int row : rows) batch.check(row);
+  for_each_group(batch, rows, memory, [&](int group, Samples& samples, auto /*rows*/) {
+    Categorical choice(networks(group).action.counts());
+    choice.set(infer_outputs(group, samples), samples.masks.values<std::uint8_t>());
+    out = choice.probs();
+  });
+}
+
 float ActorCritic::value(const Batch& batch, int row, RowMemory* memory) {
   check_batch(batch);
   if (options_.central_critic && spec().state.has_value() != batch.spec().state.has_value()) {

@@ -138,6 +138,18 @@ NamedTensors NeuralPolicy::parameters() const {
   return all;
 }
 
+void NeuralPolicy::set_parameters(const NamedTensors& all) {
+  for (int group = 0; group < n_groups(); ++group) {
+    const std::string prefix = n_groups() > 1 ? fmt::format("{}.", group) : "";
+    for (const auto& network : networks_[group].networks) {
+      NamedTensors own = network->parameters();
+      for (auto& [name, tensor] : own)
+        tensor = all.at(fmt::format("{}{}.{}", prefix, network->spec().role, name));
+      network->set_parameters(own);
+    }
+  }
+}
+
 Json NeuralPolicy::description(std::string_view type, const Json& options) const {
   Json networks = Json::array();
   for (const GroupNetworks& group : networks_) {

@@ -76,6 +76,17 @@ void QPolicy::explore(const Decisions& decisions, float epsilon, Actions& action
   RandomPolicy().act({.batch = batch, .rows = exploring_, .rng = decisions.rng}, actions);
 }
 
+void QPolicy::probabilities(const Batch& batch, std::span<const int> rows, RowMemory& /*memory*/,
+                            MatrixView out) {
+  Index next = 0;
+  for_each_row(batch, rows, [&](int /*row*/, auto q, auto mask) {
+    const auto chances = row_of(out, next++);
+    const auto legal = static_cast<float>(std::ssize(mask) - std::ranges::count(mask, 0));
+    for (Index i = 0; i < std::ssize(q); ++i) chances[i] = mask[i] != 0 ? epsilon_ / legal : 0;
+    chances[best_action(q, mask)] += 1 - epsilon_;
+  });
+}
+
 float QPolicy::value(const Batch& batch, int row, RowMemory* /*memory*/) {
   float value = 0;
   for_each_row(batch, {&row, 1},

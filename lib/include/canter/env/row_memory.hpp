@@ -26,6 +26,9 @@ class RowMemory {
     return numbers;
   }
 
+  /// How many numbers a row's player has asked for.
+  Index size(int row) const { return row < std::ssize(rows_) ? std::ssize(rows_[row]) : 0; }
+
   void clear() { rows_.clear(); }
 
   void persist(const Archive& archive) {

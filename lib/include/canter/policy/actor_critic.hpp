@@ -54,6 +54,8 @@ class ActorCritic final : public NeuralPolicy {
   }
 
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
+  void probabilities(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                     MatrixView out) override;
 
   /// Fills the samples from `first` to their end with a trajectory's steps, and with what this
   /// policy makes of them: memory, log-probabilities and, unless the critic is central, values.

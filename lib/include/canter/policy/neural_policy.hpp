@@ -42,6 +42,10 @@ class NeuralPolicy : public Policy {
   /// Likewise, what it would choose by: the logits, a Box's means or the Q-values, before any mask.
   std::vector<float> outputs(const Batch& batch, int row, RowMemory* memory = nullptr);
 
+  /// How likely `act` is to sample each Discrete action, for rows of one agent that must act.
+  virtual void probabilities(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                             MatrixView out) = 0;
+
   /// All but the weights that another program needs to play one agent: the `fields` and `id` of
   /// Features::recipe, its `group`, the spec of its acting `network`, and the `shift` and `scale`
   /// that bring each of that network's `outputs` to the environment's units.
@@ -66,6 +70,8 @@ class NeuralPolicy : public Policy {
 
   /// Copies, named as in "actor.hidden.0.weight", after "<group>." if there are several groups.
   NamedTensors parameters() const;
+  /// Takes back exactly those names, shapes and types. For a learner's, see run/parameters.hpp.
+  void set_parameters(const NamedTensors& all);
 
   void persist(const Archive& archive) override;
 

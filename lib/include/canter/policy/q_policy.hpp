@@ -100,6 +100,9 @@ class QPolicy final : public NeuralPolicy {
 
   /// The best legal action's.
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
+  /// Epsilon-greedy.
+  void probabilities(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                     MatrixView out) override;
 
   std::unique_ptr<Policy> clone() const override { return std::make_unique<QPolicy>(*this); }
   Json describe() const override { return description(type, to_json(options_)); }
