@@ -38,19 +38,24 @@ TextLog::TextLog(LogLevel level, const std::filesystem::path& path) : level_(lev
 }
 
 void TextLog::on_episode(Run& run, const Episode& episode) {
-  write_(fmt::format("step {}: episode, return {:.5g}, length {}{}", run.steps(), episode.total(),
-                     episode.length, listed(episode.info)));
+  write_(fmt::format("step {}: episode, return {:.5g}, length {}{}{}", run.steps(), episode.total(),
+                     episode.length, listed(episode.info), listed(run.logged())));
 }
 
 void TextLog::on_update(Run& run) {
   if (level_ < LogLevel::updates) return;
-  write_(fmt::format("step {}: update {}{}", run.steps(), run.learner.updates(),
-                     listed(run.learner.metrics())));
+  write_(fmt::format("step {}: update {}{}{}", run.steps(), run.learner.updates(),
+                     listed(run.learner.metrics()), listed(run.logged())));
   if (level_ < LogLevel::histograms) return;
   for (const auto& [name, histogram] : run.learner.histograms()) {
     write_(fmt::format("step {}: {} from {} to {}: {}", run.steps(), name, histogram.low,
                        histogram.high, fmt::join(histogram.counts, " ")));
   }
+}
+
+void TextLog::on_end(Run& run) {
+  if (!run.logged().empty())
+    write_(fmt::format("step {}: end{}", run.steps(), listed(run.logged())));
 }
 
 }  // namespace canter

@@ -35,7 +35,20 @@ class Run {
   void stop() { stopped_ = true; }
   bool stopped() const { return stopped_; }
 
-  /// The counts, the speed, the latest episodes' means and the last update's metrics.
+  /// Puts a number of your own in `report()`, and so in every log, for the rest of this call.
+  void log(std::string_view name, double value) {
+    if (name.empty()) fail("a number to log needs a name");
+    if (!logged_.find(name) && is_taken(name))
+      fail("the report has its own '{}': log yours under another name", name);
+    logged_[name] = value;
+    ++times_logged_;
+  }
+  /// The latest of each.
+  const NamedNumbers& logged() const { return logged_; }
+  std::int64_t times_logged() const { return times_logged_; }
+
+  /// The counts, the speed, the latest episodes' means, what was logged, and the last update's
+  /// metrics.
   NamedNumbers report() const {
     NamedNumbers numbers;
     numbers["steps"] = static_cast<double>(steps());
@@ -46,6 +59,7 @@ class Run {
         static_cast<double>(learner.updates() - first_update_) / seconds();
     for (const auto& [name, value] : envs.episodes().means(envs.spec()))
       numbers.append(name, value);
+    for (const auto& [name, value] : logged_) numbers.append(name, value);
     for (const auto& [name, value] : learner.metrics()) {
       numbers[numbers.find(name) ? "learner/" + name : name] = value;
     }
@@ -55,9 +69,17 @@ class Run {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Those of episodes are taken before any has ended.
+  bool is_taken(std::string_view name) const {
+    return name == "return" || name == "length" || name.starts_with("return/") ||
+           name.starts_with("info/") || report().find(name).has_value();
+  }
+
   Clock::time_point began_ = Clock::now();
   std::int64_t first_update_;
   bool stopped_ = false;
+  NamedNumbers logged_;
+  std::int64_t times_logged_ = 0;
 };
 
 /// Watches a run. After each step come `on_episode` for each episode that ended, `on_update` if the

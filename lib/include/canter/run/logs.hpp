@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -18,14 +19,15 @@ class Log : public Callback {
   bool is_for_every_rank() const final { return false; }
   void on_start(Run& run) final {
     timer_.start(run.steps());
-    written_at_ = -1;
+    written_at_.reset();
     open();
   }
   void on_step(Run& run) final {
     if (timer_.rings(run.steps())) on_end(run);
   }
   void on_end(Run& run) final {
-    if (std::exchange(written_at_, run.steps()) != run.steps()) write(run);
+    const std::pair now(run.steps(), run.times_logged());
+    if (std::exchange(written_at_, now) != now) write(run);
   }
 
  protected:
@@ -42,7 +44,7 @@ class Log : public Callback {
  private:
   std::filesystem::path path_;
   Interval timer_;
-  std::int64_t written_at_ = -1;
+  std::optional<std::pair<std::int64_t, std::int64_t>> written_at_;
 };
 
 /// An object on each line. A number that is not finite is null.

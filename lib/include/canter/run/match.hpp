@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 #include <vector>
@@ -26,6 +27,43 @@ struct Record {
 struct Match : Record {
   std::vector<Record> by_team;                 ///< the games in which it played each team
   std::vector<std::vector<Episode>> episodes;  ///< likewise
+
+  /// The returns of the player's own seats, which are NaN in `per_agent` for one that it never
+  /// took. Its episodes have all the seats.
+  Evaluation evaluation(const EnvSpec& spec) const {
+    const std::vector<int> teams = spec.team_of_each_agent();
+    std::vector<Episode> all;
+    std::vector<double> own;
+    std::vector<double> per_agent(teams.size(), NAN);
+    for (int team = 0; const std::vector<Episode>& games : episodes) {
+      const std::vector<double> means = Evaluation::of(games).per_agent;
+      own.resize(all.size() + games.size());
+      for (std::size_t agent = 0; agent < means.size(); ++agent) {
+        if (teams[agent] != team) continue;
+        per_agent[agent] = means[agent];
+        for (std::size_t i = all.size(); const Episode& game : games)
+          own[i++] += game.returns[agent];
+      }
+      all.insert(all.end(), games.begin(), games.end());
+      ++team;
+    }
+    Evaluation result = Evaluation::of(std::move(all));
+    const Summary summary = Summary::of(own);
+    result.mean = summary.mean;
+    result.std = summary.std;
+    result.per_agent = std::move(per_agent);
+    return result;
+  }
+
+  /// Whether there were many games and each team's all ended alike, so that they count as one.
+  bool is_one_game_repeated() const {
+    const auto differ = [](const Episode& a, const Episode& b) {
+      return a.length != b.length || a.returns != b.returns;
+    };
+    return games() >= 20 && std::ranges::all_of(episodes, [&](const std::vector<Episode>& some) {
+             return std::ranges::adjacent_find(some, differ) == some.end();
+           });
+  }
 };
 
 /// One policy for a team's seats, and another for all the rest.

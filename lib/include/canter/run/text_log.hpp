@@ -16,6 +16,7 @@ constexpr std::array<std::string_view, 3> choices(LogLevel /*tag*/) {
 }
 
 /// Lines for people to read: each episode's return, each update's metrics, and its histograms.
+/// What `Run::log` was given is on the lines of episodes and updates, and on a last one.
 class TextLog final : public Callback {
  public:
   using Write = std::function<void(const std::string& line)>;
@@ -29,6 +30,7 @@ class TextLog final : public Callback {
   bool is_for_every_rank() const override { return false; }
   void on_episode(Run& run, const Episode& episode) override;
   void on_update(Run& run) override;
+  void on_end(Run& run) override;
 
  private:
   LogLevel level_;
