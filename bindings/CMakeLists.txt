@@ -11,9 +11,9 @@ function(canter_extension name library)
 endfunction()
 
 add_custom_target(canter_python ALL)
-canter_extension(_core canter::core src/convert.cpp src/envs.cpp src/runs.cpp src/learners.cpp
-                 src/trajectories.cpp src/module.cpp)
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 3)
+canter_extension(_core canter::core src/convert.cpp src/envs.cpp src/trajectories.cpp src/probes.cpp
+                 src/learners.cpp src/runs.cpp src/monitors.cpp src/module.cpp)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
 target_compile_definitions(_core PRIVATE CANTER_VERSION="${PROJECT_VERSION}"
                                          CANTER_LIBTORCH_VERSION="${CANTER_LIBTORCH_VERSION}")
 if(TARGET canter::torch)

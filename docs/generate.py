@@ -12,26 +12,53 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 Options = list[tuple[str, str, Any, str]]
 
-TYPES_HEAD = '''"""The keywords of the learners and the wrappers. Written by docs/generate.py."""
+LEARNERS_HEAD = '''"""The keywords of the learners. Written by docs/generate.py."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
 
 from canter._common.schedule import Schedule
+from canter._learners.replay import ReplayBuffer
+from canter._networks.engine import Engine
+from canter._play.demonstrations import Demonstrations
 '''
+WRAPPERS_HEAD = '''"""The keywords of the wrappers. Written by docs/generate.py."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+'''
+# Those that are Python's own.
+AGENT_KEYWORDS = [
+    "n_envs: int | None",
+    "preset: str | None",
+    "engine: Engine | None",
+    "device: str",
+    "network: Any",
+    "encoder: Any",
+]
+REPLAY_KEYWORDS = ["demonstrations: Demonstrations | None", "buffer: ReplayBuffer | None"]
 TABLE_MARK = "<!-- Everything below is written by docs/generate.py. -->\n"
 
 
 def extension() -> Any:
-    """The extension alone, since the package imports one of the files written here."""
+    """The extension alone, since the package imports some of the files written here."""
     package = importlib.util.find_spec("canter")
     assert package is not None and package.submodule_search_locations is not None
     sys.path.extend(package.submodule_search_locations)
     return sys.modules.get("canter._core") or importlib.import_module("_core")
 
 
-def learners() -> dict[str, Options]:
-    return {name: getattr(extension(), name).describe_options() for name in ("PPO", "A2C", "DQN")}
+def learners() -> tuple[dict[str, Options], dict[str, str]]:
+    """Each one's options; and for one that has just those of an earlier one, that one's name."""
+    distinct: dict[str, Options] = {}
+    aliases = {}
+    for name, native in extension().learners.items():
+        options = native.describe_options()
+        if first := next((other for other in distinct if distinct[other] == options), None):
+            aliases[name] = first
+        else:
+            distinct[name] = options
+    return distinct, aliases
 
 
 def typed_dict(name: str, base: str, keywords: list[str]) -> str:
@@ -43,24 +70,25 @@ def keywords_of(options: Options) -> list[str]:
     return [f"{name}: {kind}{' | None' * (name == 'seed')}" for name, kind, _, _ in options]
 
 
-def types(options: dict[str, Options], wrappers: Options) -> str:
+def learner_types(options: dict[str, Options], aliases: dict[str, str]) -> str:
     """A keyword is declared once: in a base class if several learners have it."""
     owners: dict[str, tuple[str, ...]] = {}
     for name, fields in options.items():
-        for keyword in keywords_of(fields):
+        replays = hasattr(extension().learners[name], "set_buffer")
+        for keyword in AGENT_KEYWORDS + REPLAY_KEYWORDS * replays + keywords_of(fields):
             owners[keyword] = (*owners.get(keyword, ()), name)
 
     def owned_by(*group: str) -> list[str]:
         return [keyword for keyword, names in owners.items() if names == group]
 
     shared = [x for x in dict.fromkeys(owners.values()) if 1 < len(x) < len(options)]
-    text = TYPES_HEAD + typed_dict("Learner", "TypedDict", owned_by(*options))
+    text = LEARNERS_HEAD + typed_dict("Learner", "TypedDict", owned_by(*options))
     for group in shared:
         text += typed_dict("And".join(group), "LearnerOptions", owned_by(*group))
     for name in options:
         bases = ", ".join(f"{'And'.join(group)}Options" for group in shared if name in group)
         text += typed_dict(name, bases or "LearnerOptions", owned_by(name))
-    return text + typed_dict("Wrap", "TypedDict", keywords_of(wrappers))
+    return text + "".join(f"\n\n{name}Options = {same}Options\n" for name, same in aliases.items())
 
 
 def table(options: dict[str, Options]) -> str:
@@ -91,13 +119,15 @@ def table(options: dict[str, Options]) -> str:
 
 def generated() -> dict[Path, str]:
     """What each file should hold."""
-    options = learners()
+    options, aliases = learners()
     wrappers = extension().describe_wrappers()
     tables = f"{table(options)}\n## Wrappers\n{table({'Default': wrappers})}"
     page = ROOT / "docs/options.md"
     introduction = page.read_text().partition(TABLE_MARK)[0]
     return {
-        ROOT / "bindings/canter/_common/options.py": types(options, wrappers),
+        ROOT / "bindings/canter/_agent/keywords.py": learner_types(options, aliases),
+        ROOT / "bindings/canter/_envs/keywords.py": WRAPPERS_HEAD
+        + typed_dict("Wrap", "TypedDict", keywords_of(wrappers)),
         page: introduction + TABLE_MARK + tables,
     }
 

@@ -7,7 +7,8 @@
 
 from canter import _core
 from canter._agent.agent import Agent
-from canter._agent.algorithms import A2C, DQN, PPO, DQfD, read_options
+from canter._agent.algorithms import A2C, DQN, PPO, DQfD
+from canter._agent.built_in import read_options
 from canter._agent.callbacks import Callback, Every, Run
 from canter._common.errors import FileError, NumericError, TrainingWarning
 from canter._common.schedule import Schedule
@@ -22,6 +23,7 @@ from canter._play.evaluation import Episode, Evaluation, evaluate
 from canter._play.games import Match, Record, Tournament, match, tournament
 from canter._play.trajectories import Trajectory, record
 from canter._play.video import Video
+from canter._runs.check_learner import check_learner
 from canter._runs.load import load
 from canter._runs.monitors import (
     Checkpoints,
@@ -78,6 +80,7 @@ __all__ = [
     "Video",
     "Videos",
     "check_env",
+    "check_learner",
     "evaluate",
     "load",
     "make",

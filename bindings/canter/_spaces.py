@@ -201,3 +201,14 @@ def agent_number(agent: int | str, names: list[str]) -> int:
     if not isinstance(agent, Integral) or not 0 <= int(agent) < len(names):
         _core.fail_unknown("agent", str(agent), names)
     return int(agent)
+
+
+def stacked(
+    split: Callable[[Any], tuple[Any, ...]], seen: Any
+) -> tuple[tuple[np.ndarray, ...], Any]:
+    """The arrays of a list of observations, or of nested arrays of them; and any masks in them."""
+    if not isinstance(seen, list):
+        return tuple(map(np.asarray, split(seen))), mask_in(seen)
+    has_masks = seen and mask_in(seen[0]) is not None
+    masks = [flat_mask(mask_in(one)) for one in seen] if has_masks else None
+    return tuple(map(np.asarray, zip(*map(split, seen), strict=True))), masks

@@ -37,6 +37,8 @@ inline void warn_in_python(const std::string& message) {
 void bind_trajectories(py::module_& module);
 void bind_envs(py::module_& module);
 void bind_learners(py::module_& module);
+void bind_probes(py::module_& module);
 void bind_runs(py::module_& module);
+void bind_monitors(py::module_& module);
 
 }  // namespace canter::python

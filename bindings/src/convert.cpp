@@ -57,6 +57,32 @@ void visit_row(const py::array& array, Index rows, Index index, Index size, Visi
   visit(std::span(wide.data(), size));
 }
 
+template <class T>
+void copy_mask(std::span<const T> flags, ObservationWriter out) {
+  for (std::size_t i = 0; const T flag : flags) {
+    if (flag != T{0} && flag != T{1}) fail("an action mask holds only 0 and 1, not {}", +flag);
+    out.mask()[i++] = static_cast<std::uint8_t>(flag);
+  }
+}
+
+using RowWriter = std::function<void(Index row, ObservationWriter out)>;
+
+/// Calls `write(its row, out)`: with no call to Python if the array is plain and one of `Types`.
+template <class... Types, class Write>
+RowWriter writer_of(const py::array& array, Index size, Write write) {
+  RowWriter writer = [=](Index row, ObservationWriter out) {
+    visit_row<double>(array, array.shape(0), row, size, [&](auto values) { write(values, out); });
+  };
+  const auto read_as = [&]<class T>(T /*zero*/) {
+    if (!py::isinstance<py::array_t<T, py::array::c_style>>(array)) return;
+    writer = [=](Index row, ObservationWriter out) {
+      write(std::span(static_cast<const T*>(array.data()) + row * size, size), out);
+    };
+  };
+  (read_as(Types{}), ...);
+  return writer;
+}
+
 py::array new_array(DType dtype, const Shape& shape) {
   return visit_dtype(dtype,
                      [&](auto zero) -> py::array { return py::array_t<decltype(zero)>(shape); });
@@ -245,12 +271,27 @@ void write_observation(py::handle fields, py::handle mask, ObservationWriter out
 void write_mask(py::handle mask, ObservationWriter out, Index rows, Index index) {
   const Index width = out.table().masks.width();
   const py::array array = numbers_in(mask, rows, {width}, [] { return "the action mask"; });
-  visit_row<std::int8_t>(array, rows, index, width, [&](auto row) {
-    for (Index i = 0; i < width; ++i) {
-      if (row[i] != 0 && row[i] != 1) fail("an action mask holds only 0 and 1, not {}", +row[i]);
-      out.mask()[i] = static_cast<std::uint8_t>(row[i]);
+  visit_row<std::int8_t>(array, rows, index, width, [&](auto row) { copy_mask(row, out); });
+}
+
+RowWriter row_writer(py::handle fields, py::handle masks, Index rows) {
+  return [=, parts = std::vector<RowWriter>()](Index row, ObservationWriter out) mutable {
+    const Observations& table = out.table();
+    for (int i = 0; row == 0 && i < std::ssize(table.fields); ++i) {
+      const Space& space = table.fields[i].second;
+      const py::array array = numbers_in(py::object(fields[py::int_(i)]), rows, space.shape(),
+                                         [&] { return table.describe("the observation", i); });
+      parts.push_back(writer_of<float, double, std::uint8_t, std::int32_t, std::int64_t>(
+          array, space.size(),
+          [i](auto values, ObservationWriter to) { to.array(i).set(values); }));
     }
-  });
+    if (const Index width = table.masks.width(); row == 0 && !masks.is_none()) {
+      parts.push_back(writer_of<bool, std::int8_t, std::uint8_t, std::int64_t, float>(
+          numbers_in(masks, rows, {width}, [] { return "the action mask"; }), width,
+          [](auto flags, ObservationWriter to) { copy_mask(flags, to); }));
+    }
+    for (const RowWriter& part : parts) part(row, out);
+  };
 }
 
 py::object read_table(const Observations& table) {

@@ -3,6 +3,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -37,6 +38,10 @@ bool persist_object(py::handle object, const Archive& archive);
 void write_observation(py::handle fields, py::handle mask, ObservationWriter out, Index rows = -1,
                        Index index = 0);
 void write_mask(py::handle mask, ObservationWriter out, Index rows = -1, Index index = 0);
+
+/// As `write_observation` with `rows`, for a caller who writes them all: arrays are checked once.
+std::function<void(Index row, ObservationWriter out)> row_writer(py::handle fields,
+                                                                 py::handle masks, Index rows);
 
 /// Copies of all its rows, nested as the space is.
 py::object read_table(const Observations& table);

@@ -176,6 +176,14 @@ void bind_envs(py::module_& module) {
              return envs.step(actions);
            })
       .def("abandon", &VecEnv::abandon)
+      .def("start_run", &VecEnv::start_run)
+      .def("check_can_replace",
+           [](const VecEnv& envs, py::handle other) {
+             EnvSpec spec = EnvSpec::from_json(json_of(other));
+             spec.n_envs = envs.spec().n_envs;
+             spec.check_fits(envs.spec());
+             spec.check_trains_on(envs.spec());
+           })
       .def("set_seed", &VecEnv::set_seed)
       .def("set_threads",
            [](VecEnv& envs, int threads) { dynamic_cast<EnvPool&>(envs).set_threads(threads); })

@@ -1,10 +1,12 @@
+#include "canter/run/learners.hpp"
+
 #include "bind.hpp"
 #include "buffers.hpp"
-#include "canter/learn/a2c.hpp"
-#include "canter/learn/ppo.hpp"
 #include "canter/learn/presets.hpp"
 #include "canter/math/kmeans.hpp"
+#include "canter/run/check_learner.hpp"
 #include "canter/run/checkpoint.hpp"
+#include "canter/run/parameters.hpp"
 #include "canter/tasks/rung_rule_player.hpp"
 #include "convert.hpp"
 #include "pulse.hpp"
@@ -89,58 +91,6 @@ class ForeignLearner final : public Learner {
   std::vector<int> rows_;
 };
 
-/// A batch of one environment, for asking a policy about one observation at a time.
-class Probe {
- public:
-  Probe(py::handle spec, std::uint64_t seed)
-      : batch_(one_env(EnvSpec::from_json(json_of(spec)))),
-        actions_(batch_.spec()),
-        rng_(seed, 1) {}
-
-  void forget() {
-    batch_.restart();
-    memory_.clear();
-  }
-  void next() { batch_.next_step(); }
-  void show(int agent, py::handle fields, py::handle mask) {
-    if (!mask.is_none() && !batch_.spec().agents.at(agent).action.is_discrete()) {
-      fail("masks need discrete actions");
-    }
-    write_observation(fields, mask, batch_.request_action(agent));
-  }
-  void show_state(py::handle fields) {
-    write_observation(fields, py::none(), batch_.write_state(0));
-  }
-
-  py::object act(Policy& policy, int agent, bool deterministic) {
-    policy.act({.batch = batch_,
-                .rows = {&agent, 1},
-                .rng = rng_,
-                .deterministic = deterministic,
-                .memory = &memory_},
-               actions_);
-    return read_action(batch_.spec().agents[agent].action, actions_[agent]);
-  }
-  py::array_t<float> outputs(NeuralPolicy& policy, int agent) {
-    const std::vector<float> values = policy.outputs(batch_, agent, &memory_);
-    return py::array_t<float>(std::ssize(values), values.data());
-  }
-
-  float value(NeuralPolicy& policy, int agent) { return policy.value(batch_, agent, &memory_); }
-
- private:
-  static EnvSpec one_env(EnvSpec spec) {
-    spec.n_envs = 1;
-    spec.masked = std::ranges::any_of(spec.agents, &Space::is_discrete, &AgentSpec::action);
-    return spec;
-  }
-
-  Batch batch_;
-  Actions actions_;
-  Rng rng_;
-  RowMemory memory_;
-};
-
 using Points = py::array_t<float, py::array::c_style | py::array::forcecast>;
 
 ConstMatrixView view_of(const Points& points) {
@@ -155,9 +105,11 @@ NetworkFactory interruptible(NetworkFactory factory) {
   };
 }
 
-template <class L, class Base = Learner>
-auto bind_learner(py::module_& module) {
-  return py::class_<L, Base>(module, std::string(L::name).c_str())
+template <class L>
+void bind_learner(py::module_& module) {
+  py::class_<L, Learner> bound(module, std::string(L::name).c_str());
+  module.attr("learners")[py::str(L::name)] = bound;
+  bound
       .def(py::init(
           [](py::handle spec, py::handle options, const Engine& engine, bool is_for_loading) {
             const EnvSpec parsed = EnvSpec::from_json(json_of(spec));
@@ -183,6 +135,33 @@ auto bind_learner(py::module_& module) {
                     return python_of(all);
                   })
       .def_static("describe_options", describe_options<typename L::Options>);
+  if constexpr (requires { &L::set_buffer; }) {
+    bound
+        .def_property_readonly(
+            "demonstrations",
+            [](const L& learner) { return learner.transitions().demonstrations(); })
+        .def("add_demonstrations", &L::add_demonstrations)
+        .def("set_buffer", [](L& learner, const py::object& bridge) {
+          learner.set_buffer(std::make_shared<ForeignBuffer>(bridge));
+        });
+  }
+}
+
+/// `make(envs, seed)` gives a learner that Python owns.
+void check_agents(const py::function& make, py::handle observation, py::handle action,
+                  std::int64_t steps, bool bootstraps) {
+  const CheckLearnerOptions options{.steps = steps,
+                                    .observation = Space::from_json(json_of(observation)),
+                                    .action = Space::from_json(json_of(action)),
+                                    .bootstraps = bootstraps};
+  const py::gil_scoped_release released;
+  check_learner(
+      [&](const EnvSpec& spec, std::uint64_t seed) {
+        const py::gil_scoped_acquire gil;
+        const py::object learner = make(check_learner_envs(spec), seed);
+        return std::shared_ptr<Learner>(shared(learner), learner.cast<Learner*>());
+      },
+      options);
 }
 
 }  // namespace
@@ -217,15 +196,6 @@ void bind_learners(py::module_& module) {
 
   const py::class_<ActorCritic, NeuralPolicy> actor_critic(module, "ActorCritic");
   const py::class_<QPolicy, NeuralPolicy> q_policy(module, "QPolicy");
-  py::class_<Probe>(module, "Probe")
-      .def(py::init<py::handle, std::uint64_t>())
-      .def("forget", &Probe::forget)
-      .def("next", &Probe::next)
-      .def("show", &Probe::show)
-      .def("show_state", &Probe::show_state)
-      .def("act", &Probe::act)
-      .def("outputs", &Probe::outputs)
-      .def("value", &Probe::value);
 
   py::class_<Learner>(module, "Learner")
       .def("act",
@@ -246,6 +216,8 @@ void bind_learners(py::module_& module) {
           "lineup", [](Learner& learner, Policy& policy) { return learner.seats().lineup(policy); },
           py::keep_alive<0, 2>())
       .def("copy_from", [](Learner& learner, Policy& other) { copy_policy(other, learner); })
+      .def("set_parameters",
+           [](Learner& learner, const py::dict& all) { set_parameters(learner, to_tensors(all)); })
       .def("load_layers",
            [](Learner& learner, const std::filesystem::path& path,
               const std::vector<std::string>& layers) { load_layers(path, learner, layers); })
@@ -276,17 +248,11 @@ void bind_learners(py::module_& module) {
       .def("describe", [](const Learner& learner) { return python_of(learner.describe()); });
   py::class_<ForeignLearner, Learner>(module, "ForeignLearner")
       .def(py::init<py::object, py::object>());
-  bind_learner<A2C>(module);
-  bind_learner<PPO>(module);
-  bind_learner<DQN>(module)
-      .def_property_readonly(
-          "demonstrations",
-          [](const DQN& learner) { return learner.transitions().demonstrations(); })
-      .def("add_demonstrations", &DQN::add_demonstrations)
-      .def("set_buffer", [](DQN& learner, const py::object& bridge) {
-        learner.set_buffer(std::make_shared<ForeignBuffer>(bridge));
-      });
-  bind_learner<DQfD, DQN>(module);
+  module.attr("learners") = py::dict();
+  [&]<class... L>(std::tuple<L...>* /*list*/) {
+    (bind_learner<L>(module), ...);
+  }(static_cast<BuiltInLearners*>(nullptr));
+  module.def("check_learner", check_agents);
 
   module.def("kmeans", [](const Points& points, int k, std::uint64_t seed) {
     Rng rng(seed);

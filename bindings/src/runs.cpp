@@ -1,4 +1,3 @@
-#include <chrono>
 #include <deque>
 
 #include "bind.hpp"
@@ -7,15 +6,13 @@
 #include "canter/run/distribute.hpp"
 #include "canter/run/evaluate.hpp"
 #include "canter/run/export.hpp"
-#include "canter/run/logs.hpp"
 #include "canter/run/match.hpp"
-#include "canter/run/monitors.hpp"
 #include "canter/run/record.hpp"
 #include "canter/run/snapshots.hpp"
-#include "canter/run/text_log.hpp"
 #include "canter/run/train.hpp"
 #include "convert.hpp"
 #include "pulse.hpp"
+#include "run_handle.hpp"
 
 namespace canter::python {
 namespace {
@@ -23,16 +20,6 @@ namespace {
 py::tuple to_tuple(const Episode& episode) {
   return py::make_tuple(episode.env, episode.length, episode.returns, to_dict(episode.info));
 }
-
-/// Python's view of a Run. It may be kept after the run, so it then refuses to answer.
-struct RunHandle {
-  Run* current = nullptr;
-
-  Run& run() const {
-    if (current == nullptr) fail("this run has ended");
-    return *current;
-  }
-};
 
 /// Calls the hooks of Training in canter/_agent/callbacks.py. Those that are None cost nothing.
 class Hooks final : public Callback {
@@ -84,13 +71,14 @@ void train_with_hooks(RunHandle& handle, py::handle training, Learner& learner, 
   const auto length = from_json<TrainOptions>(json_of(options));
   Hooks hooks(training, handle, learner);
   std::vector<Callback*> callbacks{&hooks};
-  for (const py::handle native : training.attr("natives"))
-    callbacks.push_back(native.cast<Callback*>());
   std::deque<Every> periodic;
   using Periodic = std::vector<std::pair<std::int64_t, py::object>>;
   for (const auto& [interval, action] : training.attr("periodic").cast<Periodic>()) {
     callbacks.push_back(&periodic.emplace_back(interval, [action](Run&) { Hooks::call(action); }));
   }
+  // Logs come last, so that they have what the others log in the same step.
+  for (const py::handle native : training.attr("natives"))
+    callbacks.push_back(native.cast<Callback*>());
   const py::gil_scoped_release released;
   train(learner, envs, length, callbacks);
 }
@@ -104,19 +92,33 @@ auto play(py::handle options, Work work) {
   return work(chosen, std::ref(pulse));
 }
 
-py::list to_list(const std::vector<Episode>& episodes) {
-  py::list list;
-  for (const Episode& episode : episodes) list.append(to_tuple(episode));
-  return list;
+py::dict fields_of(const Evaluation& result) {
+  py::list episodes;
+  for (const Episode& episode : result.episodes) episodes.append(to_tuple(episode));
+  return py::dict(py::arg("mean") = result.mean, py::arg("std") = result.std,
+                  py::arg("mean_length") = result.mean_length,
+                  py::arg("per_agent") = result.per_agent, py::arg("episodes") = episodes);
 }
 
-py::tuple to_tuple(const Record& record) {
-  return py::make_tuple(record.wins, record.draws, record.losses);
+/// With what only Python knows of the agent, such as the name of its environment.
+void write_with_notes(const std::filesystem::path& path, SavedFile file, const Learner& learner,
+                      py::handle notes) {
+  file.description["python"] = json_of(notes);
+  file.warn = warn_in_python;
+  const py::gil_scoped_release released;
+  if (learner.is_first_rank()) write_safetensors(path, file);
 }
 
-template <class L>
-std::unique_ptr<Callback> make_log(const std::filesystem::path& path, std::int64_t interval) {
-  return std::make_unique<L>(path, interval);
+/// For pickle, which is no place to keep a run: only files are brought up to date.
+py::tuple pickled(const SavedFile& file) {
+  return py::make_tuple(SavedFile::version, file.description.dump(), to_dict(file.tensors));
+}
+
+SavedFile unpickled(const py::tuple& state) {
+  if (state[0].cast<int>() != SavedFile::version)
+    fail("the agent was pickled by another version of Canter: move it with checkpoint and load");
+  return {.description = Json::parse(state[1].cast<std::string>()),
+          .tensors = to_tensors(state[2].cast<py::dict>())};
 }
 
 void bind_records(py::module_& module) {
@@ -134,55 +136,27 @@ void bind_records(py::module_& module) {
     envs.batch();
     picture_of(envs);
   });
-  module.def("with_saved_policy",
-             [](const std::filesystem::path& path, Learner& learner, const py::function& use) {
-               with_saved_policy(path, learner, [&](Policy& saved) { use(&saved); });
-             });
-  module.def("prepared_path", prepared_path);
-  module.def("prepare_to_write", prepare_to_write);
-
-  const py::class_<Callback> callback(module, "Callback");
-  module.def("csv_log", make_log<CsvLog>);
-  module.def("json_lines_log", make_log<JsonLinesLog>);
-  module.def("tensorboard_log", make_log<TensorBoardLog>);
-  const auto level_of = [](py::handle name) {
-    return OptionCodec<LogLevel>::read(json_of(name), any_value);
-  };
-  module.def("text_log",
-             [=](py::handle level, const py::function& write) -> std::unique_ptr<Callback> {
-               return std::make_unique<TextLog>(level_of(level),
-                                                [write = shared(write)](const std::string& line) {
-                                                  const py::gil_scoped_acquire gil;
-                                                  (*write)(line);
-                                                });
-             });
-  module.def("text_log_file",
-             [=](py::handle level, const std::filesystem::path& path) -> std::unique_ptr<Callback> {
-               return std::make_unique<TextLog>(level_of(level), path);
-             });
 }
 
 void bind_games(py::module_& module) {
+  py::class_<Record>(module, "Record")
+      .def(py::init<int, int, int>())
+      .def("counts", [](const Record& of) { return std::tuple(of.wins, of.draws, of.losses); })
+      .def("games", &Record::games)
+      .def("win_rate", &Record::win_rate)
+      .def("win_rate_interval", &Record::win_rate_interval);
   module.def("match", [](Policy& player, Policy& opponent, VecEnv& envs, py::handle options) {
     const Match result =
         play(options, [&](const auto&... rest) { return match(player, opponent, envs, rest...); });
-    py::list teams;
-    for (std::size_t team = 0; team < result.by_team.size(); ++team) {
-      teams.append(py::make_tuple(to_tuple(result.by_team[team]), to_list(result.episodes[team])));
-    }
-    return teams;
+    return py::make_tuple(static_cast<const Record&>(result), result.by_team,
+                          fields_of(result.evaluation(envs.spec())), result.is_one_game_repeated());
   });
   module.def(
       "tournament", [](const std::vector<Policy*>& players, VecEnv& envs, py::handle options) {
         const Tournament result =
             play(options, [&](const auto&... rest) { return tournament(players, envs, rest...); });
-        py::list records;
-        for (const auto& row : result.records) {
-          for (const Record& record : row) records.append(to_tuple(record));
-        }
-        return py::make_tuple(records, result.elo);
+        return std::pair(result.records, result.elo);
       });
-  module.def("wilson_interval", wilson_interval);
 
   py::class_<Snapshots>(module, "Snapshots")
       .def(py::init<std::filesystem::path>())
@@ -198,11 +172,13 @@ void bind_runs(py::module_& module) {
       .def(py::init())
       .def("train", train_with_hooks)
       .def("stop", [](const RunHandle& handle) { handle.run().stop(); })
+      .def("log", [](const RunHandle& handle, std::string_view name,
+                     double value) { handle.run().log(name, value); })
+      .def("logged", [](const RunHandle& handle) { return to_dict(handle.run().logged()); })
       .def("report", [](const RunHandle& handle) { return to_dict(handle.run().report()); });
   module.def("evaluate", [](Policy& policy, VecEnv& envs, py::handle options) {
-    return to_list(play(options, [&](const auto&... rest) {
-                     return evaluate(policy, envs, rest...);
-                   }).episodes);
+    return fields_of(
+        play(options, [&](const auto&... rest) { return evaluate(policy, envs, rest...); }));
   });
   bind_games(module);
   bind_records(module);
@@ -227,22 +203,20 @@ void bind_runs(py::module_& module) {
     return from_json<TrainOptions>(Json{{"steps", json_of(steps)}}).steps;
   });
 
+  module.def("save", [](const std::filesystem::path& path, Learner& learner, py::handle notes) {
+    write_with_notes(path, learner.saved_policy(), learner, notes);
+  });
+  module.def("checkpoint", [](const std::filesystem::path& path, Learner& learner, VecEnv* envs,
+                              py::handle notes) {
+    write_with_notes(path, saved_run(learner, envs), learner, notes);
+  });
   py::class_<SavedFile>(module, "SavedFile")
+      .def(py::pickle(&pickled, &unpickled))
       .def_static("read", read_safetensors, py::call_guard<py::gil_scoped_release>())
-      .def_static("of_policy", [](Learner& learner) { return learner.saved_policy(); })
       .def_static("of_run", saved_run)
       .def_property_readonly("description",
                              [](const SavedFile& file) { return python_of(file.description); })
       .def_property_readonly("is_built_in", is_built_in)
-      .def("annotate", [](SavedFile& file, const std::string& key,
-                          py::handle value) { file.description[key] = json_of(value); })
-      .def(
-          "write",
-          [](SavedFile& file, const std::filesystem::path& path) {
-            file.warn = warn_in_python;
-            write_safetensors(path, file);
-          },
-          py::call_guard<py::gil_scoped_release>())
       .def("learner",
            [](const SavedFile& file, std::string_view name) {
              return python_of(saved_learner(file, name).second);

@@ -92,6 +92,15 @@ def canter_cartpole(seed):
     return timed(agent, 100_000) | {"return": agent.evaluate(100).mean}
 
 
+def canter_acting(is_batch, seed):
+    agent = canter.PPO("CartPole-v1", seed=seed)
+    rows = np.random.default_rng(seed).normal(size=(10_000, 4)).astype(np.float32)
+    agent.act(rows[0])
+    began = time.perf_counter()
+    agent.act_batch(rows) if is_batch else [agent.act(row) for row in rows]
+    return {"seconds": time.perf_counter() - began}
+
+
 def plain_spread(seed):
     import plain_a2c
 
@@ -329,6 +338,11 @@ def workloads(rltools, rltools_avx2):
             "The same with one network and ids, by 300 agents",
             partial(canter_spread, [100] * 3, 4_000, sharing="full+id"),
             {"by 3,000": partial(canter_spread, [1000] * 3, 400, sharing="full+id")},
+        ),
+        "act_batch": Workload(
+            "`act_batch` on 10,000 rows of CartPole-v1",
+            partial(canter_acting, True),
+            {"a loop of `act`": partial(canter_acting, False)},
         ),
         "wide": Workload(
             "Making PPO with hidden=[2048, 2048]",

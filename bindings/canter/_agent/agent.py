@@ -3,19 +3,20 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from typing_extensions import Self
 
 from canter import _core
+from canter._agent import pickling
 from canter._agent.base import BaseAgent
 from canter._agent.callbacks import Watcher
 from canter._agent.training import Training
 from canter._common.files import Path
+from canter._envs.source import shaping_in
+from canter._envs.vec_env import VecEnv, as_vec_env, takes_n_envs
+from canter._learners.built_in import NativeLearner
 from canter._networks.engine import native_ranks, with_threads
-
-if TYPE_CHECKING:
-    pass
 
 
 class Agent(BaseAgent):
@@ -68,12 +69,40 @@ class Agent(BaseAgent):
                 raise KeyboardInterrupt
         return self
 
+    def set_env(self, env: Any, n_envs: int | None = None) -> Self:
+        """Goes on with the same run in other environments that have the same spaces.
+
+        `env` gets the wrappers and `max_steps` that training had, unless it comes from `make` or
+        `wrap`, and by default there are as many as before. With another number, defaults that
+        depend on it are worked out again, and `learner` and `policy` are new objects.
+        """
+        with self._idle("change its environments"):
+            if self._is_distributed:
+                raise RuntimeError("call set_env before distribute, which seeds each rank's apart")
+            old = self._envs._spec if self._envs else self._native.policy.describe().get("env")
+            if n_envs is None and old and takes_n_envs(env, may_copy=True):
+                n_envs = old["n_envs"]
+            envs = as_vec_env(env, n_envs, self._seed, self.options, shaping_in(self._notes))
+            if old:
+                state = old["state"] if self.options.get("central_critic") else envs._spec["state"]
+                envs._native.check_can_replace(old | {"state": state})
+                is_alike = all(old[key] == envs._spec[key] for key in ("n_envs", "state"))
+                if isinstance(self.learner, NativeLearner) and not is_alike:
+                    self._remake_learner(self.learner, envs)
+            with envs._lock:
+                envs._native.start_run(self.steps)
+            self._set_envs(envs)
+            self._assign_again()
+        return self
+
     def distribute(self, group: Any = None) -> Self:
         """Trains together with the other processes of a torch.distributed group from now on.
 
         Every rank calls it, after any `load`. By default the group is torchrun's.
         """
-        ranks = native_ranks(group, getattr(self.learner, "_device", "cpu"))
+        learner = self.learner
+        device = learner._recipe.networks.device if isinstance(learner, NativeLearner) else "cpu"
+        ranks = native_ranks(group, device)
         with self._lock:
             _core.distribute(self._native, self.envs._native, ranks)
             self._is_distributed = True
@@ -82,15 +111,34 @@ class Agent(BaseAgent):
     @contextmanager
     def checkpoint_on_interrupt(self, path: Path) -> Iterator[None]:
         """Within it, Ctrl-C and SIGTERM save the run, and then raise KeyboardInterrupt."""
-        if self.is_first_rank:
-            _core.prepared_path(path, self.steps)
+        _core.prepared_path(path, self.steps)
         with self._interruption.saving(
             lambda: self.checkpoint(_core.prepared_path(path, self.steps)),
             must_wait=lambda: self._is_distributed and self._is_learning,  # ranks stop together
         ):
             yield
 
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.state_of(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.restore_state(self, state)
+
+    def _remake_learner(self, old: NativeLearner, envs: VecEnv) -> None:
+        """As `load` would for these environments, with no file."""
+        if module := old._recipe.networks.module:
+            raise ValueError(
+                f"with your own {module}, set_env needs as many environments as before, with the "
+                f"same global state: save a checkpoint, and load(path, env, {module}=...)"
+            )
+        run = _core.SavedFile.of_run(old._native, None)
+        options = run.learner(old._recipe.name)
+        learner = NativeLearner(old._recipe, envs._spec, options, is_for_loading=True)
+        run.resume(learner._native, None)
+        learner.policy._lock = self._lock
+        self._set_learner(learner)
+
     def _warn_of_missing_demonstrations(self) -> None:
-        is_bare = isinstance(self._native, _core.DQN) and self._native.demonstrations == 0
+        is_bare = getattr(self._native, "demonstrations", None) == 0
         if is_bare and self.steps == 0 and self.options["pretrain_updates"] > 0:
             warnings.warn("there are no demonstrations to pretrain on", stacklevel=3)

@@ -12,7 +12,6 @@ from canter._agent.plots import plot_groups, plot_history
 from canter._agent.weights import Weights
 from canter._learners.interfaces import (
     as_policy,
-    name_of,
     native_policy,
 )
 from canter._play.trajectories import Trajectory, to_native
@@ -78,7 +77,7 @@ class BaseAgent(Acting, Evaluating, Weights):
                 self._native.assign(number, None)
             else:
                 self._native.assign(number, native_policy(as_policy(player)))
-                self._assigned[self.envs.agents[number]] = name_of(as_policy(player))
+                self._assigned[self.envs.agents[number]] = player
 
     def update_from(self, trajectories: Iterable[Trajectory]) -> dict[str, float]:
         """One update from experience that was gathered elsewhere. It returns the losses.
@@ -90,3 +89,8 @@ class BaseAgent(Acting, Evaluating, Weights):
             spec = self._built_in("update_from").describe()["env"]
             self._native.update_from(to_native(trajectories, spec))
             return self._native.metrics
+
+    def _assign_again(self) -> None:
+        """A checkpoint says which seats were assigned, but does not hold their players."""
+        for seat, player in list(self._assigned.items()):
+            self.assign(seat, player)

@@ -1,6 +1,7 @@
 """Watching and steering a run."""
 
 from collections.abc import Callable
+from typing import SupportsFloat
 
 from canter import _core
 from canter._agent.base import BaseAgent
@@ -27,6 +28,13 @@ class Run:
     def report(self) -> dict[str, float]:
         """The counts, the speed, the latest episodes' means and the last update's losses."""
         return self._native.report()
+
+    def log(self, name: str, value: SupportsFloat) -> None:
+        """Puts a number of your own in the report, the history and every log, for this call."""
+        is_number = hasattr(value, "__float__") and getattr(value, "ndim", 0) == 0
+        if not isinstance(name, str) or not is_number:
+            raise TypeError(f"log takes a name and one number, not {name!r} and {value!r}")
+        self._native.log(name, float(value))
 
     def stop(self) -> None:
         """Ends the call after this step. The run can be saved, or carried on, exactly."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from typing_extensions import Self
 
@@ -12,18 +12,15 @@ from canter._agent.signals import Interruption
 from canter._common.detached import HOW_TO_CHANGE_OPTIONS, Options
 from canter._common.locks import Lock
 from canter._envs.vec_env import VecEnv, as_vec_env
+from canter._learners.built_in import NativeLearner
 from canter._learners.interfaces import (
     Learner,
-    NativeLearner,
     NativePolicy,
     Policy,
-    native_learner,
+    foreign_learner,
 )
 from canter._learners.probe import Probe
 from canter._spaces import Json
-
-if TYPE_CHECKING:
-    pass
 
 
 class AgentCore:
@@ -35,17 +32,14 @@ class AgentCore:
         self.learner = learner
         self.history: list[dict[str, float]] = []
         """A hundred or so of `Run.report()` from each call of `learn`."""
-        self._envs = None if env is None else as_vec_env(env, n_envs, seed, self.options)
-        self._native = native_learner(learner, self._envs._spec if self._envs else {})
-        self._notes: Json = {"module": getattr(learner, "_module", None)}
-        if self._envs is not None:
-            self._notes |= self._envs._source.notes()
         self._seed = seed or 0
-        policy = learner.policy
-        self._lock = policy._lock if isinstance(policy, NativePolicy) else Lock()
-        self._is_learning = self._is_distributed = False
-        self._interruption = Interruption()
-        self._assigned: dict[str, str] = {}  # who plays those seats, by name
+        self._assigned: dict[str, Any] = {}  # the player of each such seat
+        self._notes: Json = {"module": None}  # for its files
+        if isinstance(learner, NativeLearner):
+            self._notes["module"] = learner._recipe.networks.module
+            self._notes["buffer"] = learner._recipe.buffer is not None
+        self._set_envs(None if env is None else as_vec_env(env, n_envs, seed, self.options))
+        self._set_learner(learner)
 
     def __setattr__(self, name: str, value: Any) -> None:
         learner = vars(self).get("learner")
@@ -113,7 +107,26 @@ class AgentCore:
 
     @cached_property
     def _probe(self) -> Probe:
-        return Probe.of(self._native.policy, self._envs, self._seed, self._notes)
+        return Probe(self._native.policy, self._envs, self._seed, self._notes)
+
+    def _set_learner(self, learner: Learner) -> None:
+        self.learner = learner
+        self._native: _core.Learner = (
+            learner._native
+            if isinstance(learner, NativeLearner)
+            else foreign_learner(learner, self._envs._spec if self._envs else {})
+        )
+        policy = learner.policy
+        self._lock = policy._lock if isinstance(policy, NativePolicy) else Lock()
+        self._is_learning = self._is_distributed = False
+        self._interruption = Interruption()
+
+    def _set_envs(self, envs: VecEnv | None) -> None:
+        self._envs = envs
+        vars(self).pop("_probe", None)
+        if envs is not None:
+            self._notes.pop("env_actions", None)
+            self._notes |= envs._source.notes()
 
     @contextmanager
     def _idle(self, wanted: str) -> Iterator[None]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from canter._envs.vec_env import VecEnv
 from canter._learners.interfaces import (
     NativePolicy,
     Policy,
+    as_policy,
+    name_of,
     native_policy,
 )
 from canter._networks.engine import with_threads
@@ -22,9 +24,6 @@ from canter._play.evaluation import Evaluation, evaluate, playing
 from canter._play.games import match
 from canter._play.video import Video
 from canter._spaces import Json
-
-if TYPE_CHECKING:
-    pass
 
 
 class Evaluating(AgentCore):
@@ -102,4 +101,5 @@ class Evaluating(AgentCore):
                 partial(evaluate, policy) if opponent is None else partial(match, policy, opponent)
             )
             result = with_threads(self._engine, self._threads, lambda: play(envs, episodes, **rest))
-        return replace(result, players=result.players | self._assigned) if assigned else result
+        others = {seat: name_of(as_policy(player)) for seat, player in self._assigned.items()}
+        return replace(result, players=result.players | others) if assigned else result

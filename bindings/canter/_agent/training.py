@@ -34,7 +34,7 @@ class Training:
         self._callbacks: list[Callback] = []
         self._bar: tqdm[Any] | None = None
         self._wants_bar = bar and agent.is_first_rank
-        self.periodic = [(max(1, self._steps // self.HISTORY_POINTS), self._record)]
+        self.periodic: list[tuple[int, Callable[[], None]]] = []
         for watcher in watchers:
             if isinstance(watcher, Every):
                 self.periodic.append((watcher.steps, self._with_run(watcher.action)))
@@ -54,6 +54,8 @@ class Training:
             else:
                 raise TypeError(f"{watcher!r} is not a Callback, an Every or a function")
 
+        # After the others, so that the history has what they log in the same step.
+        self.periodic.append((max(1, self._steps // self.HISTORY_POINTS), self._record))
         self.natives = [c._native for c in self._callbacks if isinstance(c, NativeCallback)]
         self.on_start = self._hook("on_start")
         self.on_update = self._hook("on_update")
@@ -95,6 +97,8 @@ class Training:
         self._record()
         for callback in self._callbacks:
             callback.on_end(self._run)
+        for report in self._agent.history[-1:]:
+            report |= self._run._native.logged()
 
     def _record(self) -> None:
         history = self._agent.history

@@ -1,10 +1,11 @@
 """An agent's weights, in and out."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from typing_extensions import Self
 
 from canter import _core
@@ -16,6 +17,7 @@ from canter._learners.interfaces import (
     as_policy,
     native_policy,
 )
+from canter._spaces import Json
 
 if TYPE_CHECKING:
     from canter._networks.torch_policy import TorchPolicy
@@ -28,6 +30,22 @@ class Weights(AgentCore):
         """Copies of the networks' weights, by name, in torch's shapes."""
         with self._lock:
             return self._built_in("parameters").parameters()
+
+    def set_parameters(self, weights: Mapping[str, ArrayLike]) -> Self:
+        """Takes back all that `parameters` gives. If any is missing or wrong, nothing changes.
+
+        Its normalisers and counts stand. Its optimisers and its rollout start afresh.
+        """
+        if not isinstance(weights, Mapping):
+            raise TypeError(f"weights must be a dict, as parameters() gives, not {type(weights)}")
+        arrays = {str(name): np.asarray(values) for name, values in weights.items()}
+        for name, array in arrays.items():
+            if array.dtype.kind not in "fiub":
+                raise ValueError(f"the parameter '{name}' must be real numbers, not {array.dtype}")
+        with self._idle("take other weights"):
+            self._built_in("parameters")
+            self._native.set_parameters({name: x.astype(float) for name, x in arrays.items()})
+        return self
 
     def copy_from(self, other: AgentCore | Policy) -> Self:
         """Takes the weights and normalisers of an agent with the same spaces and networks.
@@ -58,12 +76,12 @@ class Weights(AgentCore):
     def save(self, path: Path) -> None:
         """Saves the policy as safetensors. A crash never leaves half a file."""
         with self._lock:
-            self._write(_core.SavedFile.of_policy(self._native), path)
+            _core.save(path, self._native, self._file_notes)
 
     def checkpoint(self, path: Path) -> None:
         """Saves the whole run, so that `load` can carry it on exactly."""
         with self._lock:
-            self._write(_core.SavedFile.of_run(self._native, self.envs._native), path)
+            _core.checkpoint(path, self._native, self.envs._native, self._file_notes)
 
     def restore(self, path: Path) -> Self:
         """Loads a file into this agent, which keeps its own options. If it fails, nothing changes.
@@ -86,10 +104,9 @@ class Weights(AgentCore):
         with self._lock:
             return TorchPolicy(self._built_in("a torch module"), self._probe.number(agent))
 
-    def _write(self, file: _core.SavedFile, path: Path) -> None:
-        file.annotate("python", {"engine": self._engine, **self._notes})
-        if self.is_first_rank:
-            file.write(path)
+    @property
+    def _file_notes(self) -> Json:
+        return {"engine": self._engine, **self._notes}
 
     def _resume(self, file: _core.SavedFile) -> Self:
         with self._idle("be restored"):

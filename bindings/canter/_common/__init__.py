@@ -1,1 +1,1 @@
-"""What every other folder uses: errors, files, locks, saved state and options."""
+"""What every other folder uses: errors, files, locks, saved state and schedules."""

@@ -11,12 +11,13 @@ from typing_extensions import Unpack
 from canter import _actions, _core, _spaces
 from canter._common.errors import warn
 from canter._common.locks import Lock
-from canter._common.options import WrapOptions
 from canter._core import Batch
+from canter._envs import attributes
 from canter._envs.adapters import adapter_of, adapter_type, is_vector_env, vector_workers
-from canter._envs.adapters.base import AgentSpaces
+from canter._envs.adapters.base import Adapter, AgentSpaces
 from canter._envs.adapters.vector import VectorAdapter
 from canter._envs.copies import copies_of
+from canter._envs.keywords import WrapOptions
 from canter._envs.registry import registered
 from canter._envs.source import (
     Source,
@@ -55,8 +56,9 @@ class VecEnv:
         }
         self._source = replace(source, tuple_actions=tuples)
         self._lock = Lock()
-        self._given: dict[str, int | None] = {}
+        self._given: dict[str, int | None] = {"seed": None, "threads": None}
         self._objects: list[Any] = []  # the Python environments
+        self._adapters: list[Adapter] = []  # theirs, unless they are a vector environment
         self._remarks: list[str] = []  # for whoever asked for it, and not again for evaluation
         self._spares: dict[int, VecEnv] = {}
         self._is_closed = False
@@ -103,6 +105,23 @@ class VecEnv:
         with self._lock:
             return self._native.step(actions)
 
+    def call(self, name: str, /, *arguments: Any, **keywords: Any) -> list[Any]:
+        """Calls a method of each Python environment, under any wrappers, and lists the results."""
+        if name in ("reset", "step", "close"):
+            raise ValueError(f"call('{name}') would put the batch out of step: use envs.{name}")
+        return self._reach(attributes.Call(name, arguments, keywords))
+
+    def get_attr(self, name: str) -> list[Any]:
+        """An attribute of each Python environment, under any wrappers."""
+        return self._reach(attributes.Get(name))
+
+    def set_attr(self, name: str, value: Any) -> None:
+        """Sets an attribute that each Python environment has, on whichever wrapper has it.
+
+        The new environments that `evaluate` and `film` play in keep their own.
+        """
+        self._reach(attributes.Set(name, value))
+
     def __repr__(self) -> str:
         return f"<VecEnv: {self.n_envs} of {self._source.env!r}>"
 
@@ -112,9 +131,25 @@ class VecEnv:
             for spare in self._spares.values():
                 spare.close()
             self._spares.clear()
+            self._adapters.clear()
             self._is_closed = self._is_closed or bool(self._objects)
             while self._objects:
                 _close(self._objects.pop())
+
+    def _reach(self, request: attributes.Request) -> list[Any]:
+        with self._lock:
+            if self._is_closed:
+                raise ValueError("the environments have been closed")
+            if not self._objects:
+                raise ValueError(
+                    f"{self._source.env!r} is a bundled task, which takes its options in make: "
+                    "call, get_attr and set_attr are for Python environments"
+                )
+            try:
+                return attributes.ask(self._objects, request)
+            finally:
+                if isinstance(workers := self._objects[0], Workers) and not workers.is_ready:
+                    self._native.abandon()  # their episodes have gone with them
 
     def _holds(self, env: Any) -> bool:
         """Whether playing in `env` would step these very environments."""
@@ -135,7 +170,7 @@ class VecEnv:
     def _kept(self, n_envs: int) -> "VecEnv":
         if n_envs not in self._spares:
             with making_another():
-                self._spares[n_envs] = _build(self._source, n_envs)
+                self._spares[n_envs] = build(self._source, n_envs)
         return self._spares[n_envs]
 
     def _for_filming(self) -> "VecEnv":
@@ -146,7 +181,7 @@ class VecEnv:
         if 0 not in self._spares:
             drawing = source.arguments | {"render_mode": "rgb_array"}
             with making_another():
-                self._spares[0] = _build(replace(source, arguments=drawing), 1)
+                self._spares[0] = build(replace(source, arguments=drawing), 1)
         return self._spares[0]
 
 
@@ -201,7 +236,7 @@ def make(
         options["teams"], teams = teams, None
     teams = None if teams is _NOT_GIVEN else teams
     source = source_of(env, options, max_steps, global_state, wrappers, teams)
-    envs = _build(source, n_envs, seed, threads, processes)
+    envs = build(source, n_envs, seed, threads, processes)
     warn(*envs._remarks)
     return envs
 
@@ -237,10 +272,10 @@ def make_like(
     if isinstance(env, VecEnv):
         return env
     own = {} if is_vector_env(env) or isinstance(env, Wrapped) else shaping
-    return _build(source_of(env, {}, global_state=global_state, **own), n_envs, seed, threads)
+    return build(source_of(env, {}, global_state=global_state, **own), n_envs, seed, threads)
 
 
-def _build(
+def build(
     source: Source,
     n_envs: int | None,
     seed: int | None = None,
@@ -313,18 +348,25 @@ def _from_vector(env: Any, pool: Json, source: Source) -> VecEnv:
 
 
 def _from_list(envs: list[Any], pool: Json, source: Source) -> VecEnv:
-    max_steps, wrappers = source.shaping
     adapters = [adapter_of(env, source.options["global_state"]) for env in envs]
     if "teams" in source.options:
         numbers = team_numbers(source.options["teams"], list(adapters[0].spaces))
         source = replace(source, options=source.options | {"teams": numbers})
     for adapter in adapters:
-        adapter.max_steps = max_steps
+        adapter.max_steps = source.options["max_steps"]
         adapter.spec["teams"] = source.options.get("teams", [])
-    batched = VecEnv(_core.make_adapted(adapters, pool, wrappers), adapters[0].spaces, source)
-    batched._objects.extend(envs)
-    batched._remarks = adapters[0].remarks + shorter_limits(envs[0], max_steps, wrappers)
+    batched = from_adapters(adapters, pool, source)
+    batched._remarks = adapters[0].remarks + shorter_limits(envs[0], *source.shaping)
     return batched
+
+
+def from_adapters(adapters: list[Adapter], pool: Json, source: Source) -> VecEnv:
+    """Python environments, which are left as they stand."""
+    _, wrappers = source.shaping
+    envs = VecEnv(_core.make_adapted(adapters, pool, wrappers), adapters[0].spaces, source)
+    envs._adapters = adapters
+    envs._objects = [adapter.env for adapter in adapters]
+    return envs
 
 
 def _close(env: Any) -> None:
@@ -351,3 +393,10 @@ def as_vec_env(
     if env._given["threads"] is None and is_task(env._source.env):
         env._native.set_threads(threads)
     return env
+
+
+def takes_n_envs(env: Any, may_copy: bool) -> bool:
+    """Whether any number can be had of it. Those of an environment object would be copies."""
+    if isinstance(env, VecEnv) or is_vector_env(env):
+        return False
+    return may_copy or isinstance(env, str) or callable(env)

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from multiprocessing.util import Finalize
 from typing import Any
 
+import cloudpickle
 import gymnasium
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import (
@@ -37,14 +38,13 @@ class Workers(VectorEnv[Any, Any, Any]):
     def __init__(self, maker: Maker, count: int) -> None:
         self._maker = maker
         self.num_envs = count
+        self._settings: dict[str, Callable[[Any], Any]] = {}
         seen, act, self.render_mode, self.remarks = self._start()
         self.single_observation_space, self.observation_space = seen, batch_space(seen, count)
         self.single_action_space, self.action_space = act, batch_space(act, count)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
-        if not self._is_ready and not self.closed:
-            self._stop()
-            self._start()
+        self._restart_if_failed()
         seeds = [None if seed is None else seed + i for i in range(self.num_envs)]
         observations, infos = zip(*self._ask(_reset, seeds), strict=True)
         return self._stacked(observations), infos
@@ -59,8 +59,26 @@ class Workers(VectorEnv[Any, Any, Any]):
     def render(self) -> Any:
         return self._ask(_render, [None])
 
+    def apply(self, request: Callable[[Any], Any], setting: str | None = None) -> list[Any]:
+        """Calls it with each environment. New workers are given the last of each `setting` too."""
+        self._restart_if_failed()
+        pickled = self._ask(_apply, [cloudpickle.dumps(request)] * self.num_envs)
+        results, errors = zip(*map(pickle.loads, pickled), strict=True)
+        for error in filter(None, errors):
+            raise error
+        if setting is not None:
+            self._settings[setting] = request
+        return list(results)
+
     def close_extras(self, **_: Any) -> None:
         self._stop()
+
+    def _restart_if_failed(self) -> None:
+        if not self.is_ready and not self.closed:
+            self._stop()
+            self._start()
+            for request in self._settings.values():
+                self.apply(request)
 
     def _start(self) -> Any:
         self._pipes: list[Any] = []
@@ -80,7 +98,7 @@ class Workers(VectorEnv[Any, Any, Any]):
             if any(other[:2] != first[:2] for other in others):
                 raise ValueError("the environments must all have the same spaces")
         except BaseException:
-            self._is_ready = False
+            self.is_ready = False
             self._stop()
             raise
         return first
@@ -89,9 +107,9 @@ class Workers(VectorEnv[Any, Any, Any]):
         """Has the first so many workers do a task, each with its value."""
         if self.closed:
             raise ValueError("the environments have been closed")
-        if not self._is_ready:
+        if not self.is_ready:
             raise RuntimeError("the environments' processes have failed, so they must be reset")
-        self._is_ready = False  # stays so if anything, even Ctrl-C, leaves an answer unread
+        self.is_ready = False  # stays so if anything, even Ctrl-C, leaves an answer unread
         for pipe, value in zip(self._pipes, values, strict=False):
             with suppress(ConnectionError):  # its answer will be missed
                 _send(pipe, (task, value))
@@ -99,7 +117,7 @@ class Workers(VectorEnv[Any, Any, Any]):
 
     def _answers(self, count: int) -> list[Any]:
         answers = [self._answer(number) for number in range(count)]
-        self._is_ready = True
+        self.is_ready = True
         return answers
 
     def _answer(self, number: int) -> Any:
@@ -172,6 +190,14 @@ def _step(env: gymnasium.Env[Any, Any], action: Any) -> Any:
         observation, info = env.reset()
         info |= final
     return observation, reward, terminated, truncated, info
+
+
+def _apply(env: gymnasium.Env[Any, Any], request: bytes) -> bytes:
+    """An error here leaves the episode as it was, so the worker goes on."""
+    try:
+        return bytes(cloudpickle.dumps((pickle.loads(request)(env), None)))
+    except Exception as error:
+        return pickle.dumps((None, _sendable(error)))
 
 
 def _render(env: gymnasium.Env[Any, Any], _: None) -> Any:

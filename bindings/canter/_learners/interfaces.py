@@ -1,8 +1,7 @@
-"""The Policy and Learner interfaces, and the built-in ones behind them."""
+"""The Policy and Learner interfaces, and the core's policies behind them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -58,6 +57,12 @@ class NativePolicy(Policy):
         with self._lock:
             return self._native.act(batch, rows, deterministic, int(self._random.integers(2**63)))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if type(self) is NativePolicy:
+            raise TypeError("a built-in policy or a snapshot cannot be pickled: use its agent")
+        own = {name: x for name, x in vars(self).items() if name not in ("_native", "_lock")}
+        return type(self), (), own
+
 
 class RandomPolicy(NativePolicy):
     """Uniform over the legal actions."""
@@ -71,34 +76,6 @@ class RungRulePlayer(NativePolicy):
 
     def __init__(self) -> None:
         super().__init__(_core.RungRulePlayer())
-
-
-class NativeLearner(Learner):
-    """A learner that is written in C++."""
-
-    policy: NativePolicy
-
-    def __init__(
-        self, native: _core.Learner, engine: str, module: str | None = None, device: str = "cpu"
-    ) -> None:
-        self._native = native
-        self._engine = engine
-        self._module = module
-        self._device = device
-        self.options: Mapping[str, Any] = MappingProxyType(native.describe()["options"])
-        self.policy = NativePolicy(native.policy, self.options["seed"])
-
-    def act(self, batch: Batch) -> ArrayLike:
-        """An action for each of `batch.acting`."""
-        with self.policy._lock:
-            return self._native.act(batch)
-
-    def observe(self, batch: Batch) -> Mapping[str, float] | None:
-        """Takes in the step that followed `act`, and returns the losses if it updated."""
-        with self.policy._lock:
-            updates = self._native.updates
-            self._native.observe(batch)
-            return None if self._native.updates == updates else self._native.metrics
 
 
 class _CurrentPolicy(StateBridge):
@@ -145,10 +122,8 @@ def native_policy(policy: Policy) -> _core.Policy:
     return policy._native if isinstance(policy, NativePolicy) else _core.ForeignPolicy(policy)
 
 
-def native_learner(learner: Learner, spec: Json) -> _core.Learner:
-    """The learner as the core can call it."""
-    if isinstance(learner, NativeLearner):
-        return learner._native
+def foreign_learner(learner: Learner, spec: Json) -> _core.Learner:
+    """A user's learner as the core can call it."""
     if not isinstance(learner, Learner):
         raise TypeError(f"{learner!r} is not a canter.Learner")
     policy = getattr(learner, "policy", None)

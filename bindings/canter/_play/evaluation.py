@@ -1,9 +1,9 @@
 """Playing a policy to measure it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from statistics import fmean, pstdev
 from typing import Any
 
 from canter import _core
@@ -75,25 +75,27 @@ def evaluate(
     The episodes depend on `seed` alone, and are never those that training sees. It fails after
     `patience` steps in which no episode ends.
     """
-    options = {
+    options = play_options(episodes, deterministic, seed, patience)
+    policy = as_policy(player)
+    with playing([policy], env) as envs:
+        result = _core.evaluate(native_policy(policy), envs._native, options)
+    return Evaluation(**evaluation_fields(result, envs.agents, name_of(policy)))
+
+
+def play_options(episodes: int, deterministic: bool, seed: int, patience: int) -> Json:
+    return {
         "episodes": episodes,
         "deterministic": deterministic,
         "seed": seed,
         "patience": patience,
     }
-    policy = as_policy(player)
-    with playing([policy], env) as envs:
-        results = _core.evaluate(native_policy(policy), envs._native, options)
-    played = [Episode._of(fields) for fields in results]
-    totals = [episode.total for episode in played]
-    return Evaluation(
-        mean=fmean(totals),
-        std=pstdev(totals),
-        mean_length=fmean(episode.length for episode in played),
-        per_agent={
-            name: fmean(episode.returns[agent] for episode in played)
-            for agent, name in enumerate(envs.agents)
-        },
-        episodes=played,
-        players=dict.fromkeys(envs.agents, name_of(policy)),
-    )
+
+
+def evaluation_fields(result: Json, agents: list[str], player: str) -> Json:
+    """From the core's, which has NaN for a seat that the player never took."""
+    means = zip(agents, result["per_agent"], strict=True)
+    return result | {
+        "per_agent": {agent: mean for agent, mean in means if not math.isnan(mean)},
+        "episodes": [Episode._of(fields) for fields in result["episodes"]],
+        "players": dict.fromkeys(agents, player),
+    }

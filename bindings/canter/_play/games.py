@@ -1,15 +1,13 @@
 """Matches between policies."""
 
-import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from statistics import fmean, pstdev
 from typing import Any
 
 from canter import _core
 from canter._learners.interfaces import as_policy, name_of, native_policy
-from canter._play.evaluation import Episode, Evaluation, playing
+from canter._play.evaluation import Evaluation, evaluation_fields, play_options, playing
 
 
 @dataclass(frozen=True)
@@ -23,17 +21,21 @@ class Record:
     @property
     def games(self) -> int:
         """How many were played."""
-        return self.wins + self.draws + self.losses
+        return self._native.games()
 
     @property
     def win_rate(self) -> float:
         """Draws count as not won. It is NaN if there were no games."""
-        return self.wins / self.games if self.games else math.nan
+        return self._native.win_rate()
 
     @property
     def win_rate_interval(self) -> tuple[float, float]:
         """With 95% confidence."""
-        return _core.wilson_interval(self.wins, self.games)
+        return self._native.win_rate_interval()
+
+    @property
+    def _native(self) -> _core.Record:
+        return _core.Record(self.wins, self.draws, self.losses)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,46 +72,21 @@ def match(
     """
     if games < 1:
         raise ValueError(f"a match needs at least 1 game, not {games}")
-    options = {
-        "episodes": games,
-        "deterministic": deterministic,
-        "seed": seed,
-        "patience": patience,
-    }
+    options = play_options(games, deterministic, seed, patience)
     policies = as_policy(player), as_policy(opponent)
     with playing(policies, env) as envs:
         natives = native_policy(policies[0]), native_policy(policies[1])
-        results = _core.match(*natives, envs._native, options)
-    teams = envs._spec["teams"] or range(len(envs.agents))
-    played = [[Episode._of(fields) for fields in episodes] for _, episodes in results]
-    distinct = {(team, e.length, *e.returns) for team, some in enumerate(played) for e in some}
-    if games >= 20 and len(distinct) == len(played) and deterministic:
+        record, by_team, returns, is_repeated = _core.match(*natives, envs._native, options)
+    if is_repeated and deterministic:
         warnings.warn(
             "every game went alike, so they count for no more than one: try deterministic=False",
             stacklevel=2,
         )
-    own = [
-        sum(earned for earned, of in zip(episode.returns, teams, strict=True) if of == team)
-        for team, episodes in enumerate(played)
-        for episode in episodes
-    ]
-    everything = [episode for episodes in played for episode in episodes]
-    wins, draws, losses = map(sum, zip(*(record for record, _ in results), strict=True))
+    players = " and ".join(map(name_of, policies)) + " in turn"
     return Match(
-        mean=fmean(own),
-        std=pstdev(own),
-        mean_length=fmean(episode.length for episode in everything),
-        per_agent={
-            name: fmean(episode.returns[agent] for episode in played[teams[agent]])
-            for agent, name in enumerate(envs.agents)
-            if played[teams[agent]]
-        },
-        episodes=everything,
-        players=dict.fromkeys(envs.agents, " and ".join(map(name_of, policies)) + " in turn"),
-        wins=wins,
-        draws=draws,
-        losses=losses,
-        by_team=[Record(*record) for record, _ in results],
+        *record.counts(),
+        by_team=[Record(*team.counts()) for team in by_team],
+        **evaluation_fields(returns, envs.agents, players),
     )
 
 
@@ -125,20 +102,17 @@ def tournament(
     """A `match` between each pair of the named players, and the ratings that best explain them."""
     if not isinstance(players, Mapping):
         raise TypeError("players must be a dict, from each one's name to the player")
-    options = {
-        "episodes": games,
-        "deterministic": deterministic,
-        "seed": seed,
-        "patience": patience,
-    }
+    options = play_options(games, deterministic, seed, patience)
     policies = [as_policy(player) for player in players.values()]
     with playing(policies, env) as envs:
         natives = [native_policy(policy) for policy in policies]
-        flat, elo = _core.tournament(natives, envs._native, options)
+        matrix, elo = _core.tournament(natives, envs._native, options)
     records = {
         name: {
-            other: Record(*flat[i * len(players) + j]) for j, other in enumerate(players) if j != i
+            other: Record(*x.counts())
+            for other, x in zip(players, row, strict=True)
+            if other != name
         }
-        for i, name in enumerate(players)
+        for name, row in zip(players, matrix, strict=True)
     }
     return Tournament(elo=dict(zip(players, elo, strict=True)), records=records)

@@ -79,14 +79,8 @@ def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
     number = _spaces.agent_number(trajectory.agent, names)
     agent = spec["agents"][number]
     split = _spaces.splitter(_spaces.from_json(agent["observation"]))
-    seen, masks = trajectory.observations, trajectory.masks
-    if isinstance(seen, list):
-        if masks is None and seen and _spaces.mask_in(seen[0]) is not None:
-            masks = [_spaces.flat_mask(_spaces.mask_in(one)) for one in seen]
-        fields = tuple(map(np.asarray, zip(*map(split, seen), strict=True)))
-    else:
-        masks = _spaces.mask_in(seen) if masks is None else masks
-        fields = tuple(map(np.asarray, split(seen)))
+    fields, masks = _spaces.stacked(split, trajectory.observations)
+    masks = masks if trajectory.masks is None else trajectory.masks
 
     if np.ndim(trajectory.terminated) != 0 or trajectory.terminated not in (0, 1):
         raise ValueError("`terminated` is one flag, for the end of the whole trajectory")

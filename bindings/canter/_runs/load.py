@@ -7,18 +7,12 @@ import gymnasium
 
 from canter import _core
 from canter._agent.agent import Agent
-from canter._agent.algorithms import (
-    LEARNERS,
-    completed,
-    make_learner,
-    with_buffer,
-    with_demonstrations,
-)
+from canter._agent.built_in import LEARNERS, BuiltInAgent, completed, with_demonstrations
 from canter._common.errors import FileError
 from canter._common.files import Path, read_file
-from canter._envs.adapters import is_vector_env
 from canter._envs.source import is_task_name, shaping_in
-from canter._envs.vec_env import VecEnv, as_vec_env, make
+from canter._envs.vec_env import VecEnv, as_vec_env, make, takes_n_envs
+from canter._learners.built_in import NativeLearner, Recipe
 from canter._learners.replay import ReplayBuffer
 from canter._networks.engine import Engine, Networks
 from canter._play.demonstrations import Demonstrations
@@ -97,14 +91,17 @@ def load(
                 stacklevel=2,
             )
         env = remade or env
-    if n_envs is None and env is not None and _takes_n_envs(env, description["kind"]):
+    if (
+        n_envs is None
+        and env is not None
+        and takes_n_envs(env, may_copy=description["kind"] == "checkpoint")
+    ):
         n_envs = spec["n_envs"]
     shaping = shaping_in(notes)
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen, shaping)
-    learner = make_learner(
-        name, envs._spec if envs else spec, chosen, networks, is_for_loading=True
-    )
-    agent = with_buffer(Agent(learner, envs, seed=chosen["seed"]), buffer)
+    recipe = Recipe(name, networks, buffer)
+    learner = NativeLearner(recipe, envs._spec if envs else spec, chosen, is_for_loading=True)
+    agent = BuiltInAgent._of(learner, envs)
     if envs is None:
         agent._notes |= {key: value for key, value in notes.items() if key.startswith("env")}
     return with_demonstrations(agent._resume(file), demonstrations)
@@ -139,13 +136,6 @@ def _networks_for(notes: Json, given: Networks) -> Networks:
     if (notes.get("module") or given.module) == "encoder":
         return Networks(engine, given.device, encoder=module)
     return Networks(engine, given.device, network=module)
-
-
-def _takes_n_envs(env: Any, kind: str) -> bool:
-    """A checkpoint needs as many as it had. A policy copies no environment object unasked."""
-    if isinstance(env, VecEnv) or is_vector_env(env):
-        return False
-    return kind == "checkpoint" or isinstance(env, str) or callable(env)
 
 
 def _remake(notes: Json, n_envs: int) -> VecEnv | None:

@@ -4,6 +4,8 @@ import inspect
 import logging
 import os
 import sys
+from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
@@ -17,7 +19,33 @@ from canter._play.evaluation import Episode, playing
 from canter._play.video import Video
 
 
-class KeepBest(Callback):
+class _Monitor(Callback, ABC):
+    """The core decides when it acts, and calls its private methods to do so."""
+
+    @cached_property
+    def _native(self) -> Any:
+        return self._make_native()
+
+    @abstractmethod
+    def _make_native(self) -> "_core.Monitor": ...
+
+    def on_start(self, run: Run) -> None:
+        """Refuses what would fail later, before any time is spent."""
+        self._native.on_start(self, run)
+
+    def on_pretraining(self, run: Run) -> None:
+        """Calls `on_interval` if that is due."""
+        self._native.on_pretraining(self, run)
+
+    def on_end(self, run: Run) -> None:
+        """Calls `on_interval` if there has been training since it was last called."""
+        self._native.on_end(self, run)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+
+class KeepBest(_Monitor):
     """Evaluates every so many steps and at the end of `learn`, and saves the best policy so far.
 
     A policy that is in the file already is the one to beat. `evaluation` is as for
@@ -25,6 +53,7 @@ class KeepBest(Callback):
     it is given.
     """
 
+    every: int
     is_for_every_rank = False
 
     def __init__(self, path: str | os.PathLike[str], every: int, **evaluation: Any) -> None:
@@ -33,78 +62,60 @@ class KeepBest(Callback):
         """Each evaluation's mean return, by the count of steps."""
         self.best: float | None = None
         """The saved policy's."""
-        self._path = Path(path).expanduser()
+        self._path = Path(path)
         self._evaluation = evaluation
         self.every = every
 
     def on_start(self, run: Run) -> None:
         """Scores the policy that is there already."""
-        agent = run.agent
-        if agent.envs._spec["turn_based"] and len(agent.envs.agents) > 1:
+        if _core.KeepBest.needs_opponent(run.agent.envs._native):
             self._evaluation.setdefault("opponent", "random")
-        _core.prepare_to_write(self._path)
-        self._judged_at = -1
-
-        def score(saved: _core.Policy) -> None:
-            self.best = agent._evaluate(NativePolicy(saved), **self._evaluation).mean
-
-        if self.best is None and self._path.exists():
-            _core.with_saved_policy(self._path, agent._native, score)
+        self._native.best = self.best
+        super().on_start(run)
+        self.best = self._native.best
 
     def on_interval(self, run: Run) -> None:
         """Evaluates, and saves a policy that is no worse than the best."""
-        score = self.scores[run.steps] = run.agent.evaluate(**self._evaluation).mean
-        self._judged_at = run.steps
-        if self.best is None or score >= self.best:
-            run.agent.save(self._path)
-            self.best = score
+        self._native.best = self.best
+        self._native.on_interval(self, run)
+        self.best, self.scores[run.steps] = self._native.best, self._native.latest
 
-    def on_pretraining(self, run: Run) -> None:
-        """Judges the pretrained policy too."""
-        if not run.is_pretraining:
-            self.on_interval(run)
+    def _make_native(self) -> _core.KeepBest:
+        return _core.KeepBest(self._path, int(self.every))
 
-    def on_end(self, run: Run) -> None:
-        """Gives the last policy its chance."""
-        if run.steps != self._judged_at:
-            self.on_interval(run)
+    def _score(self, run: Run, policy: _core.Policy) -> float:
+        if policy is run.agent._native.policy:
+            return run.agent.evaluate(**self._evaluation).mean
+        return run.agent._evaluate(NativePolicy(policy), **self._evaluation).mean
+
+    def _save(self, run: Run, path: Path) -> None:
+        run.agent.save(path)
 
 
-class Checkpoints(Callback):
+class Checkpoints(_Monitor):
     """Saves the whole run every so many steps, and at the end of `learn`.
 
     "{steps}" in the path stands for their count. Without it, each replaces the last.
     """
 
-    is_for_every_rank = False
+    every: int
 
     def __init__(self, path: str | os.PathLike[str], every: int) -> None:
         self._path = Path(path)
-        self._interval = every
         self.every = every
-
-    def on_start(self, run: Run) -> None:
-        """Refuses a path that cannot be written, before any time is spent."""
-        _core.prepared_path(self._path, run.steps)
-        self._written_at = (-1, run.agent._native.updates)
-
-    def on_pretraining(self, run: Run) -> None:
-        """There, the interval counts updates."""
-        if run.agent._native.updates - self._written_at[1] >= self._interval:
-            self.on_interval(run)
 
     def on_interval(self, run: Run) -> None:
         """Writes one."""
-        run.agent.checkpoint(_core.prepared_path(self._path, run.steps))
-        self._written_at = run.steps, run.agent._native.updates
+        self._native.on_interval(self, run)
 
-    def on_end(self, run: Run) -> None:
-        """Writes one, unless it just has."""
-        if self._written_at != (run.steps, run.agent._native.updates):
-            self.on_interval(run)
+    def _make_native(self) -> _core.Checkpoints:
+        return _core.Checkpoints(self._path, int(self.every))
+
+    def _save(self, run: Run, path: Path) -> None:
+        run.agent.checkpoint(path)
 
 
-class Videos(Callback):
+class Videos(_Monitor):
     """Films an episode after every so many of training's, as "<steps>.gif". It needs Pillow.
 
     `filming` is as for `Agent.film`.
@@ -129,19 +140,21 @@ class Videos(Callback):
         self._episodes = every_episodes
         self._fps = fps
         self._filming = filming
-        self._seen = 0
 
-    def on_start(self, run: Run) -> None:
-        """Refuses an environment that draws nothing, before any time is spent."""
+    def on_episode(self, run: Run, episode: Episode) -> None:
+        """Films one if that is due."""
+        self._native.on_step(self, run)
+
+    def _make_native(self) -> _core.Videos:
+        return _core.Videos(int(self._episodes))
+
+    def _check_draws(self, run: Run) -> None:
         with playing([], self._filming.get("env") or run.agent.envs._for_filming()) as envs:
             _core.check_draws(envs._native)
 
-    def on_episode(self, run: Run, episode: Episode) -> None:
-        """Counts the episode, and films one if that is due."""
-        self._seen += 1
-        if self._seen % self._episodes == 0:
-            frames = run.agent.film(**{"seed": self._seen, **self._filming})
-            Video(frames, self._fps).save(self._folder / f"{run.steps}.gif")
+    def _make_video(self, run: Run, seed: int) -> None:
+        frames = run.agent.film(**{"seed": seed, **self._filming})
+        Video(frames, self._fps).save(self._folder / f"{run.steps}.gif")
 
 
 class TextLog(NativeCallback):

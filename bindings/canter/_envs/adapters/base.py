@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
 from canter import _actions, _spaces
@@ -21,6 +22,7 @@ Converters = list[Callable[[Any], Any]]
 ABSENT: Row = (None, None, False, 0.0, False, False)
 # For the reset that shows what an environment gives. It can leave a trace, as in a normaliser.
 FIRST_SEED = 0
+_PICKLED = "pickled"
 
 
 def make_spec(agents: AgentSpaces, state: Space | None = None, **fields: Any) -> Json:
@@ -75,6 +77,7 @@ class Adapter(ABC):
     spaces: AgentSpaces
     remarks: list[str]  # what the user is to be told, once for all its copies
     max_steps: int | None = None  # the limit that the core applies, if it was given one
+    is_being_pickled = False  # with its environment, whose state then needs no saving
 
     def __init__(self, env: Any, global_state: bool) -> None:
         self.env = env
@@ -96,6 +99,8 @@ class Adapter(ABC):
         return self.env.render() if getattr(self.env, "render_mode", None) == "rgb_array" else None
 
     def save_state(self) -> Arrays | None:
+        if self.is_being_pickled:
+            return {_PICKLED: np.ones(1, np.uint8)}
         state = self._stateful.save_state() if isinstance(self._stateful, Stateful) else None
         if state is None:
             return None
@@ -104,6 +109,8 @@ class Adapter(ABC):
         return pack({**state, "canter.np_random": random})
 
     def load_state(self, arrays: Arrays) -> bool:
+        if _PICKLED in arrays:
+            return True
         if not arrays or not isinstance(self._stateful, Stateful):
             return False
         state = unpack(arrays)

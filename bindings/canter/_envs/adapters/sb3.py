@@ -62,10 +62,10 @@ class _FromSb3(VectorEnv[Any, Any, Any]):
     def render(self) -> Any:
         return self.venv.get_images() if self._supersuits is None else self._supersuits.render()
 
-    def call(self, name: str, *arguments: Any) -> Any:
+    def call(self, name: str, *arguments: Any, **keywords: Any) -> Any:
         """A method of each environment, as Gymnasium's vector environments call one."""
         if name != "has_wrapper_attr":
-            return self.venv.env_method(name, *arguments)
+            return self.venv.env_method(name, *arguments, **keywords)
         with suppress(AttributeError):  # SuperSuit's cannot be asked
             return [self.venv.has_attr(*arguments)]
         return [False]

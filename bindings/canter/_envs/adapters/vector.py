@@ -121,7 +121,7 @@ class VectorAdapter:
 
     def _step(self, actions: Any) -> Any:
         """In same-step mode, an environment is reset without its final observation being copied."""
-        if self._mode is not AutoresetMode.SAME_STEP or not _loops_over_envs(self._innermost):
+        if self._mode is not AutoresetMode.SAME_STEP or not loops_over_envs(self._innermost):
             return self._envs.step(actions)
         own = self._innermost.envs
         self._innermost.envs = [_CopyFinal(env) for env in own]
@@ -196,7 +196,7 @@ class _CopyFinal(Wrapper[Any, Any, Any, Any]):
         )
 
 
-def _loops_over_envs(envs: Any) -> bool:
+def loops_over_envs(envs: Any) -> bool:
     """These two only step and reset each of their `envs`, so that a wrapper cannot disturb them."""
     names = {kind.__name__ for kind in type(envs).__mro__}
     return bool(names & {"SyncVectorEnv", "DummyVecEnv"})

@@ -1,12 +1,21 @@
-"""The keywords of the learners and the wrappers. Written by docs/generate.py."""
+"""The keywords of the learners. Written by docs/generate.py."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
 
 from canter._common.schedule import Schedule
+from canter._learners.replay import ReplayBuffer
+from canter._networks.engine import Engine
+from canter._play.demonstrations import Demonstrations
 
 
 class LearnerOptions(TypedDict, total=False):
+    n_envs: int | None
+    preset: str | None
+    engine: Engine | None
+    device: str
+    network: Any
+    encoder: Any
     n_steps: int | None
     gamma: float
     optimizer: Literal["adam", "rmsprop"]
@@ -84,6 +93,8 @@ class A2COptions(PPOAndA2COptions, total=False):
 
 
 class DQNOptions(PPOAndDQNOptions, total=False):
+    demonstrations: Demonstrations | None
+    buffer: ReplayBuffer | None
     learning_rate: float | Schedule | None
     buffer_size: int
     learning_starts: int | None
@@ -108,16 +119,4 @@ class DQNOptions(PPOAndDQNOptions, total=False):
     dueling: bool
 
 
-class WrapOptions(TypedDict, total=False):
-    info_rewards: Mapping[str, float]
-    info_changes: Mapping[str, float]
-    reward_cap: float | None
-    frame_skip: int | Sequence[int]
-    max_pool: bool
-    grey: bool
-    resize: Sequence[int]
-    frame_stack: int | None
-    noop_start: int | Sequence[int]
-    noop_action: float
-    reward_scale: float
-    reward_clip: float | None
+DQfDOptions = DQNOptions

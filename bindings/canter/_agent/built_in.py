@@ -1,0 +1,145 @@
+"""What the built-in algorithms' agents have in common: their keywords, and the rules for them."""
+
+import secrets
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar, cast
+
+from canter import _core
+from canter._agent.agent import Agent
+from canter._common.files import Path, existing
+from canter._envs.vec_env import VecEnv, as_vec_env
+from canter._learners.built_in import NativeLearner, Recipe, check_replays
+from canter._learners.replay import ReplayBuffer
+from canter._networks.engine import Engine, Networks
+from canter._play.demonstrations import Demonstrations
+from canter._spaces import Json
+
+LEARNERS = _core.learners
+_KEYWORDS = ["n_envs", "preset", "engine", "device", "network", "encoder"]
+
+
+class BuiltInAgent(Agent):
+    """An algorithm of the core's list, which a class chooses by having its name."""
+
+    _algorithm: ClassVar[str]
+    _classes: ClassVar[dict[str, type["BuiltInAgent"]]] = {}
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if BuiltInAgent in cls.__bases__:  # and not a user's class, which derives from one of these
+            cls._algorithm = cls.__name__
+            cls._classes[cls.__name__] = cls
+            cls.__doc__ = f"{cls.__doc__}\n\nArgs:\n{_help_for(cls.__name__)}"
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        demonstrations: Demonstrations | None = None,
+        buffer: ReplayBuffer | None = None,
+        n_envs: int | None = None,
+        preset: str | None = None,
+        engine: Engine | None = None,
+        device: str = "cpu",
+        network: Any = None,
+        encoder: Any = None,
+        **options: Any,
+    ) -> None:
+        recipe = Recipe(self._algorithm, Networks(engine, device, network, encoder), buffer)
+        # Before the environments, which can be slow to make.
+        chosen = _checked_options(recipe.name, preset, recipe.networks, options)
+        envs = as_vec_env(env, n_envs, chosen["seed"], chosen)
+        super().__init__(NativeLearner(recipe, envs._spec, chosen), envs, seed=chosen["seed"])
+        with_demonstrations(self, demonstrations)
+
+    @classmethod
+    def _of(cls, learner: NativeLearner, envs: VecEnv | None) -> "BuiltInAgent":
+        """An agent of the learner's own class."""
+        agent = object.__new__(cls._classes[learner._recipe.name])
+        Agent.__init__(agent, learner, envs, seed=learner.options["seed"])
+        return agent
+
+
+def _help_for(name: str) -> str:
+    """The options' comes from their declaration in C++."""
+    replay = ["demonstrations: Kept for good.", "buffer: Your own rule for sampling."]
+    lines = [
+        "env: Anything that `make` takes or gives.",
+        "n_envs: As for `make`.",
+        "preset: The name of published settings, which the other options then change.",
+        'engine: "dense" or "libtorch". By default the dense one, which is faster, if it can.',
+        'device: Where libtorch computes, such as "cuda".',
+        "network: A torch module of your own, for the whole network. See docs/networks.md.",
+        "encoder: One that only turns an observation into features.",
+        *(replay if hasattr(LEARNERS[name], "set_buffer") else []),
+        *(
+            f"{option}: {text} Default: {default!r}."
+            for option, _, default, text in LEARNERS[name].describe_options()
+        ),
+    ]
+    return "\n".join(f"    {line}" for line in lines)
+
+
+def read_options(path: Path) -> dict[str, Any]:
+    """A JSON file of keywords, which may have comments, as in `PPO(env, **read_options(path))`."""
+    return _core.read_options(existing(path))
+
+
+def with_demonstrations(agent: BuiltInAgent, demonstrations: Demonstrations | None) -> Agent:
+    """The agent, holding the demonstrations if there are any."""
+    if isinstance(demonstrations, Demonstrations):
+        check_replays(agent._algorithm, "demonstrations")
+        if agent._envs is not None:
+            wrappers = agent._envs._source.options.get("wrappers", {})
+            demonstrations._warn_unless_under(wrappers, stacklevel=4)
+        cast(NativeLearner, agent.learner)._native.add_demonstrations(demonstrations._native)
+    elif demonstrations is not None:
+        raise TypeError(
+            f"demonstrations must be a canter.Demonstrations, not {type(demonstrations)}"
+        )
+    return agent
+
+
+def _preset(learner: str, name: str | None) -> Json:
+    presets = LEARNERS[learner].presets()
+    if name is not None and name not in presets:
+        _core.fail_unknown(f"preset of {learner}", str(name), list(presets))
+    return {} if name is None else presets[name]
+
+
+def _checked_options(
+    name: str, preset: str | None, networks: Networks, given: Mapping[str, Any]
+) -> Json:
+    known = [option[0] for option in LEARNERS[name].describe_options()]
+    for option in given.keys() - known:
+        if option in ("wrappers", "processes", "max_steps", "encoding", "render_mode"):
+            raise ValueError(f"'{option}' is for the environment: give it to canter.make")
+        _core.fail_unknown("option", option, [*known, *_KEYWORDS])
+    suited = {key: value for key, value in networks.defaults(given).items() if key in known}
+    options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **completed(given)})
+    _warn_of_unused(name, given, options)
+    if options["sharing"] == "selective" and options["sharing_restart"]:
+        networks.check_restarts()
+    return options
+
+
+def completed(given: Mapping[str, Any]) -> Json:
+    """With a fresh seed for None, and without a share of demonstrations that priorities replace."""
+    implied = {"demo_share": None} if given.get("prioritized") else {}
+    fresh = {"seed": secrets.randbits(32)} if given.get("seed", 0) is None else {}
+    return {**implied, **given, **fresh}
+
+
+def _warn_of_unused(name: str, given: Mapping[str, Any], options: Json) -> None:
+    """Only of values that differ from the default, since `agent.options` has them all."""
+    idle = {
+        "sharing_": options["sharing"] != "selective" and "without selective sharing",
+        "pool_": options["pool_size"] == 0 and "without a pool_size",
+        "priority_": not options.get("prioritized") and "unless prioritized",
+        "n_steps": options.get("n_episodes") and "beside n_episodes",
+    }
+    for option, _, default, _ in LEARNERS[name].describe_options():
+        why = next((why for start, why in idle.items() if option.startswith(start)), None)
+        if why and option in given and options[option] != default:
+            warnings.warn(f"option '{option}' has no effect {why}", stacklevel=4)
