@@ -30,13 +30,15 @@ inline std::shared_ptr<py::object> shared(const py::object& object) {
 
 inline void warn_in_python(const std::string& message) {
   const py::gil_scoped_acquire gil;
-  py::module_::import("canter._errors")
+  py::module_::import("canter._common.errors")
       .attr("warn")(py::bytes(message).attr("decode")("utf-8", "replace"));
 }
 
 void bind_trajectories(py::module_& module);
 void bind_envs(py::module_& module);
 void bind_learners(py::module_& module);
+void bind_probes(py::module_& module);
 void bind_runs(py::module_& module);
+void bind_monitors(py::module_& module);
 
 }  // namespace canter::python

@@ -111,7 +111,7 @@ template <auto read>
 auto column(const Batch& batch) {
   py::array_t<std::invoke_result_t<decltype(read), Batch, int>> values(batch.rows());
   for (int row = 0; row < batch.rows(); ++row) values.mutable_at(row) = (batch.*read)(row);
-  return py::module_::import("canter._detached").attr("BatchColumn").attr("of")(values);
+  return py::module_::import("canter._common.detached").attr("BatchColumn").attr("of")(values);
 }
 
 void bind_batch(py::module_& module) {
@@ -176,6 +176,14 @@ void bind_envs(py::module_& module) {
              return envs.step(actions);
            })
       .def("abandon", &VecEnv::abandon)
+      .def("start_run", &VecEnv::start_run)
+      .def("check_can_replace",
+           [](const VecEnv& envs, py::handle other) {
+             EnvSpec spec = EnvSpec::from_json(json_of(other));
+             spec.n_envs = envs.spec().n_envs;
+             spec.check_fits(envs.spec());
+             spec.check_trains_on(envs.spec());
+           })
       .def("set_seed", &VecEnv::set_seed)
       .def("set_threads",
            [](VecEnv& envs, int threads) { dynamic_cast<EnvPool&>(envs).set_threads(threads); })

@@ -81,6 +81,20 @@ void QPolicy::explore(const Decisions& decisions, float epsilon, Actions& action
   RandomPolicy().act({.batch = batch, .rows = exploring_, .rng = decisions.rng}, actions);
 }
 
+void QPolicy::probabilities(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                            MatrixView out) {
+  for_each_row(batch, rows, memory,
+               [&](int /*row*/, const QPass& /*pass*/, std::span<const float> q,
+                   const Samples& samples, Index i) {
+                 const auto mask = samples.masks.row<std::uint8_t>(i);
+                 const auto legal =
+                     static_cast<float>(std::ssize(mask) - std::ranges::count(mask, 0));
+                 for (Index k = 0; k < std::ssize(q); ++k)
+                   out(i, k) = mask[k] != 0 ? epsilon_ / legal : 0;
+                 out(i, best_action(q, mask)) += 1 - epsilon_;
+               });
+}
+
 float QPolicy::value(const Batch& batch, int row, RowMemory* memory) {
   float value = 0;
   for_each_row(batch, {&row, 1}, memory_or_own(memory),

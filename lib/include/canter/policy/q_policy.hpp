@@ -51,6 +51,9 @@ class QPolicy final : public NeuralPolicy {
 
   /// The best legal action's, on average over the branches.
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
+  /// Epsilon-greedy.
+  void probabilities(const Batch& batch, std::span<const int> rows, RowMemory& memory,
+                     MatrixView out) override;
 
   OutputUnit output_unit(int /*agent*/, Index /*output*/) const override {
     return {.shift = reward_scale().baseline_value, .scale = reward_scale().unit()};

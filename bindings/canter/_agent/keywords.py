@@ -1,0 +1,122 @@
+"""The keywords of the learners. Written by docs/generate.py."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
+
+from canter._common.schedule import Schedule
+from canter._learners.replay import ReplayBuffer
+from canter._networks.engine import Engine
+from canter._play.demonstrations import Demonstrations
+
+
+class LearnerOptions(TypedDict, total=False):
+    n_envs: int | None
+    preset: str | None
+    engine: Engine | None
+    device: str
+    network: Any
+    encoder: Any
+    n_steps: int | None
+    gamma: float
+    optimizer: Literal["adam", "rmsprop"]
+    max_grad_norm: float | None
+    optimizer_eps: float
+    normalize_rewards: bool
+    hidden: Sequence[int] | None
+    activation: Literal["relu", "tanh"] | None
+    conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
+    images: bool | None
+    center_images: bool
+    memory: Literal["lstm", "gru"] | None
+    memory_size: int
+    memory_over: Literal["steps", "frames"]
+    normalize_observations: bool
+    sharing: Literal["none", "full", "full+id", "selective"] | Sequence[int] | None
+    sharing_warmup: int
+    sharing_delay: int
+    sharing_repeat: int | None
+    sharing_freeze: bool
+    sharing_k: int | None
+    sharing_criterion: Literal["held_out", "davies_bouldin"]
+    sharing_tolerance: float
+    sharing_restart: bool
+    sharing_capacity: int
+    sharing_target: Literal["change", "next"]
+    sharing_standardize: bool
+    sharing_latent: int
+    sharing_hidden: int
+    sharing_kl_coef: float
+    sharing_learning_rate: float
+    sharing_batch_size: int
+    sharing_epochs: int
+    pool_size: int
+    pool_interval: int
+    pool_share: float
+    seed: int | None
+    threads: int
+    fit_ranges: bool
+    diagnose: bool
+
+
+class PPOAndA2COptions(LearnerOptions, total=False):
+    learning_rate: float | Schedule
+    gae_lambda: float
+    normalize_advantage: bool
+    ent_coef: float | Schedule | None
+    vf_coef: float
+    critic_learning_rate: float | Schedule | None
+    returns: Literal["gae", "monte_carlo"]
+    n_episodes: int | None
+    update_at_episode_end: bool
+    sequence_length: int
+    shared_torso: bool | None
+    critic_hidden: Sequence[int] | None
+    critic_conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
+    central_critic: bool
+    log_std_init: float | None
+    normalize_actions: bool
+
+
+class PPOAndDQNOptions(LearnerOptions, total=False):
+    batch_size: int | None
+
+
+class PPOOptions(PPOAndA2COptions, PPOAndDQNOptions, total=False):
+    n_epochs: int
+    clip_range: float | Schedule
+    clip_range_vf: float | Schedule | None
+    target_kl: float | None
+
+
+class A2COptions(PPOAndA2COptions, total=False):
+    pass
+
+
+class DQNOptions(PPOAndDQNOptions, total=False):
+    demonstrations: Demonstrations | None
+    buffer: ReplayBuffer | None
+    learning_rate: float | Schedule | None
+    buffer_size: int
+    learning_starts: int | None
+    train_freq: int | None
+    gradient_steps: int
+    target_update_interval: int | None
+    tau: float
+    epsilon: float | Schedule | None
+    huber_delta: float | None
+    double_q: bool
+    weight_decay: float | None
+    n_step_coef: float | None
+    margin: float | None
+    margin_coef: float | Schedule
+    pretrain_updates: int | None
+    demo_share: float | None
+    prioritized: bool
+    priority_alpha: float
+    priority_beta: float | Schedule
+    priority_epsilon: float | None
+    demo_priority_epsilon: float | None
+    dueling: bool
+
+
+DQfDOptions = DQNOptions
