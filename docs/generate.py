@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from canter._common.schedule import Schedule
+from canter._learners.losses import ExtraLoss, RewardBonus
 from canter._learners.replay import ReplayBuffer
 from canter._networks.engine import Engine
 from canter._play.demonstrations import Demonstrations
@@ -35,6 +36,8 @@ AGENT_KEYWORDS = [
     "device: str",
     "network: Any",
     "encoder: Any",
+    "extra_loss: ExtraLoss | None",
+    "reward_bonus: RewardBonus | None",
 ]
 REPLAY_KEYWORDS = ["demonstrations: Demonstrations | None", "buffer: ReplayBuffer | None"]
 TABLE_MARK = "<!-- Everything below is written by docs/generate.py. -->\n"

@@ -7,7 +7,7 @@
 
 from canter import _core
 from canter._agent.agent import Agent
-from canter._agent.algorithms import A2C, DQN, PPO, DQfD
+from canter._agent.algorithms import A2C, DQN, PPO, DQfD, OnPolicy
 from canter._agent.built_in import read_options
 from canter._agent.callbacks import Callback, Every, Run
 from canter._common.errors import FileError, NumericError, TrainingWarning
@@ -16,6 +16,7 @@ from canter._core import Batch, simd_targets
 from canter._envs.own_env import Env, check_env
 from canter._envs.vec_env import VecEnv, make, wrap
 from canter._learners.interfaces import Learner, Policy, RandomPolicy, RungRulePlayer
+from canter._learners.losses import Rows
 from canter._learners.replay import Added, Draw, ReplayBuffer
 from canter._networks.spec import NetworkSpec
 from canter._play.demonstrations import Demonstrations, Trace
@@ -62,10 +63,12 @@ __all__ = [
     "Match",
     "NetworkSpec",
     "NumericError",
+    "OnPolicy",
     "Policy",
     "RandomPolicy",
     "Record",
     "ReplayBuffer",
+    "Rows",
     "Run",
     "RungRulePlayer",
     "Schedule",

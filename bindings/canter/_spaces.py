@@ -36,15 +36,19 @@ def to_json(space: Space, *, is_action: bool = False) -> Json:
         case spaces.MultiBinary():
             return {"kind": "MultiBinary", "shape": space.shape}
         case spaces.Dict() if all(isinstance(key, str) for key in space):
-            entries = {key: to_json(entry) for key, entry in space.spaces.items()}
+            entries = {
+                key: to_json(entry, is_action=is_action) for key, entry in space.spaces.items()
+            }
             return {"kind": "Dict", "entries": entries}
         case spaces.Tuple():
-            entries = {str(i): to_json(entry) for i, entry in enumerate(space.spaces)}
+            entries = {
+                str(i): to_json(entry, is_action=is_action) for i, entry in enumerate(space.spaces)
+            }
             return {"kind": "Tuple", "entries": entries}
     raise ValueError(
         f"the {'action' if is_action else 'observation'} space {space!r} is not supported: use "
-        "Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary, a Tuple of them or, for "
-        "observations, a Dict with string keys"
+        "Gymnasium's Box, Discrete, MultiDiscrete or MultiBinary, or a Tuple of them or a Dict "
+        "with string keys"
     )
 
 
@@ -156,13 +160,6 @@ def splitter(space: Space) -> Callable[[Any], tuple[Any, ...]]:
             raise ValueError(f"the observation has no entry {key!r}, as {space} needs") from None
 
     return lambda seen: tuple(array for key, split in parts for array in split(entry(seen, key)))
-
-
-def caster(space: Space) -> Callable[[Any], Any]:
-    """A function from one of the core's actions to the type that the environment takes."""
-    if isinstance(space, spaces.Discrete):
-        return int
-    return lambda action: action.astype(space.dtype, copy=False)
 
 
 def unbounded_like(array: Any) -> Space:

@@ -41,7 +41,7 @@ class AdaptedEnv final : public MultiAgentEnv {
     const py::tuple chosen(outcomes.size());
     for (int agent = 0; agent < spec().n_agents(); ++agent) {
       chosen[agent] =
-          acting_[agent] ? read_action(spec().agents[agent].action, actions[agent]) : py::none();
+          acting_[agent] ? read_action(layout_.actions(agent), actions[agent]) : py::none();
     }
     take(step_(chosen));
     for (int agent = 0; agent < spec().n_agents(); ++agent) {
@@ -56,7 +56,7 @@ class AdaptedEnv final : public MultiAgentEnv {
 
   void observe(int agent, ObservationWriter out) const override {
     const py::tuple row = rows_[agent];
-    if (!spec().masked && !row[1].is_none() && spec().agents[agent].action.is_discrete()) {
+    if (!spec().masked && !row[1].is_none() && spec().agents[agent].action.choices() > 0) {
       fail("'{}' was given an action mask, so reset must give one too, for some agent",
            spec().agents[agent].name);
     }
@@ -89,6 +89,7 @@ class AdaptedEnv final : public MultiAgentEnv {
     }
   }
 
+  Layout layout_{spec()};
   py::object adapter_;
   py::object step_;
   py::list rows_;

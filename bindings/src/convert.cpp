@@ -124,7 +124,9 @@ py::object nest(const Space& space, Next& next) {
   return py::tuple(entries.attr("values")());
 }
 
-DType action_type(const Space& space) { return space.is_discrete() ? DType::int64 : space.dtype(); }
+DType action_type(const ActionLayout& layout) {
+  return is_real(layout.dtype()) ? layout.dtype() : DType::int64;
+}
 
 /// Into a row of an array of that type.
 void copy_action(Action action, py::array& array, Index row) {
@@ -137,21 +139,38 @@ void copy_action(Action action, py::array& array, Index row) {
   copy(static_cast<float*>(array.mutable_data()));
 }
 
+/// Appends the numbers of an action, or of one of its entries.
+template <class What>
+void flatten(py::handle value, const Space& space, const What& what, std::vector<double>& numbers) {
+  if (space.is_array() || py::isinstance<py::array>(value)) {
+    const Shape shape = space.is_array() ? space.shape() : Shape{space.size()};
+    return visit_row<double>(
+        numbers_in(value, -1, shape, what), -1, 0, space.size(),
+        [&](auto given) { numbers.insert(numbers.end(), given.begin(), given.end()); });
+  }
+  const bool is_dict = space.kind() == Space::Kind::dict;
+  if (!(is_dict ? py::isinstance<py::dict>(value) : py::isinstance<py::sequence>(value)) ||
+      py::len(value) != space.entries().size())
+    fail("{} must have the entries of {}, unlike {}", what(), space.describe(),
+         std::string(py::repr(value)));
+  for (int i = 0; const auto& [key, entry] : space.entries()) {
+    if (is_dict && !value.contains(key)) fail("{} has no entry '{}'", what(), key);
+    flatten(py::object(value[is_dict ? py::cast(key) : py::cast(i++)]), entry, what, numbers);
+  }
+}
+
 void write_action(py::handle value, const Batch& batch, int row, Actions& actions) {
   const Space& space = agent_of(batch, row).action;
   const auto what = [&] { return fmt::format("the action ({})", batch.where(row)); };
-  visit_row<double>(
-      numbers_in(value, -1, space.shape(), what), -1, 0, space.size(), [&](auto given) {
-        for (Index i = 0; i < space.size(); ++i) {
-          if (!space.is_discrete()) {
-            actions.set_number(row, i, nearest_in(space, i, given[i]));
-          } else if (std::abs(given[i]) <= INT_MAX && given[i] == std::floor(given[i])) {
-            actions.at<int>(row)[i] = static_cast<int>(given[i]);
-          } else {
-            fail("{} holds {}, which is outside {}", what(), given[i], space.describe());
-          }
-        }
-      });
+  std::vector<double> numbers;
+  flatten(value, space, what, numbers);
+  for (Index i = 0; const ActionLayout::Part& part : actions.layout(row).parts()) {
+    const double given = numbers[i];
+    const bool is_integer = std::abs(given) <= INT_MAX && given == std::floor(given);
+    if (part.is_choice() && !is_integer)
+      fail("{} holds {}, which is outside {}", what(), given, space.describe());
+    actions.set_number(row, i++, part.is_choice() ? given : part.nearest(given));
+  }
   batch.check_action(row, actions[row]);
 }
 
@@ -330,9 +349,9 @@ py::object read_masks(const Batch& batch, std::span<const int> rows) {
       .attr("astype")("bool");
 }
 
-py::object read_action(const Space& space, Action action) {
-  if (space.kind() == Space::Kind::discrete) return py::int_(action.choice());
-  py::array array = new_array(action_type(space), space.shape());
+py::object read_action(const ActionLayout& layout, Action action) {
+  if (layout.space().kind() == Space::Kind::discrete) return py::int_(action.choice());
+  py::array array = new_array(action_type(layout), layout.shape());
   copy_action(action, array, 0);
   return array;
 }
@@ -341,10 +360,11 @@ py::object read_actions(const Batch& batch, std::span<const int> rows, const Act
   const Space& space = agent_of(batch, rows.empty() ? 0 : rows[0]).action;
   if (!std::ranges::all_of(rows, [&](int row) { return agent_of(batch, row).action == space; })) {
     py::list list;
-    for (const int row : rows) list.append(read_action(agent_of(batch, row).action, actions[row]));
+    for (const int row : rows) list.append(read_action(actions.layout(row), actions[row]));
     return list;
   }
-  py::array array = new_array(action_type(space), with_rows(std::ssize(rows), space.shape()));
+  const ActionLayout& layout = actions.layout(rows.empty() ? 0 : rows[0]);
+  py::array array = new_array(action_type(layout), with_rows(std::ssize(rows), layout.shape()));
   for (Index i = 0; const int row : rows) copy_action(actions[row], array, i++);
   return array;
 }

@@ -54,11 +54,12 @@ py::object read_observations(const Batch& batch, std::span<const int> rows, bool
 std::vector<int> read_rows(const Batch& batch, py::handle rows);
 py::object read_masks(const Batch& batch, std::span<const int> rows);
 
-/// An int for a Discrete space, and otherwise an array of the space's shape.
-py::object read_action(const Space& space, Action action);
+/// An int for a Discrete space, and otherwise an array of the layout's shape.
+py::object read_action(const ActionLayout& layout, Action action);
 /// Stacked if the rows have equal spaces, and otherwise a list.
 py::object read_actions(const Batch& batch, std::span<const int> rows, const Actions& actions);
-/// Refuses an action that is outside its space or illegal. Those in a Box are clipped.
+/// Refuses an action that is outside its space or illegal. Those in a Box are clipped. A Dict's or
+/// a Tuple's may be nested, or one array of all its numbers.
 void write_actions(py::handle values, const Batch& batch, std::span<const int> rows,
                    Actions& actions);
 

@@ -9,6 +9,7 @@
 #include "canter/run/parameters.hpp"
 #include "canter/tasks/rung_rule_player.hpp"
 #include "convert.hpp"
+#include "losses.hpp"
 #include "pulse.hpp"
 
 namespace canter::python {
@@ -121,12 +122,24 @@ void bind_learner(py::module_& module) {
             auto learner =
                 is_for_loading ? made_for_loading(engine.factory, make) : make(engine.factory);
             learner->set_warning_handler(warn_in_python);
+            if (!is_for_loading) learner->give_warnings();
             return learner;
           }))
       .def_static("check_options",
-                  [](py::handle options) {
-                    return python_of(to_json(from_json<typename L::Options>(json_of(options))));
+                  [](py::handle options, py::handle changes) {
+                    return python_of(to_json(from_json<typename L::Options>(
+                        with_changes(json_of(options), json_of(changes)))));
                   })
+      .def("set_options",
+           [](L& learner, py::handle changes) { learner.set_options(json_of(changes)); })
+      .def("set_extra_loss",
+           [](L& learner, const py::object& loss) {
+             updating(learner, [&, own = extra_loss_of(loss)] { learner.set_extra_loss(own); });
+           })
+      .def("set_reward_bonus",
+           [](L& learner, const py::object& bonus) {
+             learner.set_reward_bonus(reward_bonus_of(bonus));
+           })
       .def_static("presets",
                   [] {
                     Json all = Json::object();
@@ -136,11 +149,7 @@ void bind_learner(py::module_& module) {
                   })
       .def_static("describe_options", describe_options<typename L::Options>);
   if constexpr (requires { &L::set_buffer; }) {
-    bound
-        .def_property_readonly(
-            "demonstrations",
-            [](const L& learner) { return learner.transitions().demonstrations(); })
-        .def("add_demonstrations", &L::add_demonstrations)
+    bound.def("add_demonstrations", &L::add_demonstrations)
         .def("set_buffer", [](L& learner, const py::object& bridge) {
           learner.set_buffer(std::make_shared<ForeignBuffer>(bridge));
         });
@@ -252,6 +261,7 @@ void bind_learners(py::module_& module) {
   [&]<class... L>(std::tuple<L...>* /*list*/) {
     (bind_learner<L>(module), ...);
   }(static_cast<BuiltInLearners*>(nullptr));
+  bind_learner<OnPolicy>(module);
   module.def("check_learner", check_agents);
 
   module.def("kmeans", [](const Points& points, int k, std::uint64_t seed) {

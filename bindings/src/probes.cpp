@@ -41,7 +41,7 @@ void bind_probes(py::module_& module) {
            [](Probe& probe, py::handle fields, py::handle mask, int agent, bool deterministic) {
              const Action action =
                  probe.act(one_row(fields, mask), {.agent = agent, .deterministic = deterministic});
-             return read_action(probe.spec().agents[agent].action, action);
+             return read_action(ActionLayout(probe.spec().agents[agent].action), action);
            })
       .def("outputs",
            [](Probe& probe, py::handle fields, int agent) {

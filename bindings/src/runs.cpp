@@ -101,12 +101,12 @@ py::dict fields_of(const Evaluation& result) {
 }
 
 /// With what only Python knows of the agent, such as the name of its environment.
-void write_with_notes(const std::filesystem::path& path, SavedFile file, const Learner& learner,
+void write_with_notes(const std::filesystem::path& path, SavedFile file, Learner& learner,
                       py::handle notes) {
   file.description["python"] = json_of(notes);
   file.warn = warn_in_python;
   const py::gil_scoped_release released;
-  if (learner.is_first_rank()) write_safetensors(path, file);
+  learner.write(path, file);
 }
 
 /// For pickle, which is no place to keep a run: only files are brought up to date.
@@ -210,6 +210,7 @@ void bind_runs(py::module_& module) {
                               py::handle notes) {
     write_with_notes(path, saved_run(learner, envs), learner, notes);
   });
+  module.def("checkpoint_of_rank", checkpoint_of_rank);
   py::class_<SavedFile>(module, "SavedFile")
       .def(py::pickle(&pickled, &unpickled))
       .def_static("read", read_safetensors, py::call_guard<py::gil_scoped_release>())
@@ -218,8 +219,8 @@ void bind_runs(py::module_& module) {
                              [](const SavedFile& file) { return python_of(file.description); })
       .def_property_readonly("is_built_in", is_built_in)
       .def("learner",
-           [](const SavedFile& file, std::string_view name) {
-             return python_of(saved_learner(file, name).second);
+           [](const SavedFile& file, std::string_view name, py::handle changes) {
+             return python_of(saved_learner(file, name, json_of(changes)).second);
            })
       .def("resume", [](const SavedFile& file, Learner& learner, VecEnv* envs) {
         return resume(file, learner, envs) != Resumed::new_episodes || envs == nullptr;

@@ -168,6 +168,9 @@ RESULTS = {
     "blind-cartpole": Result(
         "Recurrent PPO, CartPole-v1 with no velocities", recall.blind_cartpole, 450, 3
     ),
+    "dqn-blind-cartpole": Result(
+        "Recurrent DQN, CartPole-v1 with no velocities", recall.blind_cartpole_dqn, 300, 3
+    ),
     "dqn-cartpole": Result(
         "DQN, CartPole-v1, the best of 100,000 steps",
         partial(q_learning.best_of_dqn, "CartPole-v1"),

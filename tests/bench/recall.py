@@ -59,3 +59,8 @@ BLIND = {
 def blind_cartpole(seed):
     agent = canter.PPO(cartpole_without_velocities, seed=seed, **BLIND)
     return agent.learn(BLIND_STEPS, progress=False).evaluate(100).mean
+
+
+def blind_cartpole_dqn(seed):
+    agent = canter.DQN(cartpole_without_velocities, seed=seed, memory="gru")
+    return agent.learn(100_000, progress=False).evaluate(100).mean

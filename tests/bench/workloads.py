@@ -35,6 +35,13 @@ def program(name, *arguments):
     return partial(command, [BUILD / f"tests/bench_{name}", *map(str, arguments)])
 
 
+def lander(ranks, settings, steps):
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    launcher = [*launcher, "--nproc-per-node", str(ranks)] if ranks > 1 else []
+    script = Path(__file__).with_name("lander_ranks.py")
+    return partial(command, [sys.executable, *launcher, script, settings, str(steps)])
+
+
 def timed(agent, steps):
     began = time.perf_counter()
     agent.learn(steps, progress=False)
@@ -291,6 +298,18 @@ def workloads(rltools, rltools_avx2):
             "PPO, 256 bundled CartPoles, 983,040 steps, on two threads",
             program("cartpole", 256, 2),
             {"the same on one": program("cartpole", 256, 1)},
+            least_return=200,
+        ),
+        "ranks": Workload(
+            "PPO, LunarLander-v3, 2,000,000 steps in all, on two ranks",
+            lander(2, "given", 2_000_000),
+            {"one process": lander(1, "given", 2_000_000)},
+            least_return=200,
+        ),
+        "ranks-defaults": Workload(
+            "The same at the defaults, for 1,000,000 steps",
+            lander(2, "defaults", 1_000_000),
+            {"one process": lander(1, "defaults", 1_000_000)},
             least_return=200,
         ),
         "spare-threads": Workload(

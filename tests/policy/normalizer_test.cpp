@@ -11,7 +11,7 @@ float normalized(const Normalizer& normalizer, double reading) {
 
 void add_step(Normalizer& normalizer, double reading, int step, int environments = 1) {
   for (int env = 0; env < environments; ++env) normalizer.add<double>({&reading, 1});
-  normalizer.refresh({.step = static_cast<double>(step)}, nullptr);
+  normalizer.refresh({.step = static_cast<double>(step)});
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 """What each process of test_distributed.py does. It saves its weights as <name>-<rank>.npz."""
 
 import os
+import runpy
 import signal
 import sys
+import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -34,7 +37,8 @@ class Drift(canter.Env):
 def drifting(algorithm, speeds, **options):
     """After one update, on environments with these speeds."""
     left = iter(speeds)
-    return algorithm(lambda: Drift(next(left)), n_envs=len(speeds), n_steps=5, **options)
+    options |= {"n_steps": 5, "normalize_observations": False}  # which each rank moves as it acts
+    return algorithm(lambda: Drift(next(left)), n_envs=len(speeds), **options)
 
 
 def keep(name, agent):
@@ -62,6 +66,22 @@ def many():
     )
     keep("seps", seps.distribute().learn(800, progress=False))
     seps.save(f"policy-{RANK}")
+
+    if RANK == 0:
+        seps.save("alone")
+        time.sleep(1)
+    seps.learn(0, progress=False).save("together")
+    keep("loaded", canter.load("together"))
+
+    straight = canter.PPO("acrobot", n_steps=16, **unequal).distribute().learn(205, progress=False)
+    straight.checkpoint("exact.safetensors")
+    keep("straight", straight.learn(200, progress=False))
+    resumed = canter.load("exact.safetensors").distribute()
+    assert resumed.envs.n_envs == unequal["n_envs"]
+    keep("exact", resumed.learn(200, progress=False))
+
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/python/awr.py"))
+    keep("awr", example["AWR"](team, n_steps=16).distribute().learn(800, progress=False))
 
     agent = canter.A2C("cartpole").distribute()
     ask = canter.Every(400, lambda run: RANK == 1 and signal.raise_signal(signal.SIGTERM))

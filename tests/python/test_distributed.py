@@ -66,10 +66,24 @@ def test_one_update_equals_a_single_processs_on_the_joined_batch(results, name, 
 
 
 def test_unequal_ranks_agree_and_only_the_first_writes(results):
-    assert agreed(results, "episodes")["steps"] == 400
+    assert agreed(results, "episodes")["steps"] == 480  # the first meeting after the wish to stop
     assert agreed(results, "dqn")["steps"] == 300
     assert max(agreed(results, "seps")["groups"]) == 1
-    assert sorted(path.name for path in results.glob("[lp]o*")) == ["log-0.csv", "policy-0"]
+    assert sorted(path.name for path in results.glob("[lp]o[gl]*")) == ["log-0.csv", "policy-0"]
+
+
+def test_a_save_is_there_for_every_rank_and_each_resumes_exactly(results):
+    def same(a, b):
+        return all(
+            np.array_equal(x, agreed(results, b)[key]) for key, x in agreed(results, a).items()
+        )
+
+    assert same("straight", "exact")
+    assert np.array_equal(agreed(results, "loaded")["groups"], agreed(results, "seps")["groups"])
+
+
+def test_a_learner_of_ones_own_trains_on_every_rank(results):
+    assert agreed(results, "awr")["steps"] == 800
 
 
 def test_a_signal_to_any_rank_stops_all_and_leaves_a_checkpoint(results):

@@ -43,9 +43,9 @@ def test_numpy_numbers_are_fine_as_options():
         (lambda: canter.make(42), TypeError, "42 is not an environment"),
         (lambda: canter.make(Match(spaces.Text(5), str)), ValueError, "Text.* is not supported"),
         (
-            lambda: canter.make(Match(spaces.Discrete(3), int, spaces.Dict(a=spaces.Discrete(2)))),
+            lambda: canter.make(Match(spaces.Discrete(3), int, spaces.Dict(a=spaces.Text(2)))),
             ValueError,
-            r"the action space Dict\(a: Discrete\(2\)\) is not supported",
+            r"the action space Text.* is not supported",
         ),
         (lambda: canter.PPO("cartpole").learn(-1), ValueError, "option 'steps'"),
         (lambda: canter.PPO("cartpole").evaluate(0), ValueError, "option 'episodes'"),

@@ -26,6 +26,11 @@ MIXED = spaces.Dict(
 POLICIES = {
     "box": lambda: canter.PPO("pendulum", n_steps=32),
     "dueling": lambda: canter.DQN("acrobot", dueling=True, learning_starts=0),
+    "branches": lambda: canter.DQN(
+        partial(Match, MIXED, lambda cue: MIXED.sample(), spaces.MultiDiscrete([3, 2])),
+        dueling=True,
+        learning_starts=0,
+    ),
     "id": lambda: canter.A2C(canter.make("spread", sizes=[2, 1]), activation="relu"),
     "groups": lambda: canter.A2C(canter.make("spread", sizes=[2, 1]), sharing="none", hidden=[]),
     "masks": lambda: canter.PPO(tictactoe.env, n_steps=32),

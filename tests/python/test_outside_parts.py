@@ -260,11 +260,10 @@ def test_one_agents_tuple_of_actions_takes_a_mask():
         assert trained(arm).act((0, [0]), mask) == (2, 0)
 
 
-def test_a_list_of_rewards_makes_a_team_and_one_agent_cannot_mix_its_actions():
+def test_only_a_list_of_rewards_makes_a_team():
     both = spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1)])
     assert canter.make(Arm(both, [1, 2])).agents == ["agent_0", "agent_1"]
-    with pytest.raises(ValueError, match=r"Tuple\(Discrete\(2\), Box.* cannot mix"):
-        canter.make(Arm(both))
+    assert canter.make(Arm(both)).agents == ["agent"]
     with pytest.raises(ValueError, match="cannot hold teams"):
         canter.make(gymnasium.vector.SyncVectorEnv([Mixed]))
 

@@ -1,6 +1,5 @@
 """A learner with its environments."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -52,7 +51,6 @@ class Agent(BaseAgent):
                 raise RuntimeError("learn cannot be called from one of its own callbacks")
             if self.envs._is_closed:
                 raise ValueError("the environments have been closed")
-            self._warn_of_missing_demonstrations()
             training = Training(self, steps, until, watchers, progress)
             self._is_learning = True
             try:
@@ -106,6 +104,8 @@ class Agent(BaseAgent):
         with self._lock:
             _core.distribute(self._native, self.envs._native, ranks)
             self._is_distributed = True
+            if isinstance(learner, NativeLearner):
+                learner._read_options()
         return self
 
     @contextmanager
@@ -132,13 +132,8 @@ class Agent(BaseAgent):
                 f"same global state: save a checkpoint, and load(path, env, {module}=...)"
             )
         run = _core.SavedFile.of_run(old._native, None)
-        options = run.learner(old._recipe.name)
+        options = run.learner(old._recipe.name, {})
         learner = NativeLearner(old._recipe, envs._spec, options, is_for_loading=True)
         run.resume(learner._native, None)
         learner.policy._lock = self._lock
         self._set_learner(learner)
-
-    def _warn_of_missing_demonstrations(self) -> None:
-        is_bare = getattr(self._native, "demonstrations", None) == 0
-        if is_bare and self.steps == 0 and self.options["pretrain_updates"] > 0:
-            warnings.warn("there are no demonstrations to pretrain on", stacklevel=3)

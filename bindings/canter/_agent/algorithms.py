@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import Unpack
 
 from canter._agent.built_in import BuiltInAgent
-from canter._agent.keywords import A2COptions, DQfDOptions, DQNOptions, PPOOptions
+from canter._agent.keywords import A2COptions, DQfDOptions, DQNOptions, OnPolicyOptions, PPOOptions
+from canter._learners.built_in import NativeLearner
+from canter._learners.interfaces import Learner
+from canter._learners.losses import Rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class PPO(BuiltInAgent):
@@ -38,3 +44,26 @@ class DQfD(BuiltInAgent):
     if TYPE_CHECKING:
 
         def __init__(self, env: Any, **options: Unpack[DQfDOptions]) -> None: ...
+
+
+class OnPolicy(BuiltInAgent):
+    """A learner of your own, from rollouts. Derive from it, and write `policy_loss`."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, env: Any, **options: Unpack[OnPolicyOptions]) -> None: ...
+
+    def policy_loss(self, rows: Rows) -> "Tensor":
+        """A mean over the rows. The value loss and the entropy bonus are added to it."""
+        raise NotImplementedError
+
+    def _set_learner(self, learner: Learner) -> None:
+        if type(self).policy_loss is OnPolicy.policy_loss:
+            raise TypeError(
+                "OnPolicy needs a class that derives from it and has a policy_loss. To open a file "
+                "of one, make that agent and call its restore(path)"
+            )
+        assert isinstance(learner, NativeLearner)
+        extra = learner._recipe.extra_loss or (lambda _: 0)
+        learner._set_extra_loss(lambda rows: self.policy_loss(rows) + extra(rows))
+        super()._set_learner(learner)

@@ -1,7 +1,6 @@
 """What the built-in algorithms' agents have in common: their keywords, and the rules for them."""
 
 import secrets
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, cast
 
@@ -10,13 +9,23 @@ from canter._agent.agent import Agent
 from canter._common.files import Path, existing
 from canter._envs.vec_env import VecEnv, as_vec_env
 from canter._learners.built_in import NativeLearner, Recipe, check_replays
+from canter._learners.losses import ExtraLoss, RewardBonus
 from canter._learners.replay import ReplayBuffer
 from canter._networks.engine import Engine, Networks
 from canter._play.demonstrations import Demonstrations
 from canter._spaces import Json
 
 LEARNERS = _core.learners
-_KEYWORDS = ["n_envs", "preset", "engine", "device", "network", "encoder"]
+_KEYWORDS = [
+    "n_envs",
+    "preset",
+    "engine",
+    "device",
+    "network",
+    "encoder",
+    "extra_loss",
+    "reward_bonus",
+]
 
 
 class BuiltInAgent(Agent):
@@ -44,9 +53,17 @@ class BuiltInAgent(Agent):
         device: str = "cpu",
         network: Any = None,
         encoder: Any = None,
+        extra_loss: ExtraLoss | None = None,
+        reward_bonus: RewardBonus | None = None,
         **options: Any,
     ) -> None:
-        recipe = Recipe(self._algorithm, Networks(engine, device, network, encoder), buffer)
+        recipe = Recipe(
+            self._algorithm,
+            Networks(engine, device, network, encoder),
+            buffer,
+            extra_loss,
+            reward_bonus,
+        )
         # Before the environments, which can be slow to make.
         chosen = _checked_options(recipe.name, preset, recipe.networks, options)
         envs = as_vec_env(env, n_envs, chosen["seed"], chosen)
@@ -72,6 +89,8 @@ def _help_for(name: str) -> str:
         'device: Where libtorch computes, such as "cuda".',
         "network: A torch module of your own, for the whole network. See docs/networks.md.",
         "encoder: One that only turns an observation into features.",
+        "extra_loss: A function from `Rows` to a torch scalar, which is added to the loss.",
+        "reward_bonus: A function from observations, actions and next observations to numbers.",
         *(replay if hasattr(LEARNERS[name], "set_buffer") else []),
         *(
             f"{option}: {text} Default: {default!r}."
@@ -117,29 +136,12 @@ def _checked_options(
             raise ValueError(f"'{option}' is for the environment: give it to canter.make")
         _core.fail_unknown("option", option, [*known, *_KEYWORDS])
     suited = {key: value for key, value in networks.defaults(given).items() if key in known}
-    options = LEARNERS[name].check_options({**_preset(name, preset), **suited, **completed(given)})
-    _warn_of_unused(name, given, options)
+    options = LEARNERS[name].check_options(_preset(name, preset) | suited, with_seed(given))
     if options["sharing"] == "selective" and options["sharing_restart"]:
         networks.check_restarts()
     return options
 
 
-def completed(given: Mapping[str, Any]) -> Json:
-    """With a fresh seed for None, and without a share of demonstrations that priorities replace."""
-    implied = {"demo_share": None} if given.get("prioritized") else {}
-    fresh = {"seed": secrets.randbits(32)} if given.get("seed", 0) is None else {}
-    return {**implied, **given, **fresh}
-
-
-def _warn_of_unused(name: str, given: Mapping[str, Any], options: Json) -> None:
-    """Only of values that differ from the default, since `agent.options` has them all."""
-    idle = {
-        "sharing_": options["sharing"] != "selective" and "without selective sharing",
-        "pool_": options["pool_size"] == 0 and "without a pool_size",
-        "priority_": not options.get("prioritized") and "unless prioritized",
-        "n_steps": options.get("n_episodes") and "beside n_episodes",
-    }
-    for option, _, default, _ in LEARNERS[name].describe_options():
-        why = next((why for start, why in idle.items() if option.startswith(start)), None)
-        if why and option in given and options[option] != default:
-            warnings.warn(f"option '{option}' has no effect {why}", stacklevel=4)
+def with_seed(given: Mapping[str, Any]) -> Json:
+    """With a fresh seed in place of None."""
+    return {**given, "seed": secrets.randbits(32)} if given.get("seed", 0) is None else {**given}

@@ -37,7 +37,8 @@ class AgentCore:
         self._notes: Json = {"module": None}  # for its files
         if isinstance(learner, NativeLearner):
             self._notes["module"] = learner._recipe.networks.module
-            self._notes["buffer"] = learner._recipe.buffer is not None
+            for part in ("buffer", "extra_loss", "reward_bonus"):
+                self._notes[part] = getattr(learner._recipe, part) is not None
         self._set_envs(None if env is None else as_vec_env(env, n_envs, seed, self.options))
         self._set_learner(learner)
 
@@ -64,6 +65,19 @@ class AgentCore:
     def options(self) -> dict[str, Any]:
         """A copy of a built-in learner's options, with the defaults that it has filled in."""
         return Options(self.learner.options if isinstance(self.learner, NativeLearner) else {})
+
+    def set_options(self, **changes: Any) -> Self:
+        """Changes how it trains from here on, as in `set_options(learning_rate=1e-5)`.
+
+        Defaults that follow from a change are worked out again. One that the policy or the run has
+        settled, such as `hidden`, is refused, and then nothing changes.
+        """
+        if not isinstance(self.learner, NativeLearner):
+            raise TypeError("only a built-in learner has options")
+        with self._lock:
+            self.learner._native.set_options(changes)
+            self.learner._read_options()
+        return self
 
     @property
     def steps(self) -> int:
@@ -107,7 +121,7 @@ class AgentCore:
 
     @cached_property
     def _probe(self) -> Probe:
-        return Probe(self._native.policy, self._envs, self._seed, self._notes)
+        return Probe(self._native.policy, self._envs, self._seed)
 
     def _set_learner(self, learner: Learner) -> None:
         self.learner = learner
@@ -125,7 +139,6 @@ class AgentCore:
         self._envs = envs
         vars(self).pop("_probe", None)
         if envs is not None:
-            self._notes.pop("env_actions", None)
             self._notes |= envs._source.notes()
 
     @contextmanager

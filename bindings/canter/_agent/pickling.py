@@ -35,7 +35,7 @@ def restore_state(agent: BaseAgent, state: dict[str, Any]) -> None:
     envs = None if state["envs"] is None else unpickled(state["envs"])
     if isinstance(learner, Recipe):
         spec = run.description["policy"]["env"]
-        learner = NativeLearner(learner, spec, run.learner(learner.name), is_for_loading=True)
+        learner = NativeLearner(learner, spec, run.learner(learner.name, {}), is_for_loading=True)
     vars(agent).update(state["attributes"], history=[], _envs=envs)
     agent._set_learner(learner)
     if envs is not None:

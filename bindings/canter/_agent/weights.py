@@ -10,7 +10,7 @@ from typing_extensions import Self
 
 from canter import _core
 from canter._agent.core import AgentCore
-from canter._common.files import Path, existing, read_file
+from canter._common.files import Path, existing, read_run
 from canter._learners.interfaces import (
     NativePolicy,
     Policy,
@@ -88,7 +88,7 @@ class Weights(AgentCore):
 
         This is how a learner of your own is loaded. For a built-in one there is also `load`.
         """
-        return self._resume(read_file(path))
+        return self._resume(read_run(path))
 
     def export_header(
         self, path: Path, name: str = "policy", agent: int | str | None = None

@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 
-HOW_TO_CHANGE_OPTIONS = (
-    "give the option when the agent is made, as a canter.Schedule if it is to move, or save a "
-    "checkpoint and change it in canter.load(path, {name}=...)"
-)
+HOW_TO_CHANGE_OPTIONS = "call set_options({name}=...), or give the option a canter.Schedule"
 
 
 class _Probe:

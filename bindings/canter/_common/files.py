@@ -13,6 +13,8 @@ def existing(path: Path) -> Path:
     return path
 
 
-def read_file(path: Path) -> _core.SavedFile:
-    """A policy or a checkpoint."""
-    return _core.SavedFile.read(existing(path))
+def read_run(path: Path) -> _core.SavedFile:
+    """A policy or a checkpoint. Under torchrun, a rank takes its own file of that save."""
+    rank = os.environ.get("RANK", "")
+    path = _core.checkpoint_of_rank(existing(path), int(rank) if rank.isdecimal() else 0)
+    return _core.SavedFile.read(path)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
@@ -23,7 +23,6 @@ class Source:
     env: Any
     options: Json  # Canter's: max_steps, global_state and, if there are any, wrappers and teams
     arguments: Json  # the environment's own
-    tuple_actions: Json = field(default_factory=dict)  # by agent
 
     @property
     def is_fresh(self) -> bool:
@@ -42,7 +41,6 @@ class Source:
             "env": self.env if isinstance(self.env, str) else None,
             "env_options": _plain(self.options | (self.arguments if is_bundled else {})),
             "env_arguments": [] if is_bundled else sorted(self.arguments),
-            **({"env_actions": _plain(self.tuple_actions)} if self.tuple_actions else {}),
         }
 
 

@@ -8,7 +8,7 @@ import gymnasium
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
-from canter import _actions, _core, _spaces
+from canter import _core, _spaces
 from canter._common.errors import warn
 from canter._common.locks import Lock
 from canter._core import Batch
@@ -49,12 +49,7 @@ class VecEnv:
         if source.options.get("wrappers"):
             seen = spaces_of(self._spec)
             self._spaces = {name: (seen[name][0], act) for name, (_, act) in self._spaces.items()}
-        tuples = {
-            name: _actions.to_notes(action)
-            for name, (_, action) in self._spaces.items()
-            if isinstance(action, gymnasium.spaces.Tuple)
-        }
-        self._source = replace(source, tuple_actions=tuples)
+        self._source = source
         self._lock = Lock()
         self._given: dict[str, int | None] = {"seed": None, "threads": None}
         self._objects: list[Any] = []  # the Python environments
@@ -100,8 +95,6 @@ class VecEnv:
 
     def step(self, actions: ArrayLike) -> Batch:
         """Takes an action for each of `batch().acting`."""
-        if self._source.tuple_actions and isinstance(actions, list | tuple):
-            actions = [_actions.flat_action(x) if isinstance(x, tuple) else x for x in actions]
         with self._lock:
             return self._native.step(actions)
 

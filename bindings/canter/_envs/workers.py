@@ -50,8 +50,8 @@ class Workers(VectorEnv[Any, Any, Any]):
         return self._stacked(observations), infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Any]:
-        is_tuple = isinstance(actions, tuple)  # lists are quicker to send than arrays
-        each = list(iterate(self.action_space, actions)) if is_tuple else actions.tolist()
+        is_nested = isinstance(actions, tuple | dict)  # lists are quicker to send than arrays
+        each = list(iterate(self.action_space, actions)) if is_nested else actions.tolist()
         answers = self._ask(_step, each)
         observations, rewards, terminated, truncated, infos = zip(*answers, strict=True)
         return self._stacked(observations), rewards, terminated, truncated, infos

@@ -5,7 +5,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 
-from canter import _actions, _core, _spaces
+from canter import _core, _spaces
 
 Info = dict[str, Any]
 
@@ -36,8 +36,6 @@ class Wrapped(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, Info]:
         """Takes one step."""
-        if isinstance(self.action_space, gymnasium.spaces.Tuple):
-            action = _actions.flat_action(action)
         seen, reward, terminated, truncated = self._native.step(action)
         observation, info = self._seen(*seen)
         return observation, reward, terminated, truncated, info

@@ -1,7 +1,9 @@
 """The learners that are written in C++."""
 
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -10,9 +12,10 @@ from numpy.typing import ArrayLike
 from canter import _core
 from canter._core import Batch
 from canter._learners.interfaces import Learner, NativePolicy
+from canter._learners.losses import ExtraLoss, Hooks, RewardBonus
 from canter._learners.replay import BufferBridge, ReplayBuffer
 from canter._networks.engine import Networks
-from canter._spaces import Json
+from canter._spaces import Json, from_json
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,13 @@ class Recipe:
     name: str
     networks: Networks
     buffer: ReplayBuffer | None = None
+    extra_loss: ExtraLoss | None = None
+    reward_bonus: RewardBonus | None = None
 
     def __post_init__(self) -> None:
+        for name in ("extra_loss", "reward_bonus"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise TypeError(f"{name} must be a function, not {getattr(self, name)!r}")
         if self.buffer is not None:
             check_replays(self.name, "a buffer")
 
@@ -50,8 +58,17 @@ class NativeLearner(Learner):
             native.set_buffer(BufferBridge(recipe.buffer))
         self._native = native
         self._recipe = recipe
-        self.options: Mapping[str, Any] = MappingProxyType(native.describe()["options"])
+        self._read_options()
         self.policy = NativePolicy(native.policy, self.options["seed"])
+
+        actions = [
+            from_json(agent["action"]) for agent in native.policy.describe()["env"]["agents"]
+        ]
+        self._hooks = Hooks(actions, reward_bonus=recipe.reward_bonus)
+        if recipe.reward_bonus is not None:
+            native.set_reward_bonus(partial(Hooks.bonuses, weakref.proxy(self._hooks)))
+        if recipe.extra_loss is not None:
+            self._set_extra_loss(recipe.extra_loss)
 
     def act(self, batch: Batch) -> ArrayLike:
         """An action for each of `batch.acting`."""
@@ -64,3 +81,10 @@ class NativeLearner(Learner):
             updates = self._native.updates
             self._native.observe(batch)
             return None if self._native.updates == updates else self._native.metrics
+
+    def _read_options(self) -> None:
+        self.options: Mapping[str, Any] = MappingProxyType(self._native.describe()["options"])
+
+    def _set_extra_loss(self, loss: ExtraLoss) -> None:
+        self._hooks.extra_loss = loss
+        self._native.set_extra_loss(partial(Hooks.gradients, weakref.proxy(self._hooks)))

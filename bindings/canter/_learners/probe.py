@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from canter import _actions, _core, _spaces
 from canter._envs.adapters.base import codecs
 from canter._envs.vec_env import VecEnv, spaces_of
-from canter._spaces import Json
 
 Who = int | str | None
 Fields = tuple[np.ndarray, ...]
@@ -17,18 +16,16 @@ State = tuple[np.ndarray, ...]
 
 
 class Probe:
-    """A built-in policy knows its spaces, and `notes` any Tuples. Any other needs `envs`."""
+    """A built-in policy knows its spaces. Any other needs `envs`."""
 
-    def __init__(self, policy: _core.Policy, envs: VecEnv | None, seed: int, notes: Json) -> None:
+    def __init__(self, policy: _core.Policy, envs: VecEnv | None, seed: int) -> None:
         if isinstance(policy, _core.NeuralPolicy):
             spec = policy.describe()["env"]
         elif envs is None:
             raise ValueError("a policy of your own needs an environment, for its spaces")
         else:
             spec = envs._spec
-        spaces = dict(spaces_of(spec) if envs is None else envs._spaces)
-        for name, parts in notes.get("env_actions", {}).items() if envs is None else ():
-            spaces[name] = spaces[name][0], _actions.from_notes(parts)
+        spaces = spaces_of(spec) if envs is None else envs._spaces
         self.native = _core.Probe(policy, spec, seed)
         self._names, self._spaces = list(spaces), list(spaces.values())
         self._splitters, self._casters, self._mask_readers = codecs(spaces)
@@ -116,6 +113,10 @@ class Probe:
             raise ValueError("the observations need a leading axis of rows, even if there is one")
         if isinstance(masks, tuple) and masks and np.ndim(masks[0]) > 1:
             masks = list(zip(*masks, strict=True))  # they came as an array for each choice
+        elif isinstance(masks, Mapping):  # or for each key
+            masks = [
+                dict(zip(masks, row, strict=True)) for row in zip(*masks.values(), strict=True)
+            ]
         read = self._mask_readers[number]
         is_flat = getattr(masks, "ndim", None) == 2 and read is _spaces.flat_mask
         if masks is not None and not is_flat:

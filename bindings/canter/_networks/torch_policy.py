@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from canter import _core, _spaces
+from canter import _actions, _core, _spaces
 from canter._spaces import Json
 
 
@@ -16,8 +17,8 @@ class TorchPolicy(nn.Module):
 
     `forward(observation, mask=None, memory=None)` takes a batch as the environment gives it, in any
     numeric type, and for a Dict or a Tuple space a dict or a tuple of batches. It returns the
-    actions and the network's outputs, and with carried memory the next `memory` too, which starts
-    as zeros of [rows, memory_size].
+    actions, nested as their space is, and the network's outputs, and with carried memory the
+    next `memory` too, which starts as zeros of [rows, memory_size].
     """
 
     def __init__(self, policy: _core.NeuralPolicy, number: int) -> None:
@@ -42,15 +43,20 @@ class TorchPolicy(nn.Module):
             else _Features(field)
             for field in recipe["fields"]
         )
-        self.layers = _Layers(network, parameters)
-        self.actions = _Actions(agent["action"], recipe["outputs"])
+        self.layers = _Layers(network, parameters, recipe["branches"])
+        self._action = _spaces.from_json(agent["action"])
+        self.actions = nn.ModuleList(_Action(x, recipe["outputs"]) for x in recipe["action"])
+        is_precise = any(x["space"].get("dtype") == "float64" for x in recipe["action"])
+        self.outputs = _Units(
+            recipe["outputs"], slice(None), torch.float64 if is_precise else torch.float32
+        )
         self.memory_size = self.layers.memory_size
         """The width of `memory`; 0 if it carries none."""
         self.eval()
 
     def forward(
         self, observation: object, mask: Tensor | None = None, memory: Tensor | None = None
-    ) -> tuple[Tensor, ...]:
+    ) -> tuple[Any, ...]:
         """The actions, the outputs and, if it is carried, the memory."""
         parts: list[list[Tensor]] = [[] for _ in self._inputs]
         for field, number, array in zip(
@@ -78,37 +84,55 @@ class TorchPolicy(nn.Module):
         )
         for layer in self.layers.hidden:
             x = self._activation(layer(x))
-        return *self.actions(self.layers.head(x), mask), *([] if memory is None else [memory])
+        own = self.layers.head(x)
+        actions = _actions.nest(self._action, (array(own, mask) for array in self.actions))
+        return actions, self.outputs(own).float(), *([] if memory is None else [memory])
 
 
-class _Actions(nn.Module):
-    """From a network's own outputs to actions and outputs in the environment's units."""
+class _Units(nn.Module):
+    """From some of a network's own outputs to the environment's units."""
 
     shift: Tensor
     scale: Tensor
+
+    def __init__(self, units: Json, columns: slice, dtype: torch.dtype) -> None:
+        super().__init__()
+        self._columns = columns
+        for name, values in units.items():
+            self.register_buffer(name, torch.tensor(values[columns], dtype=dtype))
+
+    def forward(self, own: Tensor) -> Tensor:
+        return self.shift + self.scale * own[:, self._columns].to(self.scale.dtype)
+
+
+class _Action(nn.Module):
+    """One array of an action."""
+
     low: Tensor
     high: Tensor
 
-    def __init__(self, space: Json, units: Json) -> None:
+    def __init__(self, array: Json, units: Json) -> None:
         super().__init__()
-        self._space = space
+        self._space = space = array["space"]
+        size = math.prod(space["shape"])
+        self._counts = space.get("counts", [1 if space["kind"] == "Box" else 2] * size)
+        self._columns = slice(array["output"], array["output"] + sum(self._counts))
         dtype = torch.float64 if space.get("dtype") == "float64" else torch.float32
-        numbers = dict(units)
+        self.means = _Units(units, self._columns, dtype)
         for name, unbounded in [("low", -math.inf), ("high", math.inf)]:
-            numbers[name] = [unbounded if x is None else x for x in space.get(name, [0])]
-        for name, values in numbers.items():
-            self.register_buffer(name, torch.tensor(values, dtype=dtype))
+            bounds = [unbounded if x is None else x for x in space.get(name, [0])]
+            self.register_buffer(name, torch.tensor(bounds, dtype=dtype))
 
-    def forward(self, own: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, own: Tensor, mask: Tensor | None) -> Tensor:
         space, shape = self._space, (-1, *self._space["shape"])
-        outputs = self.shift + self.scale * own.to(self.scale.dtype)
         if space["kind"] == "Box":
-            actions = outputs.round() if space.get("whole") else outputs
-            return actions.maximum(self.low).minimum(self.high).reshape(shape), outputs.float()
-        counts = space.get("counts", [2] * math.prod(shape[1:]))
-        legal = own if mask is None else own.masked_fill(torch.as_tensor(mask) == 0, -math.inf)
-        choices = torch.stack([part.argmax(1) for part in torch.split(legal, counts, 1)], 1)
-        return (choices + choices.new_tensor(space.get("starts", 0))).reshape(shape), outputs
+            means: Tensor = self.means(own).round() if space.get("whole") else self.means(own)
+            return means.maximum(self.low).minimum(self.high).reshape(shape)
+        legal = own[:, self._columns]
+        if mask is not None:
+            legal = legal.masked_fill(torch.as_tensor(mask)[..., self._columns] == 0, -math.inf)
+        choices = torch.stack([part.argmax(1) for part in torch.split(legal, self._counts, 1)], 1)
+        return (choices + choices.new_tensor(space.get("starts", 0))).reshape(shape)
 
 
 def _batches(space: _spaces.Space, observation: object) -> Iterator[Tensor]:
@@ -168,8 +192,11 @@ class _Image(nn.Module):
 class _Layers(nn.Module):
     """The weights, in torch's own layers."""
 
-    def __init__(self, network: Json, parameters: dict[str, np.ndarray]) -> None:
+    def __init__(
+        self, network: Json, parameters: dict[str, np.ndarray], branches: list[int]
+    ) -> None:
         super().__init__()
+        self._branches = branches
 
         def linear(name: str) -> nn.Linear:
             return nn.Linear(*parameters[f"{name}.weight"].shape[::-1])
@@ -237,4 +264,5 @@ class _Layers(nn.Module):
         if self._heads[0] != "advantage":
             return first
         value: Tensor = self.get_submodule("value")(x)
-        return first + value - first.mean(1, keepdim=True)
+        parts = torch.split(first, self._branches, 1)
+        return value + torch.cat([x - x.mean(1, keepdim=True) for x in parts], 1)

@@ -12,7 +12,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from canter import _actions, _core, _spaces
+from canter import _core, _spaces
 from canter._common.files import existing
 from canter._core import Batch
 from canter._envs.adapters import adapter_of, is_vector_env
@@ -237,4 +237,4 @@ class _Function(Policy):
             seen = _spaces.row_of(observations, i, self._spaces[row % len(self._spaces)])
             mask = None if masks is None else masks[i]
             actions.append(self._function(seen, mask) if self._wants_mask else self._function(seen))
-        return [_actions.flat_action(x) if isinstance(x, tuple) else x for x in actions]
+        return actions

@@ -5,9 +5,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from canter import _core, _spaces
+from canter import _actions, _core, _spaces
 from canter._learners.interfaces import as_policy, native_policy
 from canter._play.evaluation import playing
 from canter._spaces import Json
@@ -20,7 +21,8 @@ class Trajectory:
     observations: Any = field(repr=False)
     """One for each action, and then what the last led to, which a termination need not have. They
     are an array, a list, or arrays nested as a Dict or Tuple space is."""
-    actions: ArrayLike = field(repr=False)
+    actions: Any = field(repr=False)
+    """Likewise nested, for a Dict or a Tuple."""
     rewards: ArrayLike = field(repr=False)
     """All that the agent earned from each action to its next."""
     terminated: bool
@@ -57,8 +59,9 @@ def record(
 def from_native(native: _core.Trajectory, spec: Json) -> Trajectory:
     """A copy, with actions in their space's shape."""
     arrays = native.arrays()
-    shape = _spaces.from_json(spec["agents"][arrays["agent"]]["action"]).shape or ()
-    return Trajectory(**{**arrays, "actions": arrays["actions"].reshape(-1, *shape)})
+    space = _spaces.from_json(spec["agents"][arrays["agent"]]["action"])
+    actions = _actions.nest(space, (x for _, x in _actions.split(space, arrays["actions"])))
+    return Trajectory(**{**arrays, "actions": actions})
 
 
 def to_native(trajectories: Iterable[Trajectory], spec: Json) -> list[_core.Trajectory]:
@@ -84,7 +87,7 @@ def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
 
     if np.ndim(trajectory.terminated) != 0 or trajectory.terminated not in (0, 1):
         raise ValueError("`terminated` is one flag, for the end of the whole trajectory")
-    actions = _actions(np.asarray(trajectory.actions), agent["action"].get("dtype", "int32"))
+    actions = _action_rows(trajectory.actions, _spaces.from_json(agent["action"]))
     legal = None if masks is None else np.atleast_2d(masks)
     if legal is not None and len(legal) < len(actions):
         raise ValueError(f"there are {len(actions)} actions, but {len(legal)} masks")
@@ -99,7 +102,14 @@ def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
     return _core.Trajectory(own, number, fields, len(fields[0]) if fields else 0, legal, rest)
 
 
-def _actions(actions: np.ndarray, dtype: str) -> np.ndarray:
+def _action_rows(given: Any, space: _spaces.Space) -> np.ndarray:
+    if isinstance(space, _actions.NESTED) and not isinstance(given, np.ndarray):
+        fields, _ = _spaces.stacked(_spaces.splitter(space), given)
+        given = np.hstack([field.reshape(len(field), -1) for field in fields])
+    has_range = any(isinstance(array, Box) for array in _actions.arrays_of(space))
+    actions, dtype = np.asarray(given), "float64" if has_range else "int32"
+    if isinstance(space, Box) and space.dtype == np.float32:
+        dtype = "float32"
     if actions.ndim == 0 or actions.dtype.kind not in "fiub":
         raise ValueError("the actions must be an array of numbers, with a row for each step")
     rows = actions.reshape(len(actions), -1) if len(actions) else actions

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from gymnasium import spaces
 
-from canter import _actions, _core, _spaces
+from canter import _core, _spaces
 from canter._agent.agent import Agent
 from canter._envs.source import source_of
 from canter._envs.vec_env import VecEnv
@@ -39,6 +39,6 @@ def check_learner(
         return agent._native
 
     seen = spaces.Box(-1, 1, (3,)) if observation_space is None else observation_space
-    taken = spaces.Discrete(3) if action_space is None else _actions.flat_space(action_space)
+    taken = spaces.Discrete(3) if action_space is None else action_space
     described = _spaces.to_json(seen), _spaces.to_json(taken, is_action=True)
     _core.check_learner(make_learner, *described, _core.checked_steps(steps), bootstraps)

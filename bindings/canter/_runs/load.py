@@ -5,31 +5,18 @@ from typing import Any
 
 import gymnasium
 
-from canter import _core
 from canter._agent.agent import Agent
-from canter._agent.built_in import LEARNERS, BuiltInAgent, completed, with_demonstrations
-from canter._common.errors import FileError
-from canter._common.files import Path, read_file
+from canter._agent.built_in import LEARNERS, BuiltInAgent, with_demonstrations, with_seed
+from canter._common.errors import FileError, warn
+from canter._common.files import Path, read_run
 from canter._envs.source import is_task_name, shaping_in
 from canter._envs.vec_env import VecEnv, as_vec_env, make, takes_n_envs
 from canter._learners.built_in import NativeLearner, Recipe
+from canter._learners.losses import ExtraLoss, RewardBonus
 from canter._learners.replay import ReplayBuffer
 from canter._networks.engine import Engine, Networks
 from canter._play.demonstrations import Demonstrations
 from canter._spaces import Json
-
-# Beside the policy's own, the options that a checkpoint has already taken effect on.
-_RUN = {
-    "seed",
-    "optimizer",
-    "sharing_delay",
-    "sharing_repeat",
-    "sharing_capacity",
-    "sharing_target",
-    "pool_size",
-    "buffer_size",
-    "sharing_standardize",
-}
 
 
 def load(
@@ -42,6 +29,8 @@ def load(
     encoder: Any = None,
     demonstrations: Demonstrations | None = None,
     buffer: ReplayBuffer | None = None,
+    extra_loss: ExtraLoss | None = None,
+    reward_bonus: RewardBonus | None = None,
     **options: Any,
 ) -> Agent:
     """Opens a policy or a checkpoint, whether Python or C++ saved it.
@@ -59,10 +48,12 @@ def load(
         encoder: The same.
         demonstrations: For a new run of DQfD from a policy. A checkpoint has its own.
         buffer: Your own ReplayBuffer, which a checkpoint of a run with one needs again.
+        extra_loss: As for the agent that was saved: no file holds code.
+        reward_bonus: The same.
         options: Changes to how it trains, such as `learning_rate` or `threads`; or `n_envs`.
             Defaults that follow from them are worked out again.
     """
-    file = read_file(path)
+    file = read_run(path)
     description = file.description
     if description.get("kind") == "demonstrations":
         raise FileError(f"'{path}' holds demonstrations: open it with Demonstrations.load")
@@ -79,7 +70,7 @@ def load(
         raise ValueError("the run has a buffer of your own: pass one, as in load(path, buffer=...)")
     spec = description["policy"]["env"]
     n_envs = options.pop("n_envs", None)
-    chosen = _changed_options(file, name, options)
+    chosen = LEARNERS[name].check_options(file.learner(name, with_seed(options)), {})
     networks = _networks_for(notes, Networks(engine, device, network, encoder))
 
     if env is None or (isinstance(env, str) and env == notes.get("env")):
@@ -99,29 +90,15 @@ def load(
         n_envs = spec["n_envs"]
     shaping = shaping_in(notes)
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen, shaping)
-    recipe = Recipe(name, networks, buffer)
+    recipe = Recipe(name, networks, buffer, extra_loss, reward_bonus)
+    for part in ("extra_loss", "reward_bonus") if description["kind"] == "checkpoint" else ():
+        if notes.get(part) and getattr(recipe, part) is None:
+            warn(f"the run had its own {part}: to go on with it, load(path, {part}=...)")
     learner = NativeLearner(recipe, envs._spec if envs else spec, chosen, is_for_loading=True)
     agent = BuiltInAgent._of(learner, envs)
     if envs is None:
         agent._notes |= {key: value for key, value in notes.items() if key.startswith("env")}
     return with_demonstrations(agent._resume(file), demonstrations)
-
-
-def _changed_options(file: _core.SavedFile, name: str, options: Json) -> Json:
-    """The file's, with those changes that it leaves room for."""
-    description = file.description
-    saved = file.learner(name)
-    chosen = LEARNERS[name].check_options({**saved, **completed(options)})
-    settled = {
-        *description["policy"]["options"],
-        *(_RUN if description["kind"] != "policy" else ()),
-    }
-    for option in settled & options.keys():
-        if chosen[option] != description["learner"]["options"].get(option):
-            raise ValueError(
-                f"'{option}' is settled by this {description['kind']}, so it cannot change"
-            )
-    return chosen
 
 
 def _networks_for(notes: Json, given: Networks) -> Networks:

@@ -61,7 +61,7 @@ DQfD::DQfD(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory&
             unless_set(unset.n_step_coef, 1);
             unless_set(unset.pretrain_updates, 5000);
             if (!unset.prioritized) unless_set(unset.demo_share, 0.5F);
-            dqn_defaults(unset, env, 1);
+            set_dqn_defaults(unset, env, 1);
           },
           1) {}
 

@@ -57,8 +57,8 @@ void DQN::report_td(const TdLoss& mean) {
   report("mean_q", mean.q * unit + policy().reward_scale().baseline_value);
 }
 
-void DQN::dqn_defaults(DQNOptions& unset, const EnvSpec& spec, float huber_delta) {
-  unset = widen(canter::with_defaults(narrow<QOptions>(unset), spec), unset);
+void set_dqn_defaults(DQNOptions& unset, const EnvSpec& spec, float huber_delta) {
+  unset = widen(with_defaults(narrow<QOptions>(unset), spec), unset);
   const bool images = unset.conv.has_value();
   const bool sequences = narrow<NetworkOptions>(unset).carries_memory();
   unless_set(unset.learning_rate, images ? 1e-4 : 1e-3);
@@ -79,7 +79,7 @@ DQN::DQN(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory& f
     : DQN(
           name, spec, options, factory,
           [](DQNOptions& unset, const EnvSpec& env, int /*ranks*/) {
-            dqn_defaults(unset, env, 10);
+            set_dqn_defaults(unset, env, 10);
           },
           10) {}
 

@@ -31,7 +31,7 @@ ExtraGradients::ExtraGradients(const ExtraLoss& extra_loss, const NeuralPolicy& 
   columns.col(2) = samples.log_probs.vector() - scale.log_volume();
   columns.col(3) = samples.returns.vector().unaryExpr(as_value);
 
-  LossRows given{.group = group,
+  LossRows given{.agent = agent,
                  .observations = *samples.observations,
                  .masks = samples.masks,
                  .actions = {actions.data(), rows, actions.cols()},

@@ -46,12 +46,12 @@ std::optional<double> BonusTracker::pay(const RewardBonus& bonus, const Batch& b
       places.push_back(place.index);
       rows.push_back(row);
     }
-    ++block;
+    const int agent = batch.layout().blocks()[block++][0];
     if (places.empty()) continue;
     Tensor taken(actions.dtype(), {0, actions.width()});
     taken.gather(actions, places);
     bonuses.resize(rows.size());
-    bonus({.observations = before, .actions = taken, .next_observations = after},
+    bonus({.agent = agent, .observations = before, .actions = taken, .next_observations = after},
           std::span(bonuses).last(places.size()));
   }
   for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -116,12 +116,12 @@ Json NeuralPolicy::recipe(int agent) const {
     recipe["outputs"]["shift"].push_back(shift);
     recipe["outputs"]["scale"].push_back(scale);
   }
-  for (const ActionLayout::Part& part : action_scale(agent).layout().parts()) {
-    recipe["action"].push_back({{"low", part.low},
-                                {"high", part.high},
-                                {"count", part.count},
-                                {"is_whole", part.is_whole},
-                                {"output", part.output}});
+  const ActionLayout& layout = action_scale(agent).layout();
+  recipe["branches"] = layout.counts();
+  for (Index first = 0; const auto& [path, field] : layout.space().fields()) {
+    recipe["action"].push_back(
+        {{"space", field.to_json()}, {"output", layout.parts()[first].output}});
+    first += field.size();
   }
   return recipe;
 }

@@ -55,22 +55,24 @@ class ConformanceTask final : public Env {
  private:
   static double draw(const Space& space, Index i, Rng& numbers) {
     if (space.is_discrete()) return space.starts()[i] + numbers.below(space.counts()[i]);
-    if (!is_real(space.dtype())) return nearest_in(space, i, numbers.below(256));
     const bool is_bounded = is_finite(space.low(i)) && is_finite(space.high(i));
-    return nearest_in(space, i,
-                      is_bounded ? numbers.uniform(space.low(i), space.high(i)) : numbers.normal());
+    const double number =
+        is_bounded ? numbers.uniform(space.low(i), space.high(i)) : numbers.normal();
+    return std::clamp(is_real(space.dtype()) ? number : std::round(number), space.exact_low(i),
+                      space.exact_high(i));
   }
 
   void draw_mask(std::span<std::uint8_t> mask) const {
     Rng flags(scene_, 2);
     for (std::uint8_t& flag : mask) flag = flags.below(2);
-    for (int first = 0; const int count : spec().agents[0].action.counts()) {
+    for (int first = 0; const int count : actions_.counts()) {
       mask[first + flags.below(count)] = 1;
       first += count;
     }
   }
 
   Altered altered_;
+  ActionLayout actions_{spec().agents[0].action};
   std::uint64_t scene_ = 0;
   int steps_left_ = 0;
   bool terminates_ = false;
@@ -93,7 +95,7 @@ class Conformance {
 
   void run() {
     check("updates", &Conformance::check_updates);
-    spec_.masked = options_.action.is_discrete();  // from here on, so that stored masks count too
+    spec_.masked = spec_.has_choices();  // from here on, so that stored masks count too
     check(spec_.masked ? "masks" : "actions", &Conformance::check_actions);
     check("saving", &Conformance::check_saving);
     check("seeds", &Conformance::check_seeds);

@@ -8,7 +8,7 @@ namespace {
 /// With room for a mask, which a policy obeys even if it was trained without.
 EnvSpec for_probing(EnvSpec spec, Index n_envs) {
   spec.n_envs = static_cast<int>(n_envs);
-  spec.masked = std::ranges::any_of(spec.agents, &Space::is_discrete, &AgentSpec::action);
+  spec.masked = spec.has_choices();
   return spec;
 }
 
@@ -123,10 +123,10 @@ void Probe::for_each_chunk(Index rows, const WriteRow& observations, int agent,
 Tensor Probe::decide(Index rows, const WriteRow& observations, const ProbeOptions& options,
                      Tensor* state, std::span<const std::uint8_t> episode_start) {
   const int who = agent(options.agent);
-  const Space& space = spec().agents[who].action;
-  Shape shape = space.shape();
+  const ActionLayout layout(spec().agents[who].action);
+  Shape shape = layout.shape();
   shape.insert(shape.begin(), rows);
-  Tensor actions(space.dtype(), shape);
+  Tensor actions(layout.dtype(), shape);
   Tensor next_state;
   const bool has_state = state != nullptr && state->size() > 0;
   const auto goes_on = [&](Index row) {
@@ -143,7 +143,7 @@ Tensor Probe::decide(Index rows, const WriteRow& observations, const ProbeOption
                   .deterministic = options.deterministic,
                   .memory = &memory},
                  many_->actions);
-    visit_dtype(space.dtype(), [&]<class T>(T /*zero*/) {
+    visit_dtype(layout.dtype(), [&]<class T>(T /*zero*/) {
       for (Index row = first; const int place : places)
         std::ranges::copy(many_->actions.at<T>(place), actions.row<T>(row++).begin());
     });

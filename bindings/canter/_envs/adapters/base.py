@@ -32,7 +32,7 @@ def make_spec(agents: AgentSpaces, state: Space | None = None, **fields: Any) ->
             {
                 "name": name,
                 "observation": _spaces.to_json(_spaces.without_mask(observation)),
-                "action": _spaces.to_json(_actions.flat_space(action), is_action=True),
+                "action": _spaces.to_json(action, is_action=True),
             }
             for name, (observation, action) in readable(agents)[0].items()
         ],

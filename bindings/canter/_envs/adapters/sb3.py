@@ -48,7 +48,7 @@ class _FromSb3(VectorEnv[Any, Any, Any]):
         return observations, self._source.reset_infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Any]:
-        if isinstance(self.single_action_space, spaces.Tuple):
+        if isinstance(self.single_action_space, spaces.Tuple | spaces.Dict):
             actions = list(iterate(self.action_space, actions))
         observations, rewards, dones, given = self.venv.step(actions)
         infos, truncated = list(given), np.zeros(self.num_envs, bool)

@@ -27,6 +27,7 @@ class GymnasiumAdapter(Adapter):
         self.spec = make_spec(self.spaces, max_steps=time_limit(env))
         self._split = _spaces.splitter(_spaces.without_mask(self.spaces["agent"][0]))
         self._cast = _actions.caster(env.action_space)
+        (self._read_mask,) = _actions.mask_readers([env.action_space])
         # Only a reset shows whether the info has a mask.
         first = checked_step(env.reset(seed=FIRST_SEED), 2, "reset")
         self._ask_for_mask = mask_method(env)
@@ -59,7 +60,7 @@ class GymnasiumAdapter(Adapter):
         mask = self._ask_for_mask() if self._ask_for_mask else _spaces.mask_in(observation, info)
         if mask is None:
             raise ValueError("the environment gave an action mask at first, and now gives none")
-        return _spaces.flat_mask(mask)
+        return self._read_mask(mask)
 
 
 def _remaps_actions(env: Any) -> bool:

@@ -93,8 +93,8 @@ class TeamAdapter(Adapter):
 
 
 def _any_action(space: _spaces.Space, mask: Any) -> Any:
-    if isinstance(space, spaces.Tuple):
-        return _actions.caster(space)(_any_action(_actions.flat_space(space), None))
+    if isinstance(space, _actions.NESTED):
+        return _actions.nest(space, (_any_action(x, None) for x in _actions.arrays_of(space)))
     if isinstance(space, spaces.Discrete):
         return int(space.start) + (0 if mask is None else int(np.argmax(mask)))
     zeros = np.zeros(space.shape or (), space.dtype)

@@ -54,6 +54,7 @@ class VectorAdapter:
         self.spec = make_spec(self.spaces, n_envs=envs.num_envs)
         self._split = _spaces.splitter(_spaces.without_mask(self.spaces["agent"][0]))
         self._cast = _actions.caster(act, is_batch=True)
+        (self._read_mask,) = _actions.mask_readers([act])
 
         self._mode = _declared_mode(envs)
         self._is_mode_a_guess = False
@@ -174,7 +175,7 @@ class VectorAdapter:
         asked = self._call("action_masks") if self._has_method else None
         rows = np.flatnonzero(acting).tolist()
         given = [
-            _spaces.flat_mask(asked[env] if asked else _mask_of(env, observations, infos[env]))
+            self._read_mask(asked[env] if asked else _mask_of(env, observations, infos[env]))
             for env in rows
         ]
         if any(mask is None for mask in given):

@@ -36,6 +36,8 @@ class ActionLayout {
   const Space& space() const { return space_; }
   std::span<const Part> parts() const { return parts_; }
   Index size() const { return std::ssize(parts_); }
+  /// An array's own. A Dict's or a Tuple's numbers are one row.
+  Shape shape() const { return space_.is_array() ? space_.shape() : Shape{size()}; }
   /// How an action is stored: int32 for choices alone, float32 for such Boxes alone, else float64.
   DType dtype() const { return dtype_; }
 

@@ -32,8 +32,6 @@ class DQN : public Driver<DQNOptions, QPolicy, Replay> {
       const NetworkFactory& factory, Defaults defaults, float huber_delta)
       : Driver(own_name, spec, options, factory, defaults), default_huber_delta_(huber_delta) {}
 
-  static void dqn_defaults(DQNOptions& unset, const EnvSpec& spec, float huber_delta);
-
  private:
   /// Sums over some rows.
   struct TdLoss {

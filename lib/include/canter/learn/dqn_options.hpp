@@ -76,4 +76,7 @@ struct DQNOptions {
   CANTER_OPTIONS(CANTER_DQN_OPTIONS)
 };
 
+/// Fills in those that are unset. `huber_delta` is its default, in typical rewards.
+void set_dqn_defaults(DQNOptions& unset, const EnvSpec& spec, float huber_delta = 10);
+
 }  // namespace canter

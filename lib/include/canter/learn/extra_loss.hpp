@@ -9,7 +9,7 @@ namespace canter {
 /// One group's rows of a minibatch, in the environment's units, for a loss of your own. The
 /// gradients start as zeros. What only rollouts have is empty for a learner with replay.
 struct LossRows {
-  int group;
+  int agent;                         ///< the first of the group
   const Observations& observations;  ///< as the environment gave them
   const Tensor& masks;               ///< uint8, with no columns if there are none
   ConstMatrixView actions;           ///< all of each one's numbers, as they were sampled

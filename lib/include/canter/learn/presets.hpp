@@ -149,8 +149,10 @@ auto named() {
   } else if constexpr (std::is_same_v<Options, DQNOptions>) {
     return std::array{Entry("dqfd_fixed_share", dqfd_fixed_share()),
                       Entry("dqfd_paper", dqfd_paper())};
-  } else {
+  } else if constexpr (std::is_same_v<Options, PPOOptions>) {
     return std::array{Entry("nature", nature()), Entry("rung", rung())};
+  } else {
+    return std::array<Entry, 0>();
   }
 }
 

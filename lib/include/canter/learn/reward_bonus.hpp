@@ -10,6 +10,7 @@ namespace canter {
 
 /// Transitions that have just closed, of agents with equal spaces, as the environment had them.
 struct BonusRows {
+  int agent;  ///< the first of them
   const Observations& observations;
   const Tensor& actions;
   const Observations& next_observations;  ///< the final one, where an episode has ended
