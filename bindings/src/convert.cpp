@@ -83,6 +83,26 @@ RowWriter writer_of(const py::array& array, Index size, Write write) {
   return writer;
 }
 
+std::vector<RowWriter> writers_for(const Observations& table, py::handle fields, py::handle masks,
+                                   Index rows) {
+  std::vector<RowWriter> writers;
+  for (int i = 0; i < std::ssize(table.fields); ++i) {
+    const Space& space = table.fields[i].second;
+    const py::array array = numbers_in(py::object(fields[py::int_(i)]), rows, space.shape(),
+                                       [&] { return table.describe("the observation", i); });
+    writers.push_back(writer_of<float, double, std::uint8_t, std::int32_t, std::int64_t>(
+        array, space.size(),
+        [i](auto values, ObservationWriter out) { out.array(i).set(values); }));
+  }
+  if (masks.is_none()) return writers;
+  const Index width = table.masks.width();
+  if (width == 0) fail("masks need discrete actions");
+  writers.push_back(writer_of<bool, std::int8_t, std::uint8_t, std::int64_t, float>(
+      numbers_in(masks, rows, {width}, [] { return "the action mask"; }), width,
+      [](auto flags, ObservationWriter out) { copy_mask(flags, out); }));
+  return writers;
+}
+
 py::array new_array(DType dtype, const Shape& shape) {
   return visit_dtype(dtype,
                      [&](auto zero) -> py::array { return py::array_t<decltype(zero)>(shape); });
@@ -276,20 +296,8 @@ void write_mask(py::handle mask, ObservationWriter out, Index rows, Index index)
 
 RowWriter row_writer(py::handle fields, py::handle masks, Index rows) {
   return [=, parts = std::vector<RowWriter>()](Index row, ObservationWriter out) mutable {
-    const Observations& table = out.table();
-    for (int i = 0; row == 0 && i < std::ssize(table.fields); ++i) {
-      const Space& space = table.fields[i].second;
-      const py::array array = numbers_in(py::object(fields[py::int_(i)]), rows, space.shape(),
-                                         [&] { return table.describe("the observation", i); });
-      parts.push_back(writer_of<float, double, std::uint8_t, std::int32_t, std::int64_t>(
-          array, space.size(),
-          [i](auto values, ObservationWriter to) { to.array(i).set(values); }));
-    }
-    if (const Index width = table.masks.width(); row == 0 && !masks.is_none()) {
-      parts.push_back(writer_of<bool, std::int8_t, std::uint8_t, std::int64_t, float>(
-          numbers_in(masks, rows, {width}, [] { return "the action mask"; }), width,
-          [](auto flags, ObservationWriter to) { copy_mask(flags, to); }));
-    }
+    if (row % 256 == 0 && PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (parts.empty()) parts = writers_for(out.table(), fields, masks, rows);
     for (const RowWriter& part : parts) part(row, out);
   };
 }

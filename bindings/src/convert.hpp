@@ -40,6 +40,7 @@ void write_observation(py::handle fields, py::handle mask, ObservationWriter out
 void write_mask(py::handle mask, ObservationWriter out, Index rows = -1, Index index = 0);
 
 /// As `write_observation` with `rows`, for a caller who writes them all: arrays are checked once.
+/// It lets Ctrl-C through.
 std::function<void(Index row, ObservationWriter out)> row_writer(py::handle fields,
                                                                  py::handle masks, Index rows);
 

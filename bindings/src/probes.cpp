@@ -1,29 +1,16 @@
 #include "bind.hpp"
 #include "canter/run/probe.hpp"
 #include "convert.hpp"
-#include "pulse.hpp"
 
 // An observation crosses as a tuple with an array for each field, and a mask may be None.
 namespace canter::python {
 namespace {
 
-void check_takes(py::handle mask, ObservationWriter out) {
-  if (!mask.is_none() && out.mask().empty()) fail("masks need discrete actions");
-}
-
 Probe::Write one_row(py::handle fields, py::handle mask = Py_None) {
   if (fields.is_none()) return {};
   return [=](ObservationWriter out) {
-    check_takes(mask, out);
+    if (!mask.is_none() && out.mask().empty()) fail("masks need discrete actions");
     write_observation(fields, mask, out);
-  };
-}
-
-Probe::WriteRow many_rows(Index rows, py::handle fields, py::handle masks) {
-  return [masks, write = row_writer(fields, masks, rows)](Index row, ObservationWriter out) {
-    if (row % 256 == 0) check_signals();
-    check_takes(masks, out);
-    write(row, out);
   };
 }
 
@@ -57,18 +44,18 @@ void bind_probes(py::module_& module) {
       .def("act_batch",
            [](Probe& probe, Index rows, py::handle fields, py::handle masks, int agent,
               bool deterministic) {
-             return to_array(probe.act_batch(rows, many_rows(rows, fields, masks),
+             return to_array(probe.act_batch(rows, row_writer(fields, masks, rows),
                                              {.agent = agent, .deterministic = deterministic}));
            })
       .def("probabilities",
            [](Probe& probe, Index rows, py::handle fields, py::handle masks, int agent) {
-             return to_array(probe.probabilities(rows, many_rows(rows, fields, masks), agent));
+             return to_array(probe.probabilities(rows, row_writer(fields, masks, rows), agent));
            })
       .def("predict", [](Probe& probe, Index rows, py::handle fields, py::handle masks, int agent,
                          bool deterministic, const py::dict& carried) {
         NamedTensors arrays = to_tensors(carried);
         const Tensor actions =
-            probe.predict(rows, many_rows(rows, fields, masks), arrays.at("state"),
+            probe.predict(rows, row_writer(fields, masks, rows), arrays.at("state"),
                           arrays.at("episode_start").values<std::uint8_t>(),
                           {.agent = agent, .deterministic = deterministic});
         return py::make_tuple(to_array(actions), to_array(arrays.at("state")));

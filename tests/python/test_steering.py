@@ -14,10 +14,12 @@ import joblib
 import numpy as np
 import pytest
 import torch
+from joblib.externals.loky import get_reusable_executor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 import canter
 from test_check_learner import LinearQ
+from test_dqn import Recent
 from tiny import Counter, Match, Walk, same_weights
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -58,6 +60,7 @@ AGENTS = {
     "wrapped": lambda: canter.A2C(canter.make(lambda: Walk(), 3, wrappers={"frame_stack": 2})),
     "an object": lambda: canter.A2C(gymnasium.make("Pendulum-v1")),
     "a module": lambda: canter.A2C("cartpole", encoder=torch.nn.Linear(4, 8)),
+    "a buffer": lambda: canter.DQN("cartpole", buffer=Recent(), learning_starts=50, batch_size=16),
     "assigned seats": against_another,
 }
 
@@ -82,11 +85,20 @@ def test_a_copy_of_a_learner_of_ones_own_goes_on_exactly():
     assert (other.policy.weights == learn(agent).policy.weights).all()
 
 
+def test_an_agent_with_no_environment_is_copied_and_given_one(tmp_path):
+    learn(canter.A2C(Walk)).save(tmp_path / "policy")
+    agent = canter.load(tmp_path / "policy")
+    other = copy.deepcopy(agent)
+    assert other.act([0.5]) == agent.act([0.5])
+    assert learn(other.set_env(Walk)).steps == 200
+
+
 def test_agents_cross_between_processes():
     agent = learn(canter.A2C("CartPole-v1"))
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         first = pool.apply(canter.Agent.learn, (agent, 200), {"progress": False})
     (second,) = joblib.Parallel(2)([joblib.delayed(agent.learn)(200, progress=False)])
+    get_reusable_executor().shutdown()  # joblib keeps its workers
     assert same_weights(first, learn(agent)) and same_weights(second, agent)
 
 

@@ -23,6 +23,13 @@ Index rows_in_a_chunk(const EnvSpec& spec) {
   return std::clamp<Index>(most_numbers / numbers, 1, most_rows);
 }
 
+void check_row(Observation seen, Index row) {
+  if (!seen.table().is_usable(seen.row()))
+    seen.table().fail_unusable(seen.row(), "the observation", fmt::format("row {}", row));
+  if (!seen.mask().empty() && std::ranges::max(seen.mask()) == 0)
+    fail("the mask of row {} leaves no legal action", row);
+}
+
 }  // namespace
 
 Probe::Probe(Policy& policy, EnvSpec spec, std::uint64_t seed)
@@ -107,16 +114,14 @@ void Probe::for_each_chunk(Index rows, const WriteRow& observations, int agent,
       if (goes_on && goes_on(first + i)) batch.request_action(places[i]);  // an earlier turn
     }
     batch.next_step();
-    for (Index row = first; const int place : places) {
-      const ObservationWriter out = batch.request_action(place);
-      observations(row, out);
-      if (!out.table().is_usable(out.row()))
-        out.table().fail_unusable(out.row(), "the observation", fmt::format("row {}", row));
-      if (!out.mask().empty() && std::ranges::max(out.mask()) == 0)
-        fail("the mask of row {} leaves no legal action", row);
-      ++row;
+    for (Index row = first; const int place : places)
+      observations(row++, batch.request_action(place));
+    try {
+      visit(first, places);
+    } catch (const Error&) {  // the policy checks the rows, but knows them by their places
+      for (Index row = first; const int place : places) check_row(batch.observation(place), row++);
+      throw;
     }
-    visit(first, places);
   }
 }
 
@@ -129,9 +134,9 @@ Tensor Probe::decide(Index rows, const WriteRow& observations, const ProbeOption
   Tensor actions(space.dtype(), shape);
   Tensor next_state;
   const bool has_state = state != nullptr && state->size() > 0;
-  const auto goes_on = [&](Index row) {
-    return episode_start.empty() ? has_state : episode_start[row] == 0;
-  };
+  std::function<bool(Index)> goes_on;
+  if (has_state || !episode_start.empty())
+    goes_on = [&](Index row) { return episode_start.empty() || episode_start[row] == 0; };
 
   for_each_chunk(rows, observations, who, goes_on, [&](Index first, std::span<const int> places) {
     RowMemory& memory = many_->memory;
