@@ -10,10 +10,7 @@ from canter._agent.acting import Acting
 from canter._agent.evaluating import Evaluating
 from canter._agent.plots import plot_groups, plot_history
 from canter._agent.weights import Weights
-from canter._learners.interfaces import (
-    as_policy,
-    native_policy,
-)
+from canter._learners.interfaces import as_policy, native_policy
 from canter._play.trajectories import Trajectory, to_native
 from canter._spaces import agent_number
 

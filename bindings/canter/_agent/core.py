@@ -13,12 +13,7 @@ from canter._common.detached import HOW_TO_CHANGE_OPTIONS, Options
 from canter._common.locks import Lock
 from canter._envs.vec_env import VecEnv, as_vec_env
 from canter._learners.built_in import NativeLearner
-from canter._learners.interfaces import (
-    Learner,
-    NativePolicy,
-    Policy,
-    foreign_learner,
-)
+from canter._learners.interfaces import Learner, NativePolicy, Policy, foreign_learner
 from canter._learners.probe import Probe
 from canter._spaces import Json
 

@@ -12,13 +12,7 @@ from canter import _core
 from canter._agent.core import AgentCore
 from canter._envs.source import shaping_in
 from canter._envs.vec_env import VecEnv
-from canter._learners.interfaces import (
-    NativePolicy,
-    Policy,
-    as_policy,
-    name_of,
-    native_policy,
-)
+from canter._learners.interfaces import NativePolicy, Policy, as_policy, name_of, native_policy
 from canter._networks.engine import with_threads
 from canter._play.evaluation import Evaluation, evaluate, playing
 from canter._play.games import match

@@ -11,12 +11,7 @@ from typing_extensions import Self
 from canter import _core
 from canter._agent.core import AgentCore
 from canter._common.files import Path, existing, read_file
-from canter._learners.interfaces import (
-    NativePolicy,
-    Policy,
-    as_policy,
-    native_policy,
-)
+from canter._learners.interfaces import NativePolicy, Policy, as_policy, native_policy
 from canter._spaces import Json
 
 if TYPE_CHECKING:
