@@ -310,7 +310,7 @@ py::object read_table(const Observations& table) {
 py::object read_observations(const Batch& batch, std::span<const int> rows, bool final_if_ended,
                              bool exact) {
   auto next = [&, field = std::size_t{0}]() mutable -> py::object {
-    const py::array array = stack(
+    py::array array = stack(
         batch, rows, final_if_ended,
         [i = field++](const Observations& table) -> const Tensor& { return table.arrays[i]; });
     if (exact || !py::isinstance<py::array_t<double>>(array)) return array;
