@@ -68,8 +68,8 @@ class NeuralPolicy : public Policy {
 
   /// All but the weights that another program needs to play one agent: the `fields` and `id` of
   /// Features::recipe, its `group`, the spec of its acting `network`, the `shift` and `scale`
-  /// that bring each of that network's `outputs` to the environment's units, and the `action`'s
-  /// parts.
+  /// that bring each of that network's `outputs` to the environment's units, the sizes of the
+  /// action's `branches`, and for each array of the `action` its `space` and first `output`.
   Json recipe(int agent) const;
 
   /// Throws unless the policy was made for environments like this batch's.
