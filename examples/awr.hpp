@@ -24,7 +24,7 @@ class AWR final : public Driver<AWROptions, ActorCritic, Rollouts> {
   static constexpr std::string_view name = "AWR";
 
   explicit AWR(const EnvSpec& spec, const AWROptions& options = {},
-               const NetworkFactory& factory = dense_factory())
+               const NetworkFactory& factory = native_factory())
       : Driver(name, spec, options, factory) {}
 
  private:

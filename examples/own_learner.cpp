@@ -126,7 +126,7 @@ int main(int argc, char** argv) try {
   const canter::libtorch::ThreadScope scope(1);
   auto envs = canter::vectorize<canter::tasks::CartPole>(1);
   Reinforce learner(envs.spec(), options,
-                    canter::dense_factory());  // or canter::libtorch::factory()
+                    canter::native_factory());  // or canter::libtorch::factory()
   app.resume(learner, &envs);
   app.train(learner, envs, steps, canter::ProgressBar());
   fmt::print("Mean return: {:.0f}\n", canter::evaluate(learner.policy(), envs).mean);

@@ -16,8 +16,8 @@ target_link_libraries(
   PRIVATE hwy::hwy)
 
 # The kernels are optimised in every build type: unoptimised they are a hundred times slower.
-set_source_files_properties(src/nn/kernels.cpp PROPERTIES COMPILE_OPTIONS -O2
-                                                          SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/nn/bfloat16.cpp src/nn/kernels.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 # Parsing Eigen and JSON once instead of in each file halves a clean build.
 set_target_properties(canter_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 

@@ -12,7 +12,7 @@ from canter._agent.built_in import read_options
 from canter._agent.callbacks import Callback, Every, Run
 from canter._common.errors import FileError, NumericError, TrainingWarning
 from canter._common.schedule import Schedule
-from canter._core import Batch, simd_targets
+from canter._core import Batch, has_bfloat16, simd_targets
 from canter._envs.own_env import Env, check_env
 from canter._envs.vec_env import VecEnv, make, wrap
 from canter._learners.interfaces import Learner, Policy, RandomPolicy, RungRulePlayer
@@ -85,6 +85,7 @@ __all__ = [
     "check_env",
     "check_learner",
     "evaluate",
+    "has_bfloat16",
     "load",
     "make",
     "match",

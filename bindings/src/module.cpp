@@ -1,5 +1,5 @@
 #include "bind.hpp"
-#include "canter/nn/dense.hpp"
+#include "canter/nn/native.hpp"
 
 namespace py = pybind11;
 
@@ -13,8 +13,6 @@ PYBIND11_MODULE(_core, module) {
     };
     try {
       std::rethrow_exception(std::move(thrown));
-    } catch (const canter::NeedsLibtorch& error) {
-      raise(py::module_::import("canter._common.errors").attr("NeedsLibtorch").ptr(), error.what());
     } catch (const canter::InvalidArgument& error) {
       raise(PyExc_ValueError, error.what());
     } catch (const canter::NumericError& error) {
@@ -27,8 +25,10 @@ PYBIND11_MODULE(_core, module) {
   using canter::python::Engine;
   const py::class_<Engine> engine(module, "Engine");
   const py::class_<canter::python::Ranks> ranks(module, "Ranks");
-  module.def("dense_engine",
-             [](std::string_view simd) { return Engine{canter::dense_factory(simd)}; });
+  module.def("has_bfloat16", canter::has_bfloat16,
+             "Whether this CPU can train with precision=\"bfloat16\".");
+  module.def("native_engine",
+             [](std::string_view simd) { return Engine{canter::native_factory(simd)}; });
   module.def("simd_targets", canter::simd_targets);
   module.def("fail_unknown", [](std::string_view what, std::string_view name,
                                 const std::vector<std::string_view>& known) {

@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
                    .activation = canter::Activation::relu,
                    .log_std_init = std::numbers::ln2_v<float>,
                    .seed = seed},
-                  canter::dense_factory(arguments[1]));
+                  canter::native_factory(arguments[1]));
   canter::train(ppo, envs, {.steps = 307'200});
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began;
 

@@ -144,11 +144,43 @@ TEST_CASE("the steps left over at an episode's end are trained on") {
   CHECK(sizes == std::vector<double>{16, 3, 16, 3});
 }
 
-TEST_CASE("the dense engine names the factory that has memory and convolutions") {
-  CHECK_THROWS_WITH(PPO(Counter().spec(), {.memory = Cell::lstm}),
-                    has("canter::libtorch::factory"));
-  CHECK_THROWS_AS(PPO(tasks::Kart().spec()), NeedsLibtorch);
-  CHECK_NOTHROW(PPO(tasks::Kart().spec(), {.hidden = {4}, .images = false}));
+TEST_CASE("the core alone trains pixels with memory on two threads, and resumes exactly") {
+  const MemoryOver over = GENERATE(MemoryOver::steps, MemoryOver::frames);
+  const PPOOptions options{.n_steps = 32,
+                           .n_epochs = 1,
+                           .hidden = {8},
+                           .conv = conv::halving({8, 5}),
+                           .memory = Cell::lstm,
+                           .memory_size = 8,
+                           .memory_over = over,
+                           .threads = 2,
+                           .layer_norm = true};
+  auto envs = vectorize_wrapped<tasks::Kart>(4, {.resize = {16, 20}, .frame_stack = 3});
+  PPO ppo(envs.spec(), options);
+  const NamedTensors initial = ppo.policy().parameters();
+  train(ppo, envs, {.steps = 200});
+  const SavedFile halfway = saved_run(ppo, &envs);
+  train(ppo, envs, {.steps = 200});
+
+  PPO resumed(envs.spec(), options, dense_factory());
+  CHECK(resume(halfway, resumed, &envs) == Resumed::exactly);
+  train(resumed, envs, {.steps = 200});
+  CHECK((resumed.policy().parameters() == ppo.policy().parameters()));
+  for (const auto& [name, values] : ppo.policy().parameters()) {
+    INFO(name);
+    CHECK_FALSE(values == initial.at(name));
+  }
+}
+
+TEST_CASE("threads cut a minibatch between its sequences, and so leave its gradient as it is") {
+  const auto norm_on = [](int threads) {
+    auto envs = vectorize<tasks::CartPole>(1);
+    A2C a2c(envs.spec(),
+            {.n_steps = 200, .sequence_length = 200, .memory = Cell::gru, .threads = threads});
+    train(a2c, envs, {.steps = 200});
+    return *a2c.metrics().find("gradient_norm");
+  };
+  CHECK_THAT(norm_on(3), near(norm_on(1), 1e-5));
 }
 
 }  // namespace canter::test

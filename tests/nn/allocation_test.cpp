@@ -24,6 +24,21 @@ TEST_CASE("training allocates nothing once it has warmed up") {
   CHECK(count(PPO(pendulums.spec(), {.n_steps = 100, .clip_range_vf = 0.2}), pendulums) == 0);
   CHECK(count(A2C(poles.spec()), poles) == 0);
   CHECK(count(PPO(boards.spec(), {.n_steps = 100, .threads = 2}), boards) == 0);
+
+  for (const Cell cell : {Cell::lstm, Cell::gru}) {
+    const PPOOptions options{.n_steps = 50, .n_epochs = 1, .memory = cell, .layer_norm = true};
+    auto fresh = vectorize<tasks::Pendulum>(4);
+    CHECK(count(PPO(fresh.spec(), options), fresh) == 0);
+  }
+  const Convolutions conv = conv::halving({4, 4});
+  auto karts = vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3});
+  CHECK(count(A2C(karts.spec(), {.hidden = {8}, .conv = conv}), karts) == 0);
+  karts.reset();
+  CHECK(count(A2C(karts.spec(), {.hidden = {8},
+                                 .conv = conv,
+                                 .memory = Cell::gru,
+                                 .memory_over = MemoryOver::frames}),
+              karts) == 0);
 }
 
 }  // namespace canter::test

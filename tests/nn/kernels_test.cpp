@@ -1,5 +1,6 @@
 #include "nn/kernels.hpp"
 
+#include "nn/bfloat16.hpp"
 #include "support.hpp"
 
 namespace canter::test {
@@ -42,6 +43,47 @@ TEST_CASE("skipping a product's zeros changes none of its numbers") {
         return c;
       };
       REQUIRE((product(true) == product(false)));
+    }
+  }
+}
+
+TEST_CASE("a product in bfloat16 is that of its operands rounded, summed in float32") {
+  const auto round = [](float x) {
+    return std::bit_cast<float>((std::bit_cast<std::uint32_t>(x) + 0x8000U) & 0xFFFF0000U);
+  };
+  REQUIRE(round(1 + 3.0F / 512) == 1 + 1.0F / 128);
+  for (const kernels::BFloat16* products :
+       {kernels::emulated_bfloat16(), kernels::native_bfloat16()}) {
+    for (int trial = 0; products != nullptr && trial < 60; ++trial) {
+      CAPTURE(trial);
+      Rng rng(trial);
+      const Index rows = 1 + rng.below(70);
+      const Index depth = 1 + rng.below(600);
+      const Index columns = kernels::padded(1 + rng.below(150));
+      const Matrix a = random_matrix(rows, depth, rng);
+      const Matrix transposed = a.transpose();
+      const Matrix b = random_matrix(depth + 1, columns, rng);  // the last row is the bias
+      const Buffer<float> aligned(b.data(), b.data() + b.size());
+      Buffer<float> c(rows * columns);
+      const kernels::Product product{
+          .a = trial % 2 == 0
+                   ? kernels::Strided{.data = a.data(), .row = depth}
+                   : kernels::Strided{.data = transposed.data(), .row = rows}.transposed(),
+          .b = {.data = aligned.data(), .stride = columns},
+          .c = {.data = c.data(), .stride = columns},
+          .rows = rows,
+          .columns = columns,
+          .depth = depth,
+          .start = kernels::Start::bias,
+          .finish = kernels::Finish::relu,
+          .bias = &aligned[depth * columns]};
+      products->multiply(product, Scratch().reserve(kernels::BFloat16::room_for(product)));
+
+      const Matrix rounded_a = a.unaryExpr(round);
+      const Matrix rounded_b = b.topRows(depth).unaryExpr(round);
+      Matrix expected = rounded_a.matrix().lazyProduct(rounded_b.matrix());
+      expected = (expected.rowwise() + b.row(depth)).max(0);
+      REQUIRE((ConstMatrixView(c.data(), rows, columns) - expected).abs().maxCoeff() < 2e-4F);
     }
   }
 }
@@ -112,7 +154,7 @@ TEST_CASE("AVX-512 trains to the same bits as AVX2") {
   const auto train_on = [&](std::string_view target) {
     auto envs = vectorize<tasks::Pendulum>(4);
     PPO ppo(envs.spec(), {.n_steps = 128, .n_epochs = 2, .activation = activation, .seed = 0},
-            dense_factory(target));
+            native_factory(target));
     train(ppo, envs, {.steps = 2048});
     return ppo.policy().parameters();
   };

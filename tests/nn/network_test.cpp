@@ -22,7 +22,7 @@ TEST_CASE("ids give the outputs and the gradients that their one-hots do") {
   std::vector<int> ids(rows);
   for (Index row = 0; int& id : ids) whole(row++, width + (id = rng.below(agents))) = 1;
 
-  const auto network = dense_factory()(spec, rng);
+  const auto network = native_factory()(spec, rng);
   const auto pass = [&](const Matrix& first, std::span<const int> given) {
     const std::array views{TensorView::of(first.data(), rows, first.cols()),
                            TensorView::of(context.data(), rows, 5)};

@@ -123,7 +123,7 @@ Json options_for(const Combination& run) {
 template <class L>
 void try_out(const Combination& run) {
   const Signals::Rules rules = rules_for(run);
-  const NetworkFactory factory = run("engine") == "dense" ? dense_factory() : libtorch::factory();
+  const NetworkFactory factory = run("engine") == "native" ? native_factory() : libtorch::factory();
   const auto options = from_json<typename L::Options>(options_for(run));
 
   if (const auto conflicts = run.conflicts(); !conflicts.empty()) {

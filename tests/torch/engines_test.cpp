@@ -105,7 +105,8 @@ TEST_CASE("each engine's outputs, gradients and optimiser steps match autograd")
   std::vector<std::string> engines = simd_targets();
   engines.emplace_back("libtorch");
   const std::string engine = GENERATE_COPY(from_range(engines));
-  const NetworkFactory factory = engine == "libtorch" ? libtorch::factory() : dense_factory(engine);
+  const NetworkFactory factory =
+      engine == "libtorch" ? libtorch::factory() : native_factory(engine);
   const libtorch::ThreadScope one_thread(1);
 
   for (int trial = 0; trial < 150; ++trial) {
@@ -144,7 +145,7 @@ TEST_CASE("both engines start from the same orthogonal weights, and clone and bl
   const NetworkSpec spec{
       .inputs = {{.name = "x", .size = 5}}, .hidden = {9}, .heads = {{.name = "y", .size = 2}}};
   std::vector<NamedTensors> results;
-  for (const NetworkFactory& factory : {dense_factory(), libtorch::factory()}) {
+  for (const NetworkFactory& factory : {native_factory(), libtorch::factory()}) {
     Rng rng(0);
     const auto first = factory(spec, rng);
     const auto second = factory(spec, rng);
@@ -165,21 +166,21 @@ TEST_CASE("both engines start from the same orthogonal weights, and clone and bl
 
 TEST_CASE("PPO takes the same steps on both engines, and a checkpoint crosses between them") {
   const PPOOptions options{.n_steps = 32, .n_epochs = 2};
-  auto dense_envs = vectorize<tasks::Pendulum>(4);
+  auto native_envs = vectorize<tasks::Pendulum>(4);
   auto torch_envs = vectorize<tasks::Pendulum>(4);
-  PPO dense(dense_envs.spec(), options);
-  PPO on_torch(dense_envs.spec(), options, libtorch::factory());
+  PPO native(native_envs.spec(), options);
+  PPO on_torch(native_envs.spec(), options, libtorch::factory());
   const auto train_both = [&] {
-    train(dense, dense_envs, {.steps = 300});
+    train(native, native_envs, {.steps = 300});
     train(on_torch, torch_envs, {.steps = 300});
-    const NamedTensors expected = dense.policy().parameters();
+    const NamedTensors expected = native.policy().parameters();
     for (const auto& [name, tensor] : on_torch.policy().parameters()) {
       CHECK((tensor.vector() - expected.at(name).vector()).abs().maxCoeff() < 1e-5F);
     }
   };
   train_both();
-  train(dense, dense_envs, {.steps = 300});
-  CHECK(resume(saved_run(dense, &dense_envs), on_torch, &torch_envs) == Resumed::exactly);
+  train(native, native_envs, {.steps = 300});
+  CHECK(resume(saved_run(native, &native_envs), on_torch, &torch_envs) == Resumed::exactly);
   train_both();
 }
 

@@ -211,7 +211,7 @@ TEST_CASE("the kart presets have the published layers, and train") {
   const bool big = GENERATE(false, true);
   auto envs =
       vectorize_wrapped<tasks::Kart>(1, {.frame_stack = 16, .noop_start = 100}, {.max_steps = 2});
-  A2C a2c(envs.spec(), big ? presets::kart_big() : presets::kart_small(), libtorch::factory());
+  A2C a2c(envs.spec(), big ? presets::kart_big() : presets::kart_small());
   const NamedTensors before = a2c.policy().parameters();
   const auto shape = [&](const char* name) { return before.at(name).shape(); };
   CHECK(shape("actor.conv.0.0.weight") == Shape{32, 1, 4, 4});

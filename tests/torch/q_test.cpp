@@ -89,7 +89,7 @@ TEST_CASE("DQfD's gradient is autograd's, on both engines") {
                             .margin_coef = 2,
                             .hidden = {8},
                             .dueling = true}),
-            GENERATE(dense_factory(), libtorch::factory()));
+            GENERATE(native_factory(), libtorch::factory()));
   const FirstUpdate update(dqfd, envs, 12);
 
   const TransitionStore& store = dqfd.transitions();

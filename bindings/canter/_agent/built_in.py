@@ -85,7 +85,7 @@ def _help_for(name: str) -> str:
         "env: Anything that `make` takes or gives.",
         "n_envs: As for `make`.",
         "preset: The name of published settings, which the other options then change.",
-        'engine: "dense" or "libtorch". By default the dense one, which is faster, if it can.',
+        'engine: "native" or "libtorch". By default the native one, which is faster, if it can.',
         'device: Where libtorch computes, such as "cuda".',
         "network: A torch module of your own, for the whole network. See docs/networks.md.",
         "encoder: One that only turns an observation into features.",

@@ -104,7 +104,7 @@ class AgentCore:
 
     @property
     def _engine(self) -> str:
-        return self.learner._engine if isinstance(self.learner, NativeLearner) else "dense"
+        return self.learner._engine if isinstance(self.learner, NativeLearner) else "native"
 
     @property
     def _threads(self) -> int:

@@ -11,6 +11,7 @@ from typing_extensions import Self
 from canter import _core
 from canter._agent.core import AgentCore
 from canter._common.files import Path, existing, read_run
+from canter._learners.built_in import NativeLearner
 from canter._learners.interfaces import NativePolicy, Policy, as_policy, native_policy
 from canter._spaces import Json
 
@@ -101,7 +102,9 @@ class Weights(AgentCore):
 
     @property
     def _file_notes(self) -> Json:
-        return {"engine": self._engine, **self._notes}
+        learner = self.learner
+        asked = learner._recipe.networks.engine if isinstance(learner, NativeLearner) else None
+        return {"asked_engine": asked, **self._notes}
 
     def _resume(self, file: _core.SavedFile) -> Self:
         with self._idle("be restored"):

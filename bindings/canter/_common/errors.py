@@ -12,10 +12,6 @@ class FileError(OSError):
     """A file that cannot be read or written, or that does not hold what was asked for."""
 
 
-class NeedsLibtorch(ValueError):
-    """A network with images or memory was asked of the dense engine."""
-
-
 class TrainingWarning(UserWarning):
     """Something about an environment, a run or its files that is no error, but may be a mistake."""
 

@@ -1,4 +1,4 @@
-"""The choice between the dense engine and libtorch, which is loaded only when it is needed."""
+"""The choice between the native engine and libtorch, which is loaded only when it is needed."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from canter import _core
-from canter._common.errors import NeedsLibtorch
 from canter._spaces import Json
 
 if TYPE_CHECKING:
     from types import ModuleType
 
-Engine = Literal["dense", "libtorch"]
+Engine = Literal["native", "libtorch", "dense"]
 T = TypeVar("T")
 
 
@@ -26,12 +25,14 @@ class Networks:
     encoder: Any = None
 
     def __post_init__(self) -> None:
-        if self.engine not in (None, "dense", "libtorch"):
-            _core.fail_unknown("engine", str(self.engine), ["dense", "libtorch"])
+        if self.engine == "dense":  # another name for it
+            object.__setattr__(self, "engine", "native")
+        if self.engine not in (None, "native", "libtorch"):
+            _core.fail_unknown("engine", str(self.engine), ["native", "libtorch"])
         if self.network is not None and self.encoder is not None:
             raise ValueError("give a `network` or an `encoder`, not both")
-        if self.engine == "dense" and self._needs_libtorch:
-            raise ValueError("the dense engine runs only built-in networks, and only on the CPU")
+        if self.engine == "native" and self._needs_libtorch:
+            raise ValueError("the native engine runs only built-in networks, and only on the CPU")
         object.__setattr__(self, "device", _own_gpu(str(self.device)))
         if self.device != "cpu":
             _libtorch().engine(str(self.device))  # a missing GPU fails before anything is made
@@ -46,7 +47,9 @@ class Networks:
         if self.module is None:
             return {}
         unused = ["conv", "critic_conv"]
-        unused += ["hidden", "critic_hidden", "activation"] * (self.module == "network")
+        unused += ["hidden", "critic_hidden", "activation", "layer_norm"] * (
+            self.module == "network"
+        )
         for option in filter(options.get, unused):
             raise ValueError(f"option '{option}' has no effect beside your own {self.module}")
         critics_own = ("central_critic", "critic_hidden", "critic_learning_rate")
@@ -61,20 +64,16 @@ class Networks:
             raise ValueError(f"sharing_restart needs a function that makes your {self.module}")
 
     def build(self, make: Callable[[_core.Engine], T]) -> tuple[T, str]:
-        """What `make` gives, on the dense engine if that can serve; and the engine's name."""
+        """What `make` gives, on the native engine if that can serve; and the engine's name."""
         if self.engine != "libtorch" and not self._needs_libtorch:
-            try:
-                return make(_core.dense_engine("")), "dense"
-            except NeedsLibtorch:
-                if self.engine == "dense":
-                    raise
-        native, device = _libtorch(), str(self.device)
+            return make(_core.native_engine("")), "native"
+        libtorch, device = _libtorch(), str(self.device)
         if self.module is None:
-            return make(native.engine(device)), "libtorch"
+            return make(libtorch.engine(device)), "libtorch"
         from canter._networks.modules import ModuleMaker
 
         maker = ModuleMaker(getattr(self, self.module), device)
-        return make(native.module_engine(maker, device, self.module == "encoder")), "libtorch"
+        return make(libtorch.module_engine(maker, device, self.module == "encoder")), "libtorch"
 
     @property
     def _needs_libtorch(self) -> bool:
@@ -103,7 +102,7 @@ def exchange_device(backends: str, device: str) -> str:
 
 def with_threads(engine: str, threads: int, work: Callable[[], T]) -> T:
     """Holds libtorch at `threads` for a whole run, so that each pass need not set it."""
-    if engine == "dense":
+    if engine == "native":
         return work()
     result: T = _libtorch().with_threads(threads, work)
     return result

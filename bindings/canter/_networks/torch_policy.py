@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from canter import _actions, _core, _spaces
+from canter._networks.torch_layers import TorchLayers
 from canter._spaces import Json
 
 
@@ -35,15 +36,12 @@ class TorchPolicy(nn.Module):
         self._inputs = network["inputs"]
         self._id = recipe["id"]
         self._observation = _spaces.from_json(agent["observation"])
-        self._activation = torch.relu if network["activation"] == "relu" else torch.tanh
         self._field_inputs = [field["input"] for field in recipe["fields"]]
         self.fields = nn.ModuleList(
-            _Image(field, self._inputs[field["input"]]["image"])
-            if "layout" in field
-            else _Features(field)
+            _Image(field, self._inputs[field["input"]]) if "layout" in field else _Features(field)
             for field in recipe["fields"]
         )
-        self.layers = _Layers(network, parameters, recipe["branches"])
+        self.layers = TorchLayers(recipe, parameters)
         self._action = _spaces.from_json(agent["action"])
         self.actions = nn.ModuleList(_Action(x, recipe["outputs"]) for x in recipe["action"])
         is_precise = any(x["space"].get("dtype") == "float64" for x in recipe["action"])
@@ -82,8 +80,6 @@ class TorchPolicy(nn.Module):
         x, memory = self.layers.remember(
             torch.cat([x.expand(-1, frames, -1) for x in inputs], 2), memory
         )
-        for layer in self.layers.hidden:
-            x = self._activation(layer(x))
         own = self.layers.head(x)
         actions = _actions.nest(self._action, (array(own, mask) for array in self.actions))
         return actions, self.outputs(own).float(), *([] if memory is None else [memory])
@@ -168,9 +164,10 @@ class _Features(nn.Module):
 
 
 class _Image(nn.Module):
-    def __init__(self, field: Json, image: Json) -> None:
+    def __init__(self, field: Json, described: Json) -> None:
         super().__init__()
-        self._layout, self._stretch, self._image = field["layout"], field["stretch"], image
+        self._layout, self._stretch = field["layout"], field["stretch"]
+        self._image, self._is_whole = described["image"], described["dtype"] == "uint8"
 
     def forward(self, array: Tensor) -> Tensor:
         """[rows x frames, channels, height, width]."""
@@ -185,84 +182,6 @@ class _Image(nn.Module):
         if self._stretch:
             shift, gain, low, lowest, highest = self._stretch
             images = ((images - shift) * gain + low).clamp(lowest, highest)
+            images = images.floor() if self._is_whole else images
         scaled: Tensor = (images - self._image["shift"]) * self._image["scale"]
         return scaled
-
-
-class _Layers(nn.Module):
-    """The weights, in torch's own layers."""
-
-    def __init__(
-        self, network: Json, parameters: dict[str, np.ndarray], branches: list[int]
-    ) -> None:
-        super().__init__()
-        self._branches = branches
-
-        def linear(name: str) -> nn.Linear:
-            return nn.Linear(*parameters[f"{name}.weight"].shape[::-1])
-
-        def convolution(name: str, layer: list[int]) -> nn.Conv2d:
-            channels, kernel, stride, padding = layer
-            return nn.Conv2d(
-                parameters[f"{name}.weight"].shape[1], channels, kernel, stride, padding
-            )
-
-        self._heads = [head["name"] for head in network["heads"]]
-        memory = network["memory"]
-        is_lstm = bool(memory) and memory["cell"] == "lstm"
-        self.memory_size = memory["size"] * (1 + is_lstm) if memory and memory["carried"] else 0
-        try:
-            with torch.device("meta"):  # which leaves the host's random numbers alone
-                self.conv = nn.ModuleDict(
-                    {
-                        str(i): nn.ModuleList(
-                            convolution(f"conv.{i}.{k}", x) for k, x in enumerate(network["conv"])
-                        )
-                        for i, described in enumerate(network["inputs"])
-                        if described["image"]
-                    }
-                )
-                self.memory: nn.LSTMCell | nn.GRUCell | None = None
-                if memory:
-                    width = parameters["memory.weight_ih_l0"].shape[1]
-                    self.memory = (nn.LSTMCell if is_lstm else nn.GRUCell)(width, memory["size"])
-                self.hidden = nn.ModuleList(
-                    linear(f"hidden.{i}") for i in range(len(network["hidden"]))
-                )
-                for name in self._heads:
-                    self.add_module(name, linear(name))
-            state = {name.removesuffix("_l0"): torch.tensor(x) for name, x in parameters.items()}
-            self.load_state_dict(state, assign=True)
-        except (KeyError, RuntimeError):
-            raise ValueError(
-                "only a built-in network can be exported: yours is a module already"
-            ) from None
-
-    def convolve(self, number: int, x: Tensor) -> Tensor:
-        for layer in self.conv[str(number)].children():
-            x = torch.relu(layer(x))
-        return x.permute(0, 2, 3, 1)
-
-    def remember(self, frames: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        cell = self.memory
-        if cell is None:
-            return frames[:, 0], None
-        if state is None or not self.memory_size:
-            state = frames.new_zeros(
-                frames.shape[0], cell.hidden_size * (1 + isinstance(cell, nn.LSTMCell))
-            )
-        for x in frames.unbind(1):
-            state = (
-                torch.cat(cell(x, state.chunk(2, 1)), 1)
-                if isinstance(cell, nn.LSTMCell)
-                else cell(x, state)
-            )
-        return state[:, : cell.hidden_size], state if self.memory_size else None
-
-    def head(self, x: Tensor) -> Tensor:
-        first: Tensor = self.get_submodule(self._heads[0])(x)
-        if self._heads[0] != "advantage":
-            return first
-        value: Tensor = self.get_submodule("value")(x)
-        parts = torch.split(first, self._branches, 1)
-        return value + torch.cat([x - x.mean(1, keepdim=True) for x in parts], 1)

@@ -42,7 +42,7 @@ def load(
         env: Needed to `learn` or `evaluate`, unless the agent was made from a bundled task's name
             or a registered Gymnasium id. It gets the wrappers and `max_steps` that training had,
             unless it comes from `make` or `wrap`.
-        engine: By default, the one that it was trained on.
+        engine: By default the native one, unless libtorch was asked for when it was made.
         device: Where it is to run, wherever it was trained.
         network: For an agent with a module of your own, a module like it, to take the weights.
         encoder: The same.
@@ -71,7 +71,7 @@ def load(
     spec = description["policy"]["env"]
     n_envs = options.pop("n_envs", None)
     chosen = LEARNERS[name].check_options(file.learner(name, with_seed(options)), {})
-    networks = _networks_for(notes, Networks(engine, device, network, encoder))
+    networks = _networks_for(notes, chosen, Networks(engine, device, network, encoder))
 
     if env is None or (isinstance(env, str) and env == notes.get("env")):
         remade = _remake(notes, n_envs or spec["n_envs"])
@@ -101,7 +101,7 @@ def load(
     return with_demonstrations(agent._resume(file), demonstrations)
 
 
-def _networks_for(notes: Json, given: Networks) -> Networks:
+def _networks_for(notes: Json, options: Json, given: Networks) -> Networks:
     """The file says whether the module is an encoder, and which engine trained it."""
     module = given.module and getattr(given, given.module)
     if notes.get("module") and given.module is None:
@@ -109,7 +109,10 @@ def _networks_for(notes: Json, given: Networks) -> Networks:
             f"the file holds the weights of your own {notes['module']}, but not its code: pass a "
             f"module like it, as in load(path, {notes['module']}=...)"
         )
-    engine = given.engine or ("libtorch" if notes.get("engine") == "libtorch" else None)
+    # Format 1 names the engine that was used, which for memory or images was no one's choice.
+    was_free = not (options.get("memory") or options.get("conv") is not None)
+    asked = notes.get("asked_engine", notes.get("engine") if was_free else None)
+    engine = given.engine or ("libtorch" if asked == "libtorch" else None)
     if (notes.get("module") or given.module) == "encoder":
         return Networks(engine, given.device, encoder=module)
     return Networks(engine, given.device, network=module)

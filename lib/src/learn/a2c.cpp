@@ -17,7 +17,7 @@ void A2C::update() {
     return Losses{.policy = policy, .value = value, .entropy = rows.entropy()};
   };
 
-  const Losses mean = networks_.backward(source().whole(), loss);
+  const Losses mean = networks_.backward(source().once(), loss);
   report("value_loss", mean.value);
   report("policy_loss", mean.policy);
   report("entropy", mean.entropy);

@@ -10,18 +10,25 @@ ActorCriticRows::ActorCriticRows(const Optimizers& optimizers, int group, int th
 
 void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
   Rollout& rollout = minibatch.rollouts[group_];
+  if (const Index encoded = rollout.samples.encoded.width(); encoded != samples_.encoded.width())
+    samples_ = Samples(context_->policy->networks(group_).form_with(encoded));
   if (!context_->extra_loss) {
     samples_.observations.reset();
   } else if (!samples_.observations) {
     samples_.observations.emplace(rollout.samples.observations->space, 0, 0);
   }
-  samples_.gather(rollout.samples, rollout.ready().subspan(slice.first, slice.rows));
+  const std::span<const int> slots = rollout.ready().subspan(slice.first, slice.rows);
+  samples_.gather(rollout.samples, slots);
   log_probs_.resize(slice.rows);
   log_prob_gradients_.resize(slice.rows);
 
   const Distribution& policy = pass_.forward(samples_);
   policy.log_probs(samples_.actions.matrix(), log_probs());
   entropy_ = policy.entropy();
+  if (minibatch.lacks_values) {
+    rollout.samples.values.vector()(slots) = samples_.values.vector() = values();
+    samples_.advantages.vector() -= values();
+  }
   weight_ = static_cast<float>(context_->policy->spec().agents_per_step()) /
             static_cast<float>(minibatch.rows);
   log_prob_gradients() = 0;

@@ -20,19 +20,19 @@ AgentEmbedder::AgentEmbedder(const Tensor& transitions, SepsColumns columns, int
   const int hidden = options.sharing_hidden;
   const Index latent = options.sharing_latent;
   // Small heads start all agents at one point, so that only the data can draw them apart.
-  encoder_ = dense_factory()({.role = "encoder",
-                              .inputs = {{.name = "id", .size = n_agents}},
-                              .hidden = {hidden},
-                              .heads = {{.name = "mean", .size = latent, .gain = 0.01F},
-                                        {.name = "log_variance", .size = latent, .gain = 0.01F}}},
-                             rng);
-  decoder_ =
-      dense_factory()({.role = "decoder",
-                       .inputs = {{.name = "z", .size = latent},
-                                  {.name = "transition", .size = columns.input_width()}},
-                       .hidden = {hidden, hidden},
-                       .heads = {{.name = "target", .size = columns.target_width(), .gain = 0.1F}}},
-                      rng);
+  encoder_ = native_factory()({.role = "encoder",
+                               .inputs = {{.name = "id", .size = n_agents}},
+                               .hidden = {hidden},
+                               .heads = {{.name = "mean", .size = latent, .gain = 0.01F},
+                                         {.name = "log_variance", .size = latent, .gain = 0.01F}}},
+                              rng);
+  decoder_ = native_factory()(
+      {.role = "decoder",
+       .inputs = {{.name = "z", .size = latent},
+                  {.name = "transition", .size = columns.input_width()}},
+       .hidden = {hidden, hidden},
+       .heads = {{.name = "target", .size = columns.target_width(), .gain = 0.1F}}},
+      rng);
   encoded_ = encoder_->tape();
   decoded_ = decoder_->tape();
 }

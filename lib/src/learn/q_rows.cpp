@@ -1,5 +1,7 @@
 #include "canter/learn/q_rows.hpp"
 
+#include "canter/learn/frozen_features.hpp"
+
 namespace canter {
 
 namespace {
@@ -30,16 +32,29 @@ QRows::QRows(const Optimizers& optimizers, int group, int thread)
   all_online_ = all_target_ = later_online_ = later_target_ = q_;
 }
 
+void QRows::make_samples(Index encoded) {
+  const NeuralPolicy& policy = *context_->policy;
+  const Samples::Form form = policy.networks(group_).form_with(encoded);
+  raw_ = {encoded > 0 ? FrozenFeatures::space(encoded)
+                      : policy.spec().agents[policy.first_agent_of(group_)].observation,
+          1, form.mask};
+  now_ = later_ = sequences_ = warm_up_ = Samples(form);
+}
+
 void QRows::write(Samples& samples, int row, int slot, bool is_next) {
   const TransitionStore& store = *minibatch_->store;
   is_next ? store.read_next(slot, {raw_, 0}) : store.read(slot, {raw_, 0});
   context_->policy->features().encode(store.agent(slot), {raw_, 0}, samples, row);
+  if (samples.encoded.width() > 0) samples.encoded.matrix().row(row) = raw_.arrays[0].matrix();
 }
 
 void QRows::forward(Minibatch& minibatch, Slice slice) {
   minibatch_ = &minibatch;
   const TransitionStore& store = *minibatch.store;
   const auto sequences = std::span(minibatch.sequences[group_]).subspan(slice.first, slice.rows);
+  const Index encoded =
+      minibatch.has_features ? context_->policy->networks(group_).frozen_width() : 0;
+  if (encoded != now_.encoded.width()) make_samples(encoded);
   if (context_->extra_loss && !now_.observations)
     sequences_.observations = now_.observations.emplace(raw_.space, 0, 0);
 

@@ -3,13 +3,52 @@
 #include "canter/core/on_exit.hpp"
 
 namespace canter {
+namespace {
+
+[[noreturn]] void fail_without_observations() {
+  fail(
+      "an extra loss reads observations, but this replay buffer has only a frozen encoder's "
+      "features: give the loss when the learner is made");
+}
+
+}  // namespace
 
 Replay::Replay(LearnerContext& context, const Settings& settings)
     : context_(&context),
       settings_(settings),
-      store_(context.policy->spec(), settings.buffer_size, memory_size()) {
+      frozen_(features_if(true)),
+      store_(make_store(frozen_, settings.buffer_size)) {
   choose_buffer();
   follow_policy();
+}
+
+std::optional<FrozenFeatures> Replay::features_if(bool wanted) const {
+  if (!wanted || !FrozenFeatures::suit(*context_->policy)) return std::nullopt;
+  return FrozenFeatures(*context_->policy);
+}
+
+TransitionStore Replay::make_store(const std::optional<FrozenFeatures>& features,
+                                   int capacity) const {
+  return {features ? features->spec() : context_->policy->spec(), capacity, memory_size()};
+}
+
+StandIn Replay::stand_in() const { return frozen_ ? StandIn(std::cref(*frozen_)) : nullptr; }
+
+void Replay::add_whole(const Trajectory& trajectory, TransitionStore& store, ReplayBuffer& buffer) {
+  frozen_ ? store.add_demonstration(frozen_->encoded(trajectory), buffer)
+          : store.add_demonstration(trajectory, buffer);
+}
+
+void Replay::follow_policy() {
+  context_->policy->set_epsilon(settings_.epsilon.lowest());
+  if (!frozen_) return;
+  frozen_.emplace(*context_->policy);
+  const std::int64_t now = FrozenFeatures::checksum(*context_->policy);
+  if (std::exchange(encoders_, now) != now && store_.size() > 0) {
+    context_->warnings.emplace_back(
+        "the frozen encoder's weights have changed, but the replay buffer still holds the features "
+        "that the old ones gave");
+  }
 }
 
 void Replay::choose_buffer() {
@@ -24,11 +63,15 @@ void Replay::choose_buffer() {
 void Replay::configure(const Settings& settings) {
   if (has_own_buffer_ && settings.prioritized)
     fail("option 'prioritized' has no effect on a buffer of your own");
+  if (frozen_ && context_->extra_loss) {
+    if (store_.size() > 0) fail_without_observations();
+    store_ = make_store(frozen_ = features_if(false), settings.buffer_size);
+  }
   const Settings old = std::exchange(settings_, settings);
   if (!has_own_buffer_ &&
       (old.prioritized != settings.prioritized || old.demo_share != settings.demo_share))
     choose_buffer();
-  follow_policy();
+  context_->policy->set_epsilon(settings_.epsilon.lowest());
 }
 
 void Replay::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
@@ -41,11 +84,14 @@ void Replay::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
 
 void Replay::add_demonstrations(const Demonstrations& demonstrations) {
   demonstrations.check_fits(context_->policy->spec());
+  if (store_.size() > store_.demonstrations())
+    fail("demonstrations must be added before the learner's first step");
   for (const Trajectory& episode : demonstrations.episodes()) {
-    store_.add_demonstration(episode, *buffer_);
     context_->rewards.track(episode);
     context_->policy->features().track(episode);
   }
+  // Only now, so that features are of observations that are normalised alike.
+  for (const Trajectory& episode : demonstrations.episodes()) add_whole(episode, store_, *buffer_);
 }
 
 void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions) {
@@ -53,10 +99,16 @@ void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions
     context_->warnings.emplace_back("there are no demonstrations to pretrain on");
   for (const int row : memory_size() > 0 ? rows : rows.first(0))
     std::ranges::copy(memory_.recall(batch, row, memory_size()), store_.open_memory(row).begin());
+  if (frozen_) frozen_->act(batch, rows);
   context_->policy->explore(
       {.batch = batch, .rows = rows, .rng = context_->rng, .memory = &memory_},
-      settings_.epsilon(context_->steps), actions);
-  store_.act(batch, rows, actions);
+      settings_.epsilon(context_->steps), actions, stand_in());
+  store_.act(batch, rows, actions, stand_in());
+}
+
+void Replay::observe(const Batch& batch) {
+  if (frozen_) frozen_->observe(batch, [&](int row) { return collector().is_open(row); });
+  store_.observe(batch, *buffer_, stand_in());
 }
 
 std::optional<std::int64_t> Replay::updates_due(const StepTaken& step) {
@@ -112,6 +164,7 @@ void Replay::begin_update() {
   ReplayMinibatch& batch = minibatch_;
   batch.store = outside_ != nullptr ? &outside_->store : &store_;
   batch.demonstrations = outside_ != nullptr ? 0 : store_.demonstrations();
+  batch.has_features = frozen_.has_value();
   batch.gamma = settings_.gamma;
   batch.longest_return = settings_.n_steps;
 
@@ -164,10 +217,10 @@ void Replay::train_on(std::span<const Trajectory> trajectories, const Total& tot
                       const std::function<void()>& update) {
   // A store's permanent part takes whole trajectories. They are not imitated, so they are mere
   // experience.
-  Outside outside{.store = TransitionStore(context_->policy->spec(), 1, memory_size())};
+  Outside outside{.store = make_store(frozen_, 1)};
   for (const Trajectory& trajectory : trajectories) {
     context_->allow_interruption();
-    outside.store.add_demonstration(trajectory, outside.buffer);
+    add_whole(trajectory, outside.store, outside.buffer);
   }
   for (const Trajectory& trajectory : trajectories) context_->rewards.track(trajectory);
   total(0);
@@ -192,13 +245,22 @@ bool Replay::persist(const Archive& parent) {
   if (had_own_buffer && !has_own_buffer_)
     fail("the run has a replay buffer of your own: make the learner, set_buffer, and then resume");
   if (archive.is_loading()) {  // apart, so that a bad file leaves no half of one
-    TransitionStore loaded(context_->policy->spec(), settings_.buffer_size, memory_size());
+    std::optional<FrozenFeatures> features = features_if(archive.has("encoders"));
+    if (archive.has("encoders") && !features)
+      fail(
+          "the run's replay buffer holds the features of a frozen encoder, so freeze this one too");
+    if (features && context_->extra_loss) fail_without_observations();
+    TransitionStore loaded = make_store(features, settings_.buffer_size);
     loaded.persist(archive);
+    frozen_ = std::move(features);
     store_ = std::move(loaded);
     store_.fill(*buffer_);
   } else {
     store_.persist(archive);
   }
+  if (frozen_) archive("encoders", encoders_);
+  if (frozen_ && archive.has_rows("features/is_known", context_->policy->spec().rows()))
+    archive("features", *frozen_);
   // A run may turn to priorities, which then start equal.
   if (has_own_buffer_ || archive.has("buffer/priorities")) archive("buffer", *buffer_);
   return true;

@@ -3,7 +3,7 @@
 namespace canter {
 
 RolloutBuffer::RolloutBuffer(ActorCritic& policy, ThreadPool& pool, int steps,
-                             bool keeps_observations)
+                             bool keeps_observations, bool keeps_features)
     : policy_(&policy),
       collector_(policy.spec().rows()),
       unlinked_(policy.spec().rows(), Collector::closed),
@@ -13,13 +13,17 @@ RolloutBuffer::RolloutBuffer(ActorCritic& policy, ThreadPool& pool, int steps,
         return ActorCriticPass(policy.networks(group), thread);
       }) {
   const EnvSpec& spec = policy.spec();
+  if (keeps_features && FrozenFeatures::suit(policy)) frozen_.emplace(policy);
   for (int row = 0; row < spec.rows(); ++row) {
     group_of_row_.push_back(policy.groups()[row % spec.n_agents()]);
     memory_.at(row, policy.networks(group_of_row_[row]).form.memory);  // before threads share it
   }
   for (int group = 0; group < policy.n_groups(); ++group) {
-    Rollout& rollout = rollouts_.emplace_back(policy.networks(group).form);
-    bootstraps_.emplace_back(policy.networks(group).form);
+    const GroupNetworks& networks = policy.networks(group);
+    const Samples::Form form = networks.form_with(frozen_ ? networks.frozen_width() : 0);
+    Rollout& rollout = rollouts_.emplace_back(form);
+    rollout.samples.device.rows = networks.device_rows();
+    bootstraps_.emplace_back(form);
     if (keeps_observations)
       rollout.samples.observations.emplace(spec.agents[policy.first_agent_of(group)].observation, 0,
                                            0);
@@ -38,6 +42,7 @@ void RolloutBuffer::for_each_held(Visit visit) {
 }
 
 void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions) {
+  if (frozen_) frozen_->act(batch, rows);
   for (Acting& group : acting_) group.rows.clear();
   for (const int row : rows) acting_[group_of_row_[row]].rows.push_back(row);
   microbatches_.clear();
@@ -53,6 +58,7 @@ void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng,
     const auto first = static_cast<int>(part.slice.first);
     const auto mine = std::span(group.rows).subspan(first - group.first, part.slice.rows);
     for (int slot = first; const int row : mine) encode(batch, row, Moment::current, slot++);
+    samples.upload(first + part.slice.rows);
     Rng stream(seed, mine[0]);
     ActorCriticPass& pass = passes_(part.group, thread);
     pass.act(samples, part.slice, &stream);
@@ -69,6 +75,7 @@ void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng,
 }
 
 void RolloutBuffer::observe(const Batch& batch) {
+  if (frozen_) frozen_->observe(batch, [&](int row) { return collector_.is_open(row); });
   collector_.collect(batch, [&](const Transition& transition) {
     const auto& [row, slot, reward, ending] = transition;
     Rollout& rollout = rollout_of(row);
@@ -86,7 +93,10 @@ void RolloutBuffer::cut(const Batch& batch, bool whole_episodes) {
     link_to(batch, row, bootstrap(batch, row, Moment::current));
   }
   for_each_held([&](int row, int& slot) { rollout_of(row).hold(slot); });
-  for (Rollout& rollout : rollouts_) rollout.cut(whole_episodes);
+  for (Rollout& rollout : rollouts_) {
+    rollout.cut(whole_episodes);
+    rollout.samples.upload(rollout.size());
+  }
 }
 
 void RolloutBuffer::predict_values(const std::function<void()>& heartbeat) {
@@ -100,6 +110,13 @@ void RolloutBuffer::predict_values(const std::function<void()>& heartbeat) {
         passes_(part.group, thread).predict_values(rollouts_[part.group].samples, part.slice);
       },
       heartbeat);
+}
+
+void RolloutBuffer::predict_last_values() {
+  for (int group = 0; Rollout& rollout : rollouts_) {
+    rollout.samples.values.vector()(rollout.ready()) = 0;
+    predict_bootstrap_values(group++);
+  }
 }
 
 /// Those entries were never acted on, so they got no value when the others did.
@@ -127,6 +144,11 @@ void RolloutBuffer::adopt(std::span<const Trajectory> trajectories,
   for (const Trajectory& trajectory : trajectories) {
     Rollout& rollout = rollouts_[policy_->groups()[trajectory.agent]];
     const int first = rollout.append(trajectory.steps() + (trajectory.terminated ? 0 : 1));
+    if (frozen_) {
+      const Index count = rollout.size() - first;
+      rollout.samples.encoded.matrix(first, count) =
+          frozen_->encoded(trajectory, heartbeat).observations.arrays[0].matrix(0, count);
+    }
     policy_->evaluate_actions(trajectory, rollout.samples, first, heartbeat);
     const float log_volume = policy_->action_scale(trajectory.agent).log_volume();
     for (int step = 0, slot = first; step < trajectory.steps(); ++step, ++slot) {
@@ -143,6 +165,7 @@ void RolloutBuffer::encode(const Batch& batch, int row, Moment moment, int slot)
   Samples& samples = rollout_of(row).samples;
   policy_->features().encode(batch, row, moment, samples, slot);
   policy_->features().encode_context(batch, row, moment, samples, slot);
+  if (frozen_) samples.encoded.matrix().row(slot) = (*frozen_)(row, moment).values().transpose();
   if (const Index size = samples.memory.width(); size > 0) {
     // A final observation belongs to the old episode, though the row has begun a new one.
     const auto memory =
@@ -172,6 +195,7 @@ void RolloutBuffer::persist(const Archive& archive) {
   }
   archive("collector", collector_);
   archive("memory", memory_);
+  if (frozen_) archive("features", *frozen_);
   archive("unlinked", unlinked_);
   for_each_held([&](int row, int& slot) {
     archive.check(slot >= 0 && slot < rollout_of(row).size(), "collector");

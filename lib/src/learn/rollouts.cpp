@@ -48,9 +48,9 @@ void count_actions(std::span<Rollout> rollouts, const NeuralPolicy& policy,
 Rollouts::Rollouts(LearnerContext& context, const Settings& settings)
     : context_(&context), settings_(settings), buffer_(make_buffer(false)) {}
 
-RolloutBuffer Rollouts::make_buffer(bool keeps_observations) const {
+RolloutBuffer Rollouts::make_buffer(bool keeps_observations, bool keeps_features) const {
   return {policy(), *context_->pool, settings_.n_episodes ? 0 : settings_.n_steps,
-          keeps_observations};
+          keeps_observations, keeps_features};
 }
 
 void Rollouts::configure(const Settings& settings) {
@@ -97,11 +97,19 @@ std::optional<std::int64_t> Rollouts::updates_due(const StepTaken& step) {
   return 0;
 }
 
-void Rollouts::begin_update() {
-  context_->has_stepped = false;
+void Rollouts::prepare() {
   if (has_advantages_) return;
   buffer_.predict_values(*context_->heartbeat);
   estimate_advantages();
+}
+
+RolloutMinibatch& Rollouts::once() {
+  if (has_advantages_ || settings_.gae_lambda < 1 || settings_.normalize_advantage) return whole();
+  buffer_.predict_last_values();
+  estimate_advantages();
+  has_advantages_ = false;
+  part(0, 1).lacks_values = true;
+  return minibatch_;
 }
 
 void Rollouts::estimate_advantages() {
@@ -129,6 +137,7 @@ RolloutMinibatch& Rollouts::part(Index number, Index parts) {
   minibatch_.rollouts = buffer_.rollouts();
   minibatch_.slices.clear();
   minibatch_.rows = 0;
+  minibatch_.lacks_values = false;
   for (Rollout& rollout : buffer_.rollouts()) {
     const Index size = std::ssize(rollout.ready());
     const Index first = size * number / parts;
@@ -201,7 +210,7 @@ bool Rollouts::persist(const Archive& parent) {
     if (!archive.has_rows("unlinked", policy().spec().rows()) ||
         (context_->extra_loss && !has_observations))
       return false;
-    buffer_ = make_buffer(has_observations);
+    buffer_ = make_buffer(has_observations, archive.has("groups/0/encoded"));
   }
   buffer_.persist(archive);
   archive.count("progress", progress_);

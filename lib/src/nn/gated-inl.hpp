@@ -1,4 +1,4 @@
-// The pass back through a Gated layer. kernels.cpp includes this as it does products-inl.hpp.
+// The pass back through a Gated layer.
 //
 // With m[r][j] = 1 where ReLU j is open in row r, that ReLU's gradient is g[r] w[j] m[r][j]. So
 //   dW[i][j] = w[j] sum_r m[r][j] (g[r] x[r][i]),   dx[r][i] = g[r] sum_j m[r][j] (w[j] W[i][j]):

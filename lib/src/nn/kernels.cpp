@@ -3,48 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 // One target for each vector width. The rest add nothing for float32, or have vectors of no fixed
 // size, which cannot be held in arrays.
 #define HWY_DISABLED_TARGETS \
   (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | CANTER_BASELINE_TARGETS | HWY_EMU128 | HWY_SCALAR))
-#include <hwy/base.h>
-#if __has_include(<hwy/abort.h>)  // later than Highway 1.0.3, which has neither baseline
-#define CANTER_BASELINE_TARGETS (HWY_SSE2 | HWY_NEON_WITHOUT_AES)
-#else
-#define CANTER_BASELINE_TARGETS 0
-#endif
+#include "nn/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/kernels.cpp"
 #include <hwy/foreach_target.h>  // includes this file again for each target
 #include <hwy/highway.h>
 
-// Loops over a tile must unroll, or its sums leave the registers.
-#define CANTER_UNROLL _Pragma("GCC unroll 16")
-
 HWY_BEFORE_NAMESPACE();
 namespace canter::kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using D = hn::ScalableTag<float>;
-using V = hn::Vec<D>;
-constexpr D d;
-constexpr Size lanes = hn::MaxLanes(d);
-
-/// x * P(x^2) / Q(x^2), a minimax fit on [0, 8], within 5e-7 of tanh everywhere.
-HWY_INLINE V tanh(V x) {
-  const auto c = [](float value) HWY_ATTR { return hn::Set(d, value); };
-  x = hn::IfThenElse(hn::Gt(hn::Abs(x), c(8)), hn::CopySign(c(8), x), x);  // keeps a NaN
-  const V s = hn::Mul(x, x);
-  V p = hn::MulAdd(s, c(1.14751483e-05F), c(0.00295581087F));
-  p = hn::MulAdd(hn::MulAdd(p, s, c(0.129303575F)), s, c(1));
-  V q = hn::MulAdd(s, c(2.47324351e-07F), c(0.00023931537F));
-  q = hn::MulAdd(hn::MulAdd(q, s, c(0.0238357987F)), s, c(0.462636113F));
-  return hn::Div(hn::Mul(x, p), hn::MulAdd(q, s, c(1)));
-}
+#include "nn/vectors-inl.hpp"
 
 void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) {
   for (Size i = 0; i < rows; i += 4) {
@@ -73,16 +50,23 @@ void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) 
   }
 }
 
-// clang-format off: each needs those before it
-#include "nn/marks-inl.hpp"
-#include "nn/products-inl.hpp"
-#include "nn/gated-inl.hpp"
-// clang-format on
-
 /// Sums across a vector's lanes use eight at most, so that AVX-512 gives the same bits as AVX2.
 constexpr hn::CappedTag<float, 8> d8;
 constexpr Size lanes8 = hn::MaxLanes(d8);
 using V8 = hn::Vec<decltype(d8)>;
+
+HWY_INLINE V multiply_add(V a, V b, V sum) { return hn::MulAdd(a, b, sum); }
+
+// clang-format off: each needs those before it
+#include "nn/marks-inl.hpp"
+#include "nn/tiles-inl.hpp"
+#include "nn/products-inl.hpp"
+#include "nn/gated-inl.hpp"
+#include "nn/patches-inl.hpp"
+#include "nn/lstm-inl.hpp"
+#include "nn/gru-inl.hpp"
+#include "nn/layer_norm-inl.hpp"
+// clang-format on
 
 template <int R>
 HWY_INLINE void dot_rows(const Dots& p, Size row) {
@@ -186,7 +170,18 @@ const Kernels* table() {
                                .take_step = take_step,
                                .sum_of_squares = sum_of_squares,
                                .list_nonzeros = list_nonzeros,
-                               .drain = drain};
+                               .drain = drain,
+                               .scale_bytes = scale<std::uint8_t>,
+                               .scale_floats = scale<float>,
+                               .unfold = unfold,
+                               .fold = fold,
+                               .relu_slope = relu_slope,
+                               .lstm = lstm,
+                               .lstm_backward = lstm_backward,
+                               .gru = gru,
+                               .gru_backward = gru_backward,
+                               .normalize = normalize,
+                               .normalize_backward = normalize_backward};
   return &kernels;
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-// The dense engine's arithmetic, compiled once for each instruction set.
+// The native engine's arithmetic, compiled once for each instruction set.
 
 namespace canter::kernels {
 
@@ -90,6 +90,49 @@ struct Gated {
   Size units;  ///< padded
 };
 
+/// A convolution's view of images that lie one after another, each as [height][width][pixel]. Its
+/// patches are numbered across them all, and each is [kernel][kernel][channels].
+struct Window {
+  /// How far past their ends the images may be read, and the patches written.
+  static constexpr Size overrun = line;
+
+  Size height;
+  Size width;
+  Size channels;
+  Size pixel;  ///< the channels, or those padded
+  Size kernel;
+  Size stride;
+  Size padding;
+  Size out_height;
+  Size out_width;
+};
+
+/// One step of one sequence. Each gate has `width` numbers, and a state twice that: the output, and
+/// then an LSTM's cell or a GRU's new gate.
+struct CellStep {
+  float* gates;  ///< the state's part of them, which the step replaces with what going back needs
+  const float* before;
+  float* after;
+  Size width;  ///< padded
+};
+
+/// The gradients around such a step.
+struct CellDeltas {
+  const float* after;
+  float* before;      ///< added to, but for the share that goes through the state's weights
+  float* from_state;  ///< of the state's part of the gates
+  float* from_input;  ///< of the input's part; added to
+};
+
+/// Layer normalisation of each row.
+struct Normalization {
+  Rows<float> values;  ///< which going forward standardises
+  float* scales;       ///< 1 / deviation, which it writes
+  const float* gains;
+  Size rows;
+  Size width;
+};
+
 /// One optimiser step, which also clears the gradients:
 ///   g = gradient_scale * gradient + weight_decay * w,
 ///   mean += mean_rate * (g - mean),   square += square_rate * (g^2 - square),
@@ -121,6 +164,26 @@ struct Kernels {
   Size (*list_nonzeros)(const float* row, Size width, int* places, float* values);
   /// to += from, then from = 0.
   void (*drain)(float* from, float* to, Size size);
+
+  /// to = (from - shift) * scale.
+  void (*scale_bytes)(const std::uint8_t* from, Size size, float shift, float scale, float* to);
+  void (*scale_floats)(const float* from, Size size, float shift, float scale, float* to);
+  /// Copies `count` patches, from the `first` on, into padded rows.
+  void (*unfold)(const Window&, const float* images, Size first, Size count, Rows<float> patches);
+  /// Adds them back, to images whose pixels are padded. It may leave anything in that padding.
+  void (*fold)(const Window&, Rows<const float> patches, Size first, Size count, float* images);
+  /// to = deltas where the outputs are positive, and otherwise 0.
+  void (*relu_slope)(const float* outputs, const float* deltas, Size size, float* to);
+
+  void (*lstm)(const CellStep&, const float* from_input);
+  void (*lstm_backward)(const CellStep&, const CellDeltas&);
+  void (*gru)(const CellStep&, const float* from_input);
+  void (*gru_backward)(const CellStep&, const CellDeltas&);
+
+  void (*normalize)(const Normalization&, const float* biases, float epsilon, Finish activation,
+                    Rows<float> outputs);
+  /// Changes the deltas in place, and adds to the gains' gradients unless they are null.
+  void (*normalize_backward)(const Normalization&, Rows<float> deltas, float* gain_gradients);
 };
 
 /// Those that this CPU can run, best first.

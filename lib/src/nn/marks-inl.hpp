@@ -1,4 +1,4 @@
-// Finds the values that are not zero. kernels.cpp includes this as it does products-inl.hpp.
+// Finds the values that are not zero.
 
 /// A NaN is not zero, though Highway's Ne says otherwise on some targets.
 HWY_INLINE auto is_nonzero(V values) { return hn::Not(hn::Eq(values, hn::Zero(d))); }

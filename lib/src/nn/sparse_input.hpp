@@ -5,7 +5,7 @@
 
 #include "nn/kernels.hpp"
 
-namespace canter {
+namespace canter::native {
 
 /// A batch of inputs that are nearly all zeros, as lists of the rest. The first layer then skips
 /// the zeros, and adds what is left in the same order, so its results do not change by a bit.
@@ -73,4 +73,4 @@ class SparseInput {
   Size width_ = 0;
 };
 
-}  // namespace canter
+}  // namespace canter::native

@@ -56,7 +56,7 @@ GroupNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
   }
   if (action.n_ranges() > 0) {
     const NetworkSpec::Head bias{.name = "value", .size = action.n_ranges()};
-    auto log_std = dense_factory()({.role = "log_std", .heads = {bias}}, rng);
+    auto log_std = native_factory()({.role = "log_std", .heads = {bias}}, rng);
     if (const auto given = options_.log_std_init.given) {
       NamedTensors initial = log_std->parameters();
       std::ranges::transform(

@@ -65,6 +65,8 @@ NetworkOptions with_defaults(NetworkOptions options, const EnvSpec& spec) {
   const bool is_large = side >= 36;
   if (side && !options.conv) options.conv = is_large ? conv::nature() : conv::minatar();
   if (!options.hidden) options.hidden = !side ? Widths{64, 64} : Widths{is_large ? 512 : 128};
+  if (options.layer_norm && options.hidden->empty())
+    fail("option 'layer_norm' has no hidden layer to normalise");
   if (!options.activation) options.activation = side ? Activation::relu : Activation::tanh;
   return options;
 }

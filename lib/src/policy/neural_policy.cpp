@@ -1,5 +1,7 @@
 #include "canter/policy/neural_policy.hpp"
 
+#include "canter/nn/layer_list.hpp"
+
 namespace canter {
 
 NeuralPolicy::NeuralPolicy(const EnvSpec& spec, const NetworkOptions& options,
@@ -44,7 +46,9 @@ NetworkSpec NeuralPolicy::torso(std::string role, int agent) const {
   NetworkSpec spec{.role = std::move(role),
                    .inputs = features_.form(agent).inputs,
                    .hidden = *options.hidden,
-                   .activation = *options.activation};
+                   .activation = *options.activation,
+                   .layer_norm = options.layer_norm,
+                   .precision = options.precision};
   if (features_.has_context()) spec.inputs.pop_back();
   if (!spec.is_dense()) spec.conv = *options.conv;
   if (options.memory) {
@@ -66,7 +70,9 @@ void NeuralPolicy::make_workspaces() {
   for (const GroupNetworks& networks : networks_) {
     Samples::Form form = networks.form;
     form.mask = networks.action.n_logits();  // it obeys masks even if it trained without
-    workspaces_.push_back({.samples = Samples(form)});
+    const Samples raw(form);
+    form.encoded = networks.frozen_width();
+    workspaces_.push_back({.raw = raw, .encoded = Samples(form)});
   }
 }
 
@@ -111,6 +117,7 @@ Json NeuralPolicy::recipe(int agent) const {
   recipe["group"] = groups_[agent];
   const NetworkSpec& network = networks_[groups_[agent]].networks[0]->spec();
   recipe["network"] = network.to_json();
+  for (const NetworkLayer& layer : layers_of(network)) recipe["layers"].push_back(layer.to_json());
   for (Index i = 0; i < network.heads[0].size; ++i) {
     const auto [shift, scale] = output_unit(agent, i);
     recipe["outputs"]["shift"].push_back(shift);

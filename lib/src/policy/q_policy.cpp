@@ -48,18 +48,22 @@ void QPolicy::make_passes() {
 
 template <class Visit>
 void QPolicy::for_each_row(const Batch& batch, std::span<const int> rows, RowMemory& memory,
-                           Visit visit) {
+                           Visit visit, const StandIn& features) {
   for (const int row : rows) batch.check(row);
-  for_each_group(batch, rows, memory, [&](int group, Samples& samples, auto its_rows) {
-    const MatrixView q = infer_outputs(group, samples);
-    if (!all_finite({q.data(), q.data() + q.size()}))
-      fail<NumericError>("the Q-values hold a NaN or an infinity, so training has diverged");
-    for (Index i = 0; i < q.rows(); ++i)
-      visit(its_rows[i], passes_[group], std::span(q.row(i).data(), q.cols()), samples, i);
-  });
+  for_each_group(
+      batch, rows, memory,
+      [&](int group, Samples& samples, auto its_rows) {
+        const MatrixView q = infer_outputs(group, samples);
+        if (!all_finite({q.data(), q.data() + q.size()}))
+          fail<NumericError>("the Q-values hold a NaN or an infinity, so training has diverged");
+        for (Index i = 0; i < q.rows(); ++i)
+          visit(its_rows[i], passes_[group], std::span(q.row(i).data(), q.cols()), samples, i);
+      },
+      features);
 }
 
-void QPolicy::explore(const Decisions& decisions, float epsilon, Actions& actions) {
+void QPolicy::explore(const Decisions& decisions, float epsilon, Actions& actions,
+                      const StandIn& features) {
   const Batch& batch = decisions.batch;
   RowMemory& memory = memory_or_own(decisions.memory);
   const Index carried = networks(0).form.memory;
@@ -77,7 +81,8 @@ void QPolicy::explore(const Decisions& decisions, float epsilon, Actions& action
           actions.set_number(row, branch.column,
                              actions.layout(row).parts()[branch.column].low + best);
         }
-      });
+      },
+      features);
   RandomPolicy().act({.batch = batch, .rows = exploring_, .rng = decisions.rng}, actions);
 }
 

@@ -1,6 +1,13 @@
 #include "canter/replay/transition_store.hpp"
 
 namespace canter {
+namespace {
+
+Observation to_store(const Batch& batch, int row, Moment moment, const StandIn& stand_in) {
+  return stand_in ? stand_in(row, moment) : batch.observation(row, moment);
+}
+
+}  // namespace
 
 TransitionStore::TransitionStore(const EnvSpec& spec, int capacity, Index memory)
     : capacity_(capacity), collector_(spec.rows()) {
@@ -125,16 +132,18 @@ void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuff
   end(trail);
 }
 
-void TransitionStore::act(const Batch& batch, std::span<const int> rows, const Actions& actions) {
+void TransitionStore::act(const Batch& batch, std::span<const int> rows, const Actions& actions,
+                          const StandIn& stand_in) {
   for (const int row : rows) {
     Trail& trail = trails_[row];
-    if (batch.is_first(row) || trail.key.empty()) begin(trail, batch.observation(row));
+    if (batch.is_first(row) || trail.key.empty())
+      begin(trail, to_store(batch, row, Moment::current, stand_in));
     action_scales_[blocks_[trail.agent]].as_sampled(actions[row], open_actions_.row<float>(row));
     collector_.open(row, 0);
   }
 }
 
-void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
+void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer, const StandIn& stand_in) {
   for (int row = 0; row < batch.rows(); ++row) {
     if (collector_.is_open(row) && batch.must_act(row) && !batch.ended(row)) batch.check(row);
   }
@@ -143,7 +152,8 @@ void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer) {
     const auto& [row, unused, reward, ending] = closed;
     std::optional<Observation> after;
     if (ending != Ending::terminated)
-      after = batch.observation(row, ending == Ending::truncated ? Moment::final : Moment::current);
+      after = to_store(batch, row, ending == Ending::truncated ? Moment::final : Moment::current,
+                       stand_in);
     const int slot = extend(trails_[row], collector_.exact_reward(closed), after, buffer);
     std::ranges::copy(open_actions_.row_bytes(row),
                       columns_[action_column].row_bytes(slot).begin());

@@ -1,5 +1,6 @@
 #include "canter/torch/factory.hpp"
 
+#include "canter/nn/layer_list.hpp"
 #include "canter/torch/convert.hpp"
 #include "canter/torch/module.hpp"
 #include "torch/distinct_frames.hpp"
@@ -10,47 +11,50 @@ namespace {
 
 using Tensors = Module::Tensors;
 
-/// torch's own layers would draw initial weights only for Canter to replace them.
-struct Layer : torch::nn::Module {
-  explicit Layer(const Shape& shape) : bias(register_parameter("bias", torch::zeros({shape[0]}))) {
+/// Any layer but a recurrent one. torch's own would draw initial weights only for Canter to replace
+/// them.
+class Layer : public torch::nn::Module {
+ public:
+  explicit Layer(NetworkLayer layer) : layer_(std::move(layer)) {
+    const auto parameters = layer_.parameters();
+    bias_ = register_parameter("bias", torch::zeros(parameters.back().shape));
+    if (parameters.size() == 1) return;
     // On a CPU, convolutions are fastest on images whose channels come last, as Canter's do.
     const auto order =
-        shape.size() == 4 ? torch::MemoryFormat::ChannelsLast : torch::MemoryFormat::Contiguous;
-    if (shape[1] > 0)
-      weight =
-          register_parameter("weight", torch::empty(shape, torch::TensorOptions(), order).zero_());
+        layer_.image >= 0 ? torch::MemoryFormat::ChannelsLast : torch::MemoryFormat::Contiguous;
+    weight_ = register_parameter(
+        "weight", torch::empty(parameters[0].shape, torch::TensorOptions(), order).zero_());
   }
 
-  torch::Tensor linear(const torch::Tensor& input) const {
-    return weight.defined() ? torch::linear(input, weight, bias) : bias.unsqueeze(0);
+  torch::Tensor operator()(const torch::Tensor& input) const {
+    if (!weight_.defined()) return bias_.unsqueeze(0);
+    const torch::Tensor x =
+        layer_.kind == NetworkLayer::Kind::convolution
+            ? torch::conv2d(input, weight_, bias_, layer_.window.stride, layer_.window.padding)
+        : layer_.kind == NetworkLayer::Kind::layer_norm
+            ? torch::layer_norm(input, {layer_.outputs}, weight_, bias_, NetworkLayer::norm_epsilon)
+            : torch::linear(input, weight_, bias_);
+    return !layer_.activation ? x : layer_.activation == Activation::relu ? x.relu_() : x.tanh_();
   }
 
-  torch::Tensor weight;
-  torch::Tensor bias;
+ private:
+  NetworkLayer layer_;
+  torch::Tensor weight_;
+  torch::Tensor bias_;
 };
 
 /// The network that a spec describes.
 class BuiltIn : public torch::nn::Module {
  public:
   explicit BuiltIn(NetworkSpec spec) : spec_(std::move(spec)), conv_(spec_.inputs.size()) {
-    const auto convolutions = folder(*this, "conv");
-    for (std::size_t input = 0; input < spec_.inputs.size(); ++input) {
-      if (!spec_.inputs[input].image) continue;
-      const auto own = folder(*convolutions, std::to_string(input));
-      for (Index before = spec_.inputs[input].image->channels;
-           const Convolution& layer : spec_.conv) {
-        append(*own, conv_[input],
-               {layer.channels, std::exchange(before, layer.channels), layer.kernel, layer.kernel});
+    for (const NetworkLayer& layer : layers_of(spec_)) {
+      if (layer.is_recurrent()) {
+        memory_.emplace(*this, *spec_.memory, layer.inputs);
+        continue;
       }
-    }
-    Index width = spec_.input_size();
-    if (spec_.memory)
-      memory_.emplace(*this, *spec_.memory, std::exchange(width, spec_.memory->size));
-    const auto torso = folder(*this, "hidden");
-    for (const int next : spec_.hidden) append(*torso, hidden_, {next, std::exchange(width, next)});
-    for (const auto& head : spec_.heads) {
-      heads_.push_back(
-          register_module(head.name, std::make_shared<Layer>(Shape{head.size, width})));
+      const bool is_head = layer.kind == NetworkLayer::Kind::head;
+      Stack& stack = layer.image >= 0 ? conv_[layer.image] : is_head ? heads_ : hidden_;
+      add_at(*this, layer.name, stack.emplace_back(std::make_shared<Layer>(layer)));
     }
   }
 
@@ -66,12 +70,9 @@ class BuiltIn : public torch::nn::Module {
       x = result.outputs;
       state = result.state;
     }
-    for (const auto& layer : hidden_) {
-      x = spec_.activation == Activation::relu ? layer->linear(x).relu_()
-                                               : layer->linear(x).tanh_();
-    }
+    for (const auto& layer : hidden_) x = (*layer)(x);
     Tensors outputs;
-    for (const auto& head : heads_) outputs.push_back(head->linear(x));
+    for (const auto& head : heads_) outputs.push_back((*head)(x));
     if (state.defined()) outputs.push_back(state);
     return outputs;
   }
@@ -79,14 +80,16 @@ class BuiltIn : public torch::nn::Module {
  private:
   using Stack = std::vector<std::shared_ptr<Layer>>;
 
-  static std::shared_ptr<torch::nn::Module> folder(torch::nn::Module& parent,
-                                                   const std::string& name) {
-    return parent.register_module(name, std::make_shared<torch::nn::Module>());
-  }
-
-  static void append(torch::nn::Module& parent, Stack& layers, const Shape& shape) {
-    layers.push_back(
-        parent.register_module(std::to_string(layers.size()), std::make_shared<Layer>(shape)));
+  /// Under a path such as "conv.0.1".
+  static void add_at(torch::nn::Module& parent, const std::string& path,
+                     const std::shared_ptr<Layer>& layer) {
+    const std::size_t dot = path.find('.');
+    const std::string name = path.substr(0, dot);
+    if (!parent.named_children().contains(name))
+      parent.register_module(
+          name, dot == std::string::npos ? layer : std::make_shared<torch::nn::Module>());
+    if (dot != std::string::npos)
+      add_at(*parent.named_children()[name], path.substr(dot + 1), layer);
   }
 
   torch::Tensor after_frames(const Tensors& inputs) {
@@ -114,11 +117,7 @@ class BuiltIn : public torch::nn::Module {
 
   torch::Tensor convolve(std::size_t input, const torch::Tensor& images) const {
     torch::Tensor x = images.flatten(0, -4);
-    for (std::size_t i = 0; i < spec_.conv.size(); ++i) {
-      const Layer& layer = *conv_[input][i];
-      x = torch::conv2d(x, layer.weight, layer.bias, spec_.conv[i].stride, spec_.conv[i].padding)
-              .relu_();
-    }
+    for (const auto& layer : conv_[input]) x = (*layer)(x);
     x = x.permute({0, 2, 3, 1}).flatten(1);
     return images.dim() == 5 ? x.unflatten(0, {images.size(0), images.size(1)}) : x;
   }
@@ -186,21 +185,34 @@ Module after_encoder(const Module& encoder, const NetworkSpec& spec, torch::Devi
     parameters[name].detach().copy_(borrow(values));
   network->register_module("encoder", encoder.module);
 
-  return {network, [=](const Tensors& inputs) {
-            Tensors seen(inputs.begin(), inputs.begin() + encoded);
-            for (torch::Tensor& input : seen) input = frames > 0 ? input.flatten(0, 1) : input;
-            const torch::Tensor features = encoder.forward(seen)[0];
-            Tensors next(inputs.begin() + encoded - 1, inputs.end());
-            next[0] = frames > 0 ? features.unflatten(0, {-1, frames}) : features;
-            return network->forward(next);
-          }};
+  const auto encode = [=](const Tensors& inputs) {
+    Tensors seen(inputs.begin(), inputs.begin() + encoded);
+    for (torch::Tensor& input : seen) input = frames > 0 ? input.flatten(0, 1) : input;
+    return encoder.forward(seen)[0].reshape({inputs[0].size(0), -1});
+  };
+  const auto from_features = [=](const torch::Tensor& features, const Tensors& inputs) {
+    Tensors next(inputs.begin() + encoded - 1, inputs.end());
+    next[0] = frames > 0 ? features.unflatten(1, {frames, -1}) : features;
+    return network->forward(next);
+  };
+  Module whole(network,
+               [=](const Tensors& inputs) { return from_features(encode(inputs), inputs); });
+  // One with no parameters at all may be meant to differ in training, as an augmentation does.
+  if (const Tensors weights = encoder.module->parameters();
+      !weights.empty() && std::ranges::none_of(weights, &torch::Tensor::requires_grad)) {
+    whole.frozen = {.module = encoder.module,
+                    .width = rest.inputs[0].size,
+                    .encode = encode,
+                    .from_features = from_features};
+  }
+  return whole;
 }
 
 }  // namespace
 
 NetworkFactory factory(const std::string& device) {
   return [modules = factory(built_in, device)](const NetworkSpec& spec, Rng& rng) {
-    Rng unused;  // `rng` must advance as it does for the dense engine
+    Rng unused;  // `rng` must advance as it does for the native engine
     auto network = modules(spec, unused);
     network->set_parameters(initial_parameters(spec, rng));
     return network;

@@ -9,9 +9,11 @@
 #include <map>
 #include <mutex>
 
+#include "canter/core/crc32c.hpp"
 #include "canter/core/machine.hpp"
 #include "canter/torch/convert.hpp"
 #include "torch/optimizer.hpp"
+#include "torch/resident_rows.hpp"
 
 namespace canter::libtorch {
 namespace {
@@ -85,6 +87,35 @@ class ModuleNetwork final : public Network {
   /// Buffers may be a batch's statistics, as BatchNorm's are.
   bool may_cut_batches() const override {
     return device_.is_cpu() && module_.module->buffers().empty();
+  }
+
+  /// With an index, the CPU is treated as any other device is.
+  std::unique_ptr<DeviceRows> device_rows() const override {
+    if (device_.is_cpu() && !device_.has_index()) return nullptr;
+    return std::make_unique<ResidentRows>(device_);
+  }
+
+  Index frozen_width() const override { return module_.frozen ? module_.frozen->width : 0; }
+
+  std::uint32_t frozen_checksum() const override {
+    if (!module_.frozen) return 0;
+    std::vector<std::uint32_t> sums;
+    for (const auto& all :
+         {module_.frozen->module->parameters(), module_.frozen->module->buffers()}) {
+      for (const torch::Tensor& values : all) sums.push_back(crc32c(copy_of(values).bytes()));
+    }
+    return crc32c(std::as_bytes(std::span(sums)));
+  }
+
+  void encode(Inputs inputs, MatrixView features) const override {
+    if (!module_.frozen) return Network::encode(inputs, features);
+    const ThreadScope scope(trainable_.threads);
+    const PlainModes modes;
+    const torch::NoGradGuard no_grad;
+    if (module_.module->is_training()) module_.module->eval();
+    Module::Tensors given;
+    for (std::size_t i = 0; i < inputs.size(); ++i) given.push_back(input(inputs, i));
+    borrow(features).copy_(module_.frozen->encode(given));
   }
 
   std::unique_ptr<Tape> tape(int /*thread*/) const override {
@@ -183,12 +214,13 @@ class ModuleNetwork final : public Network {
     }
     claim_gradients();
     for (const torch::Tensor& input : tape.inputs) {
-      if (to_inputs && input.requires_grad()) wanted.push_back(input);
+      if (to_inputs && input.defined() && input.requires_grad()) wanted.push_back(input);
     }
     if (wanted.empty() || outputs.empty()) return;
     torch::autograd::backward(outputs, gradients, false, false, wanted);
     for (int i = 0; to_inputs && i < std::ssize(spec().inputs); ++i) {
-      const torch::Tensor& gradient = tape.inputs[i].grad();
+      const torch::Tensor gradient =
+          tape.inputs[i].defined() ? tape.inputs[i].grad() : torch::Tensor();
       tape.input_gradient(i) = 0;
       if (gradient.defined()) borrow(tape.input_gradient(i)).copy_(gradient.flatten(1));
     }
@@ -254,12 +286,16 @@ class ModuleNetwork final : public Network {
     if (module_.module->is_training() != training) module_.module->train(training);
     tape.inputs.clear();
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const NetworkSpec::Input& input = spec().inputs[i];
-      tape.inputs.push_back(
-          as_input(inputs[i], input, device_).requires_grad_(training && !input.image));
+      torch::Tensor& next = tape.inputs.emplace_back(input(inputs, i));
+      if (next.defined()) next.requires_grad_(training && !spec().inputs[i].image);
     }
     if (spec().memory_size() > 0) add_memory(inputs, tape);
-    Module::Tensors outputs = module_.forward(tape.inputs);
+    Module::Tensors outputs =
+        inputs.features == nullptr
+            ? module_.forward(tape.inputs)
+            : module_.frozen->from_features(
+                  strided(inputs.features, {tape.rows(), frozen_width()}, inputs.features_stride),
+                  tape.inputs);
     if (spec().memory_size() > 0) take_memory(outputs, tape);
     tape.outputs = as_heads(std::move(outputs), tape.rows());
     for (int i = 0; i < std::ssize(tape.outputs); ++i) {
@@ -267,15 +303,27 @@ class ModuleNetwork final : public Network {
     }
   }
 
+  /// Undefined if features stand for it.
+  torch::Tensor input(const Inputs& inputs, std::size_t i) const {
+    const NetworkSpec::Input& wanted = spec().inputs[i];
+    if (inputs.features != nullptr && !wanted.is_extra) return {};
+    if (inputs.resident.rows == nullptr || inputs[i].data != nullptr)
+      return as_input(inputs[i], wanted, device_);
+    const auto& rows = dynamic_cast<const ResidentRows&>(*inputs.resident.rows);
+    return as_input(rows.read(i, inputs.resident, inputs[i].rows), wanted, device_);
+  }
+
+  torch::Tensor strided(const float* values, const Shape& shape, Index stride) const {
+    // NOLINTNEXTLINE(*-const-cast): libtorch has no tensor of const
+    return torch::from_blob(const_cast<float*>(values), shape, {stride, 1}, torch::kFloat32)
+        .to(device_);
+  }
+
   void add_memory(Inputs inputs, ModuleTape& tape) const {
     const Shape shape{tape.rows(), spec().memory_size()};
-    // NOLINTNEXTLINE(*-const-cast): libtorch has no tensor of const
-    auto* memory = const_cast<float*>(inputs.memory);
-    tape.inputs.push_back(
-        (memory == nullptr
-             ? torch::zeros(shape, torch::kFloat32)
-             : torch::from_blob(memory, shape, {inputs.memory_stride, 1}, torch::kFloat32))
-            .to(device_));
+    tape.inputs.push_back(inputs.memory == nullptr
+                              ? torch::zeros(shape, torch::dtype(torch::kFloat32).device(device_))
+                              : strided(inputs.memory, shape, inputs.memory_stride));
     tape.inputs.push_back(torch::ones({tape.rows()}, torch::kUInt8));
     if (!inputs.starts.empty())
       std::ranges::copy(inputs.starts.subspan(1), tape.inputs.back().data_ptr<std::uint8_t>() + 1);

@@ -22,7 +22,7 @@ struct InvalidArgument : Error {
   using Error::Error;
 };
 
-/// A network with images or memory was asked of the dense engine.
+/// For a factory of your own to refuse a network with. The native engine runs them all.
 struct NeedsLibtorch : InvalidArgument {
   using InvalidArgument::InvalidArgument;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,6 +27,9 @@ struct Outcome {
 
 /// Which of a row's two observations: the one to act on, or the last of an episode that just ended.
 enum class Moment : std::uint8_t { current, final };
+
+/// If set, what stands for the observations of a batch's rows: a frozen encoder's features.
+using StandIn = std::function<Observation(int row, Moment moment)>;
 
 /// One step of every environment, a row per (environment, agent). One agent, agents that move at
 /// once and players who take turns differ only in which rows must act.

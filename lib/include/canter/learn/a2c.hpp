@@ -31,7 +31,7 @@ class A2C final : public Driver<A2COptions, ActorCritic, Rollouts> {
   static constexpr std::string_view name = "A2C";
 
   explicit A2C(const EnvSpec& spec, const A2COptions& options = {},
-               const NetworkFactory& factory = dense_factory());
+               const NetworkFactory& factory = native_factory());
 
  private:
   void update() override;

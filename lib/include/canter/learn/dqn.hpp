@@ -15,7 +15,7 @@ class DQN : public Driver<DQNOptions, QPolicy, Replay> {
   static constexpr std::string_view name = "DQN";
 
   explicit DQN(const EnvSpec& spec, const DQNOptions& options = {},
-               const NetworkFactory& factory = dense_factory());
+               const NetworkFactory& factory = native_factory());
 
   /// Keeps them for good, and trains on them by DQfD's loss. Add them before the first step.
   void add_demonstrations(const Demonstrations& demonstrations) {
@@ -56,9 +56,9 @@ class DQfD final : public DQN {
   static constexpr std::string_view name = "DQfD";
 
   explicit DQfD(const EnvSpec& spec, const DQNOptions& options = {},
-                const NetworkFactory& factory = dense_factory());
+                const NetworkFactory& factory = native_factory());
   DQfD(const EnvSpec& spec, const Demonstrations& demonstrations, const DQNOptions& options = {},
-       const NetworkFactory& factory = dense_factory())
+       const NetworkFactory& factory = native_factory())
       : DQfD(spec, options, factory) {
     add_demonstrations(demonstrations);
   }

@@ -43,8 +43,13 @@ class Driver : public Learner {
   /// when it first gets an extra loss.
   void set_extra_loss(ExtraLoss loss) {
     if (loss && !context_->extra_loss && !source_.keeps_observations()) catch_up();
-    context_->extra_loss = std::move(loss);
-    source_.configure(Source::Settings::of(options_));
+    std::swap(context_->extra_loss, loss);
+    try {
+      source_.configure(Source::Settings::of(options_));
+    } catch (...) {
+      context_->extra_loss = std::move(loss);
+      throw;
+    }
   }
   void set_reward_bonus(RewardBonus bonus) {
     reward_bonus_ = std::move(bonus);
@@ -194,6 +199,11 @@ class Driver : public Learner {
         actions_(spec) {
     if (options_.sharing->mode == Sharing::selective)
       seps_.emplace(spec, narrow<SepsOptions>(options_));
+    if (context_->policy->networks(0).networks[0]->precision() != options_.precision) {
+      context_->warnings.emplace_back(
+          "option 'precision' has no effect, and this trains in float32: bfloat16 needs the native "
+          "engine, and a CPU with AVX512-BF16 or Arm's BF16");
+    }
   }
 
   /// Trains on what `source()` gives. If an interruption ends it, it is called again later.

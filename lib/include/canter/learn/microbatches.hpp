@@ -31,23 +31,31 @@ class Microbatches {
     concurrent_ = true;
   }
 
-  /// One that must stay `whole` is also kept on the caller's thread.
-  void add(int group, Slice slice, bool whole = false) {
+  struct Cutting {
+    bool is_whole = false;  ///< and so kept on the caller's thread
+    Index rows_each = 1;    ///< that an entry of the slice stands for
+  };
+
+  void add(int group, Slice slice) { add(group, slice, {}, std::identity()); }
+
+  /// `boundary(place)` is the first place from there on where the slice may be cut.
+  template <class Boundary>
+  void add(int group, Slice slice, Cutting cutting, const Boundary& boundary) {
     if (slice.rows == 0) return;
     const Cost& cost = costs_[group];
-    const bool is_concurrent = cost.is_concurrent && !whole;
-    Index count = whole ? 1 : ceil_div(slice.rows, cost.most_rows);
+    const bool is_concurrent = cost.is_concurrent && !cutting.is_whole;
+    const Index rows = slice.rows * cutting.rows_each;
+    Index count = cutting.is_whole ? 1 : ceil_div(rows, cost.most_rows);
     if (const int lanes = pool_->size(); lanes > 1 && is_concurrent)
-      count =
-          std::max(count, std::min(lanes * ceil_div(count, lanes), slice.rows / cost.least_rows));
-    for (Index i = 0, first = 0; i < count; ++i) {
-      const Index end = slice.rows * (i + 1) / count;
-      parts_.push_back(
-          {.group = group, .slice = {.first = slice.first + first, .rows = end - first}});
+      count = std::max(count, std::min(lanes * ceil_div(count, lanes), rows / cost.least_rows));
+    for (Index i = 0, first = slice.first; i < count; ++i) {
+      const Index end = boundary(slice.first + slice.rows * (i + 1) / count);
+      if (end > first)
+        parts_.push_back({.group = group, .slice = {.first = first, .rows = end - first}});
       first = end;
     }
 
-    cost_ += cost.of_row * static_cast<double>(slice.rows);
+    cost_ += cost.of_row * static_cast<double>(rows);
     concurrent_ = concurrent_ && is_concurrent;
   }
 
@@ -87,8 +95,11 @@ class Microbatches {
                             ? std::max<Index>(256, static_cast<Index>(most_cost / row))
                             : INT_MAX;
     const Index wanted = group.piece_rows();
+    // Each thread reads all the weights. Convolutions repay that with few rows.
+    const NetworkSpec& spec = group.networks[0]->spec();
+    const Index few = !spec.conv.empty() && spec.frames() == 0 ? 4 : 32;
     return {.of_row = row,
-            .least_rows = std::clamp<Index>(static_cast<Index>(least_cost / row), 32, 128),
+            .least_rows = std::clamp<Index>(static_cast<Index>(least_cost / row), few, 128),
             .most_rows = wanted > 0 ? wanted : whole,
             .is_concurrent = wanted > 0};
   }

@@ -40,7 +40,7 @@ class PPO final : public Driver<PPOOptions, ActorCritic, Rollouts> {
   static constexpr std::string_view name = "PPO";
 
   explicit PPO(const EnvSpec& spec, const PPOOptions& options = {},
-               const NetworkFactory& factory = dense_factory());
+               const NetworkFactory& factory = native_factory());
 
  private:
   void update() override;

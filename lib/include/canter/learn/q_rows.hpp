@@ -17,7 +17,11 @@ struct ReplayMinibatch {
     int length;   ///< and those after them, which are trained on
   };
 
+  /// Its slices count whole sequences, so they can be cut anywhere.
+  static Index boundary(int /*group*/, Index place) { return place; }
+
   const TransitionStore* store = nullptr;
+  bool has_features = false;   ///< that store, in place of observations
   std::vector<int> slots;      ///< as the ReplayBuffer drew them
   std::vector<float> weights;  ///< likewise
   std::vector<float> errors;   ///< the size of each one's TD error, once it has been trained on
@@ -94,6 +98,8 @@ class QRows {
   bool has_memory() const { return now_.memory.width() > 0; }
   /// Encodes the observation of a slot, or the one that it led to.
   void write(Samples& samples, int row, int slot, bool is_next = false);
+  /// Makes the workspaces for a store of observations, or with a positive width of features.
+  void make_samples(Index encoded);
   void forward_sequences(std::span<const Minibatch::Sequence> sequences);
   void burn_in(QPass& pass);
   double add_extra_loss();

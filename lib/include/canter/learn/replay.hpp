@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "canter/learn/frozen_features.hpp"
 #include "canter/learn/q_rows.hpp"
 #include "canter/learn/source.hpp"
 #include "canter/replay/demonstrations.hpp"
@@ -78,7 +79,7 @@ class Replay {
   Replay(LearnerContext& context, const Settings& settings);
 
   void act(const Batch& batch, std::span<const int> rows, Actions& actions);
-  void observe(const Batch& batch) { store_.observe(batch, *buffer_); }
+  void observe(const Batch& batch);
   Collector& collector() { return store_.collector(); }
 
   std::optional<std::int64_t> updates_due(const StepTaken& step);
@@ -99,7 +100,7 @@ class Replay {
                 const std::function<void()>& update);
 
   void configure(const Settings& settings);
-  void follow_policy() { context_->policy->set_epsilon(settings_.epsilon.lowest()); }
+  void follow_policy();
   void restart();
   bool persist(const Archive& parent);
 
@@ -113,12 +114,18 @@ class Replay {
   Index memory_size() const { return context_->policy->networks(0).form.memory; }
   Index batch_size() const { return Index{settings_.batch_size} * context_->policy->n_groups(); }
   ReplayBuffer& buffer() { return outside_ != nullptr ? outside_->buffer : *buffer_; }
+  std::optional<FrozenFeatures> features_if(bool wanted) const;
+  TransitionStore make_store(const std::optional<FrozenFeatures>& features, int capacity) const;
+  StandIn stand_in() const;
+  void add_whole(const Trajectory& trajectory, TransitionStore& store, ReplayBuffer& buffer);
   void choose_buffer();
   void refresh_units();
   ReplayMinibatch::Sequence sequence_around(int draw);
 
   LearnerContext* context_;
   Settings settings_;
+  std::optional<FrozenFeatures> frozen_;  // if their features are stored
+  std::int64_t encoders_ = 0;             // the checksum of those that made them
   TransitionStore store_;
   std::shared_ptr<ReplayBuffer> buffer_;
   bool has_own_buffer_ = false;

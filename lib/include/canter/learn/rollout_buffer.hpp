@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "canter/learn/frozen_features.hpp"
 #include "canter/learn/microbatches.hpp"
 #include "canter/policy/actor_critic.hpp"
 #include "canter/replay/collector.hpp"
@@ -16,7 +17,9 @@ namespace canter {
 class RolloutBuffer {
  public:
   /// `steps` is how long a rollout is expected to be. The policy and the pool must outlive this.
-  RolloutBuffer(ActorCritic& policy, ThreadPool& pool, int steps, bool keeps_observations = false);
+  /// With `keeps_features`, those of frozen encoders stand for the networks' inputs.
+  RolloutBuffer(ActorCritic& policy, ThreadPool& pool, int steps, bool keeps_observations = false,
+                bool keeps_features = true);
 
   Collector& collector() { return collector_; }
   std::span<Rollout> rollouts() { return rollouts_; }
@@ -31,6 +34,8 @@ class RolloutBuffer {
   void cut(const Batch& batch, bool whole_episodes);
   /// For every entry, after `cut`. If the heartbeat throws, it can be called again.
   void predict_values(const std::function<void()>& heartbeat = {});
+  /// Or only for those that returns bootstrap from. The rest get 0.
+  void predict_last_values();
   /// Starts the next rollouts with what `cut` held back.
   void carry_over();
 
@@ -63,6 +68,7 @@ class RolloutBuffer {
   std::vector<Acting> acting_;
   std::vector<Samples> bootstraps_;  // a workspace for each group
   RowMemory memory_;
+  std::optional<FrozenFeatures> frozen_;
   Microbatches microbatches_;
   PerThread<ActorCriticPass> passes_;
 };

@@ -57,12 +57,19 @@ class Rollouts {
 
   /// Passes over the rollout, each shuffled and cut into equal minibatches of at most `batch_size`.
   Minibatches minibatches(int epochs, int batch_size) {
+    prepare();
     return {.source = this,
             .epochs = epochs,
             .per_epoch = ceil_div(samples_, Index{batch_size} * context_->n_ranks())};
   }
   /// The whole rollout, as one minibatch.
-  RolloutMinibatch& whole() { return part(0, 1); }
+  RolloutMinibatch& whole() {
+    prepare();
+    return part(0, 1);
+  }
+  /// The same, for an update that passes over it once. If the advantages are just the returns less
+  /// the values, that pass's own values serve, which spares the critic another.
+  RolloutMinibatch& once();
 
   // The rest is for the driver: see MinibatchSource.
 
@@ -88,7 +95,7 @@ class Rollouts {
   Collector& collector() { return buffer_.collector(); }
 
   std::optional<std::int64_t> updates_due(const StepTaken& step);
-  void begin_update();
+  void begin_update() { context_->has_stepped = false; }
   void report(NamedNumbers& metrics, Learner::Histograms& histograms);
   void end_update();
   std::string first_update_needs() const;
@@ -107,9 +114,10 @@ class Rollouts {
 
  private:
   ActorCritic& policy() const { return static_cast<ActorCritic&>(*context_->policy); }
-  RolloutBuffer make_buffer(bool keeps_observations) const;
+  RolloutBuffer make_buffer(bool keeps_observations, bool keeps_features = true) const;
   bool rollout_has_ended(const StepTaken& step);
   Index count_samples();
+  void prepare();
   void estimate_advantages();
   RolloutMinibatch& next_minibatch(Index per_epoch);
   RolloutMinibatch& part(Index number, Index parts);

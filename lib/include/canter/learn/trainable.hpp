@@ -82,9 +82,16 @@ class Trainable {
     }
     workspace_->microbatches.clear();
     workspace_->group_rows.clear();
-    for (int group = 0; const Slice slice : minibatch.slices) {
-      // A loss from outside need not be a sum over rows, nor safe on other threads.
-      workspace_->microbatches.add(group++, slice, /*whole=*/bool{context.extra_loss});
+    Index entries = 0;
+    for (const Slice slice : minibatch.slices) entries += slice.rows;
+    // A loss from outside need not be a sum over rows, nor safe on other threads.
+    const Microbatches::Cutting cutting{
+        .is_whole = bool{context.extra_loss},
+        .rows_each = ceil_div(minibatch.rows, std::max<Index>(1, entries))};
+    for (int group = 0; group < std::ssize(minibatch.slices); ++group) {
+      const Slice slice = minibatch.slices[group];
+      workspace_->microbatches.add(group, slice, cutting,
+                                   [&](Index place) { return minibatch.boundary(group, place); });
       workspace_->group_rows.push_back(static_cast<double>(slice.rows));
     }
     return *workspace_;

@@ -1,19 +1,12 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "canter/nn/network.hpp"
+#include "canter/nn/native.hpp"
 
 namespace canter {
 
-/// The instruction sets that the dense engine can use on this CPU, best first, such as "AVX3"
-/// (Highway's name for AVX-512), "AVX2" and "NEON".
-std::vector<std::string> simd_targets();
-
-/// The fused dense engine, and the default factory. It runs on the best of `simd_targets()` unless
-/// one is named, and allocates nothing once a tape has seen its largest batch.
-NetworkFactory dense_factory(std::string_view simd_target = {});
+/// Another name for `native_factory`.
+inline NetworkFactory dense_factory(std::string_view simd_target = {}) {
+  return native_factory(simd_target);
+}
 
 }  // namespace canter

@@ -13,6 +13,14 @@
 
 namespace canter {
 
+/// A copy of a rollout's inputs on a network's device, so that each row crosses to it once.
+class DeviceRows {
+ public:
+  virtual ~DeviceRows() = default;
+  /// Keeps the rows before `first`.
+  virtual void write(std::size_t input, Index first, const TensorView& rows) = 0;
+};
+
 /// One view for each of a spec's inputs, all with the same number of rows.
 struct Inputs : std::span<const TensorView> {
   using std::span<const TensorView>::span;
@@ -27,6 +35,19 @@ struct Inputs : std::span<const TensorView> {
   /// Only for a network that `takes_ids`: where each row's one-hot id has its 1. The input that the
   /// id would end then comes without it.
   std::span<const int> ids{};
+  /// What `encode` gave for the first row, and how far on the next row's lies. If set, only the
+  /// inputs that are extra are read.
+  const float* features = nullptr;
+  Index features_stride = 0;
+
+  /// Where to find each input whose view has no data: at these slots or, with none, from `first`
+  /// on.
+  struct Resident {
+    const DeviceRows* rows = nullptr;
+    Index first = 0;
+    std::span<const int> slots{};
+  };
+  Resident resident{};
 };
 
 /// The memory of one pass through a network, reused by the next. Each thread has its own.
@@ -68,7 +89,7 @@ class Tape {
 };
 
 /// Named inputs to named heads, and gradients back. A learner sees only this, and cannot tell the
-/// dense engine from libtorch.
+/// native engine from libtorch.
 class Network {
  public:
   virtual ~Network() = default;
@@ -85,6 +106,21 @@ class Network {
   virtual bool may_cut_batches() const { return false; }
   /// Whether it can look an agent's id up, which costs the same for any number of agents.
   virtual bool takes_ids() const { return false; }
+
+  /// What it trains in, which is float32 where the spec's cannot be had.
+  virtual Precision precision() const { return Precision::float32; }
+
+  /// Null if it reads the host's memory.
+  virtual std::unique_ptr<DeviceRows> device_rows() const { return nullptr; }
+
+  /// If the observation first goes through layers that are never trained, the width of the features
+  /// that they give for a row, and a checksum of their weights.
+  virtual Index frozen_width() const { return 0; }
+  virtual std::uint32_t frozen_checksum() const { return 0; }
+  /// Writes those features.
+  virtual void encode(Inputs /*inputs*/, MatrixView /*features*/) const {
+    fail("the {} network has no frozen encoder", spec_.role);
+  }
 
   virtual std::unique_ptr<Tape> tape(int thread = 0) const = 0;
 
@@ -144,8 +180,11 @@ class Network {
       fail("the network takes {} inputs, not {}", spec_.inputs.size(), inputs.size());
     }
     tape.rows_ = inputs.empty() ? 1 : inputs[0].rows;
+    if (inputs.features != nullptr && frozen_width() == 0)
+      fail("the {} network has no frozen encoder", spec_.role);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const NetworkSpec::Input& wanted = spec_.inputs[i];
+      if (inputs.features != nullptr && !wanted.is_extra) continue;
       const TensorView& input = inputs[i];
       const Index width = wanted.size - (inputs.ids.empty() ? 0 : wanted.ids);
       if (input.dtype != wanted.dtype || input.width != width || input.rows != tape.rows_) {

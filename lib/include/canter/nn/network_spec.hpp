@@ -19,6 +19,12 @@ constexpr std::array<std::string_view, 2> choices(Activation /*tag*/) { return {
 enum class Cell : std::uint8_t { lstm, gru };
 constexpr std::array<std::string_view, 2> choices(Cell /*tag*/) { return {"lstm", "gru"}; }
 
+/// Of the operands of an update's matrix products. Everything else is float32, as acting is.
+enum class Precision : std::uint8_t { float32, bfloat16, emulated_bfloat16 };
+constexpr std::array<std::string_view, 3> choices(Precision /*tag*/) {
+  return {"float32", "bfloat16", "emulated_bfloat16"};
+}
+
 /// A square convolution, and a ReLU.
 struct Convolution {
   int channels = 1;
@@ -37,6 +43,8 @@ struct Convolution {
 ///
 ///   each image through its own convolutions -> all inputs side by side -> the memory
 ///     -> the hidden layers -> a linear layer for each head
+///
+/// `layers_of`, in layer_list.hpp, spells them out.
 struct NetworkSpec {
   static constexpr int max_width = 1 << 16;
   static constexpr int max_layers = 256;
@@ -80,6 +88,8 @@ struct NetworkSpec {
   Activation activation = Activation::relu;
   std::vector<Head> heads{};
   bool is_for_loading = false;  ///< its weights are about to be replaced, so any will do
+  bool layer_norm = false;      ///< in each hidden layer, before its activation
+  Precision precision = Precision::float32;
 
   /// The width of the inputs side by side, for one frame and after the convolutions.
   Index input_size() const;
@@ -88,7 +98,13 @@ struct NetworkSpec {
     if (!memory || !memory->carried) return 0;
     return Index{memory->size} * (memory->cell == Cell::lstm ? 2 : 1);
   }
-  /// Whether it has neither images nor memory, so that the dense engine can run it.
+  /// The length of the sequences in a row, or 0.
+  Index frames() const {
+    Index most = 0;
+    for (const Input& input : inputs) most = std::max(most, input.frames);
+    return most;
+  }
+  /// Whether it has neither images nor memory.
   bool is_dense() const {
     return !memory && std::ranges::none_of(inputs, [](const Input& in) { return !!in.image; });
   }

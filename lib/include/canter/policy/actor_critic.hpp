@@ -18,7 +18,7 @@ class ActorCritic final : public NeuralPolicy {
   static constexpr std::string_view type = "actor_critic";
 
   ActorCritic(const EnvSpec& spec, const Options& options, Rng& rng,
-              NetworkFactory factory = dense_factory());
+              NetworkFactory factory = native_factory());
   ActorCritic(const ActorCritic& other);
 
   /// With their defaults.

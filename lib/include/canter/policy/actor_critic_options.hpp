@@ -22,7 +22,7 @@ namespace canter {
          "default the deviation is half of a Box's width, or 1 where it has none.")
 
 #define CANTER_ACTOR_CRITIC_UNITS(option)                                                          \
-  CANTER_OBSERVATION_UNITS(option)                                                                 \
+  CANTER_MORE_NETWORK_OPTIONS(option)                                                              \
   option(bool, normalize_actions, true, any_value,                                                 \
          "The actor works in [-1, 1], which stands for a Box's bounds.")
 #define CANTER_ACTOR_CRITIC_FIELDS(option)                                                         \

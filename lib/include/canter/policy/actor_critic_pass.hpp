@@ -16,13 +16,19 @@ class ActorCriticPass {
       : actor_(*group.networks[0], thread),
         policy_(group.action.counts(), group.action.n_ranges()) {
     if (Network* critic = group.find("critic"))
-      critic_.emplace(*critic, thread, actor_.network().spec().memory_size());
+      critic_.emplace(*critic, thread, actor_.network().spec().memory_size(),
+                      actor_.network().frozen_width());
     if (Network* log_std = group.find("log_std")) log_std_.emplace(*log_std, thread);
   }
 
   /// Whether to predict each decision's value as it is made: the value is free then, or its memory
   /// is due, or a whole rollout of images would be too much at once. Otherwise later is faster.
-  bool values_each_step() const { return !critic_ || !critic_->network().spec().is_dense(); }
+  bool values_each_step() const {
+    if (!critic_) return true;
+    const Network& critic = critic_->network();
+    return critic.spec().memory_size() > 0 ||
+           (!critic.spec().is_dense() && critic.piece_rows() == 0);
+  }
 
   const MixedDistribution& distribution(const Samples& samples, Slice slice) {
     actor_.infer(samples, slice);

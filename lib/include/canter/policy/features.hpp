@@ -78,14 +78,14 @@ class Features {
     return state_encoder_ ? state_encoder_->take_wild("the global state", is_ending) : std::nullopt;
   }
 
-  /// Writes the inputs and the mask of a row into a slot.
+  /// Writes the inputs and the mask of a row into a slot. `encoded` is the caller's to write.
   void encode(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
     encode(batch.layout()[row].agent, batch.observation(row, moment), out, slot);
   }
 
   void encode(int agent, Observation observation, Samples& out, int slot) const {
     const Block& block = blocks_[agents_[agent].block];
-    block.encoder.encode(observation, out.inputs, slot);
+    if (out.encoded.width() == 0) block.encoder.encode(observation, out.inputs, slot);
     if (out.observations) ObservationWriter(*out.observations, slot).copy(observation);
     if (block.ids > 0) out.ids.row<int>(slot)[0] = static_cast<int>(agents_[agent].place);
     if (out.masks.width() == 0) return;

@@ -38,6 +38,30 @@ struct GroupNetworks {
     return sum;
   }
 
+  /// The width of their frozen encoders' features side by side, or 0 unless they all have one.
+  Index frozen_width() const {
+    Index width = 0;
+    for (const auto& network : networks) {
+      if (!network->spec().inputs.empty() && network->frozen_width() == 0) return 0;
+      width += network->frozen_width();
+    }
+    return width;
+  }
+
+  Samples::Form form_with(Index encoded) const {
+    Samples::Form changed = form;
+    changed.encoded = encoded;
+    return changed;
+  }
+
+  /// Null unless they are all on a device.
+  std::unique_ptr<DeviceRows> device_rows() const {
+    for (const auto& network : networks) {
+      if (!network->spec().inputs.empty() && !network->device_rows()) return nullptr;
+    }
+    return networks[0]->device_rows();
+  }
+
   GroupNetworks clone() const {
     GroupNetworks copy{.action = action, .form = form};
     for (const auto& network : networks) copy.networks.push_back(network->clone());
@@ -48,12 +72,13 @@ struct GroupNetworks {
 /// One thread's passes of Samples through one network.
 class Pass {
  public:
-  /// The network's memory begins at `memory_column` of the samples'.
-  Pass(Network& network, int thread, Index memory_column = 0)
+  /// The network's memory and its features begin at these columns of the samples'.
+  Pass(Network& network, int thread, Index memory_column = 0, Index encoded_column = 0)
       : network_(&network),
         tape_(network.tape(thread)),
         views_(network.spec().inputs.size()),
         memory_column_(memory_column),
+        encoded_column_(encoded_column),
         has_ids_(std::ranges::any_of(network.spec().inputs, &NetworkSpec::Input::ids)) {}
 
   Network& network() const { return *network_; }
@@ -69,6 +94,10 @@ class Pass {
   void forward(const Samples& samples) { network_->forward(sequences(samples), *tape_); }
 
   void backward() { network_->backward(*tape_); }
+
+  void encode(const Samples& samples, MatrixView features) {
+    network_->encode(inputs(samples, samples.all()), features);
+  }
 
   /// Writes this network's part of the memory that followed a sequence of the last `infer`.
   void remember(Index row, std::span<float> memory) const {
@@ -88,9 +117,23 @@ class Pass {
     }
     Inputs all(views_);
     if (has_ids_) add_ids(samples, slice, all);
+    if (samples.device.uploaded >= slice.first + slice.rows) use_device(samples, slice, all);
+    if (samples.encoded.width() > 0 && !views_.empty()) {
+      all.features = &samples.encoded.row<float>(slice.first)[encoded_column_];
+      all.features_stride = samples.encoded.width();
+    }
     all.memory_stride = samples.memory.width();
     if (all.memory_stride > 0) all.memory = &samples.memory.row<float>(slice.first)[memory_column_];
     return all;
+  }
+
+  void use_device(const Samples& samples, Slice slice, Inputs& all) {
+    all.resident = {.rows = samples.device.rows.get(), .first = slice.first};
+    if (!samples.device.slots.empty())
+      all.resident.slots = std::span(samples.device.slots).subspan(slice.first, slice.rows);
+    for (std::size_t i = 0; i < views_.size(); ++i) {
+      if (samples.device.rows && samples.goes_to_device(i)) views_[i].data = nullptr;
+    }
   }
 
   void add_ids(const Samples& samples, Slice slice, Inputs& all) {
@@ -101,6 +144,7 @@ class Pass {
     }
     const auto& wanted = network_->spec().inputs;
     const auto i = std::ranges::find_if(wanted, &NetworkSpec::Input::ids) - wanted.begin();
+    if (samples.encoded.width() > 0 && !wanted[i].is_extra) return;  // the encoder has read them
     const Index before = views_[i].width;
     MatrixView whole = with_one_hot_.matrix(slice.rows, wanted[i].size);
     whole.leftCols(before) = samples.inputs[i].matrix(slice.first, slice.rows);
@@ -113,6 +157,7 @@ class Pass {
   std::unique_ptr<Tape> tape_;
   std::vector<TensorView> views_;
   Index memory_column_;
+  Index encoded_column_;
   bool has_ids_;
   Scratch with_one_hot_;
 };

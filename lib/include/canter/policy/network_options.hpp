@@ -39,12 +39,18 @@ constexpr std::array<std::string_view, 2> choices(MemoryOver /*tag*/) {
          "Which agents use the same networks: a mode, or a group label for each agent. By "        \
          "default `full+id`, and `full` where agents take turns.")
 
-// Options about units end each list, since a struct's fields keep their order in every release.
-#define CANTER_OBSERVATION_UNITS(option)                                                           \
+// These come late in each list, since a struct's fields keep their order in every release.
+#define CANTER_MORE_NETWORK_OPTIONS(option)                                                        \
   option(bool, fit_ranges, true, any_value,                                                        \
          "With `normalize_observations`, also stretches an image, or a Box that is `uint8` or in " \
-         "[0, 1], whose numbers fill little of its declared range.")
-#define CANTER_NETWORK_FIELDS(option) CANTER_NETWORK_OPTIONS(option) CANTER_OBSERVATION_UNITS(option)
+         "[0, 1], whose numbers fill little of its declared range.")                               \
+  option(bool, layer_norm, false, any_value,                                                       \
+         "Normalises each hidden layer before its activation.")                                    \
+  option(Precision, precision, Precision::float32, any_value,                                      \
+         "Of the matrix products in an update. `bfloat16` needs a CPU that has it; "               \
+         "`emulated_bfloat16` shows, slowly, how it would learn.")
+#define CANTER_NETWORK_FIELDS(option)                                                              \
+  CANTER_NETWORK_OPTIONS(option) CANTER_MORE_NETWORK_OPTIONS(option)
 // clang-format on
 
 /// What every built-in policy's networks are made from.

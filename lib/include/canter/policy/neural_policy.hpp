@@ -6,7 +6,7 @@
 
 #include "canter/env/action_scale.hpp"
 #include "canter/env/policy.hpp"
-#include "canter/nn/dense.hpp"
+#include "canter/nn/dense.hpp"  // and so both names of the native factory
 #include "canter/policy/features.hpp"
 #include "canter/policy/group_networks.hpp"
 #include "canter/policy/network_options.hpp"
@@ -48,7 +48,8 @@ class NeuralPolicy : public Policy {
   virtual OutputUnit output_unit(int agent, Index output) const = 0;
 
   /// Acts as it does in training. What `epsilon` means is for a policy that explores by one to say.
-  virtual void explore(const Decisions& decisions, float /*epsilon*/, Actions& actions) {
+  virtual void explore(const Decisions& decisions, float /*epsilon*/, Actions& actions,
+                       const StandIn& /*features*/) {
     act(decisions, actions);
   }
   /// For `act`, when that is not deterministic. Its learner sets this to the lowest of its
@@ -67,9 +68,9 @@ class NeuralPolicy : public Policy {
                              MatrixView out) = 0;
 
   /// All but the weights that another program needs to play one agent: the `fields` and `id` of
-  /// Features::recipe, its `group`, the spec of its acting `network`, the `shift` and `scale`
-  /// that bring each of that network's `outputs` to the environment's units, the sizes of the
-  /// action's `branches`, and for each array of the `action` its `space` and first `output`.
+  /// Features::recipe, its `group`, the spec and the `layers` of its acting `network`, the `shift`
+  /// and `scale` that bring each of that network's `outputs` to the environment's units, the sizes
+  /// of the action's `branches`, and for each array of the `action` its `space` and first `output`.
   Json recipe(int agent) const;
 
   /// Throws unless the policy was made for environments like this batch's.
@@ -118,13 +119,14 @@ class NeuralPolicy : public Policy {
 
   /// Encodes each group's share of `rows`, and calls `visit(group, samples, its rows)`.
   template <class Visit>
-  void for_each_group(const Batch& batch, std::span<const int> rows, RowMemory& memory,
-                      Visit visit) {
+  void for_each_group(const Batch& batch, std::span<const int> rows, RowMemory& memory, Visit visit,
+                      const StandIn& features = {}) {
     check_batch(batch);
     for (Workspace& work : workspaces_) work.rows.clear();
     for (const int row : rows) workspaces_[groups_[batch.layout()[row].agent]].rows.push_back(row);
     for (int group = 0; group < n_groups(); ++group) {
-      auto& [samples, its_rows] = workspaces_[group];
+      auto& [raw, encoded, its_rows] = workspaces_[group];
+      Samples& samples = features ? encoded : raw;
       if (its_rows.empty()) continue;
       samples.resize(std::ssize(its_rows));
       for (int slot = 0; const int row : its_rows) {
@@ -132,6 +134,8 @@ class NeuralPolicy : public Policy {
           std::ranges::copy(memory.recall(batch, row, size),
                             samples.memory.row<float>(slot).begin());
         }
+        if (features)
+          samples.encoded.matrix().row(slot) = features(row, Moment::current).values().transpose();
         features_.encode(batch, row, Moment::current, samples, slot++);
       }
       visit(group, samples, std::span<const int>(its_rows));
@@ -140,7 +144,8 @@ class NeuralPolicy : public Policy {
 
  private:
   struct Workspace {
-    Samples samples;
+    Samples raw;
+    Samples encoded;
     std::vector<int> rows{};
   };
 

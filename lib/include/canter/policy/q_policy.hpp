@@ -14,7 +14,7 @@ namespace canter {
   option(bool, dueling, false, any_value, "Learns a state's value and its actions' advantages.")
 
 #define CANTER_Q_UNITS(option)                                                                     \
-  CANTER_OBSERVATION_UNITS(option)                                                                 \
+  CANTER_MORE_NETWORK_OPTIONS(option)                                                              \
   option(bool, normalize_rewards, true, any_value,                                                 \
          "Divides rewards by a running estimate of the size of a return.")
 #define CANTER_Q_FIELDS(option) CANTER_Q_OPTIONS(option) CANTER_Q_UNITS(option)
@@ -34,7 +34,7 @@ class QPolicy final : public NeuralPolicy {
   static constexpr std::string_view type = "q";
 
   QPolicy(const EnvSpec& spec, const Options& options, Rng& rng,
-          NetworkFactory factory = dense_factory());
+          NetworkFactory factory = native_factory());
   QPolicy(const QPolicy& other);
 
   /// With their defaults.
@@ -45,9 +45,10 @@ class QPolicy final : public NeuralPolicy {
   void set_epsilon(float epsilon) override { epsilon_ = epsilon; }
 
   void act(const Decisions& decisions, Actions& actions) override {
-    explore(decisions, decisions.deterministic ? 0 : epsilon_, actions);
+    explore(decisions, decisions.deterministic ? 0 : epsilon_, actions, {});
   }
-  void explore(const Decisions& decisions, float epsilon, Actions& actions) override;
+  void explore(const Decisions& decisions, float epsilon, Actions& actions,
+               const StandIn& features) override;
 
   /// The best legal action's, on average over the branches.
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
@@ -79,7 +80,8 @@ class QPolicy final : public NeuralPolicy {
   }
   /// Calls `visit(row, its pass, its Q-values, the samples, its place in them)`.
   template <class Visit>
-  void for_each_row(const Batch& batch, std::span<const int> rows, RowMemory& memory, Visit visit);
+  void for_each_row(const Batch& batch, std::span<const int> rows, RowMemory& memory, Visit visit,
+                    const StandIn& features = {});
 
   Options options_;
   std::vector<QPass> passes_;

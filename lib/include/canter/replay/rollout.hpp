@@ -24,7 +24,7 @@ class Rollout {
 
   void reserve(Index entries) {
     samples.reserve(entries);
-    for (auto* list : {&next_, &moved_, &ready_, &kept_}) list->reserve(entries);
+    for (auto* list : {&next_, &moved_, &ready_, &kept_, &order_}) list->reserve(entries);
     rewards_.reserve(entries);
   }
 
@@ -90,13 +90,14 @@ class Rollout {
   void shuffle(Rng& rng) {
     if (samples.starts.width() == 0) return rng.shuffle(ready_);
     const auto starts = samples.starts.values<std::uint8_t>();
-    std::vector<std::size_t> firsts;
+    firsts_.clear();
+    firsts_.reserve(ready_.size());
     for (std::size_t i = 0; i < ready_.size(); ++i) {
-      if (starts[ready_[i]] != 0) firsts.push_back(i);
+      if (starts[ready_[i]] != 0) firsts_.push_back(i);
     }
-    rng.shuffle(firsts);
+    rng.shuffle(firsts_);
     order_.clear();
-    for (std::size_t i : firsts) {
+    for (std::size_t i : firsts_) {
       do {
         order_.push_back(ready_[i++]);
       } while (i < ready_.size() && starts[ready_[i]] == 0);
@@ -155,6 +156,7 @@ class Rollout {
   std::vector<int> kept_;
   std::vector<int> moved_;
   std::vector<int> order_;
+  std::vector<std::size_t> firsts_;  // of the sequences, among the ready
 };
 
 }  // namespace canter

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -9,7 +10,7 @@
 
 #include "canter/core/archive.hpp"
 #include "canter/env/observation.hpp"
-#include "canter/nn/network_spec.hpp"
+#include "canter/nn/network.hpp"
 
 namespace canter {
 
@@ -26,21 +27,33 @@ struct Samples {
     Index mask = 0;
     Index action = 0;
     Index memory = 0;
+    Index encoded = 0;  ///< if positive, the observation's inputs have no columns
+  };
+
+  /// Where the inputs that have no ids are also kept, or in a minibatch only kept.
+  struct Device {
+    std::shared_ptr<DeviceRows> rows{};
+    Index uploaded = 0;        ///< the first so many are there
+    std::vector<int> slots{};  ///< a minibatch's, among those rows
   };
 
   explicit Samples(const Form& form)
-      : ids(DType::int32, {0, std::ranges::any_of(form.inputs, &NetworkSpec::Input::ids) ? 1 : 0}),
+      : encoded(DType::float32, {0, form.encoded}),
+        ids(DType::int32, {0, std::ranges::any_of(form.inputs, &NetworkSpec::Input::ids) ? 1 : 0}),
         masks(DType::uint8, {0, form.mask}),
         actions(DType::float32, {0, form.action}),
         memory(DType::float32, {0, form.memory}),
         starts(DType::uint8, {0, form.memory > 0 ? 1 : 0}) {
     for (const auto& input : form.inputs) {
-      inputs.emplace_back(input.dtype, Shape{0, input.size - input.ids});
+      const bool is_kept = form.encoded == 0 || input.is_extra;
+      inputs.emplace_back(input.dtype, Shape{0, is_kept ? input.size - input.ids : 0});
+      if (input.ids > 0) id_input_ = inputs.size() - 1;
       n_ids_ += input.ids;
     }
   }
 
   std::vector<Tensor> inputs;  ///< the encoded observation
+  Tensor encoded;              ///< in its place, the features of each network's frozen encoder
   Tensor ids;                  ///< where agents have ids, the place of the 1 in each one-hot
   Tensor masks;
   Tensor actions;  ///< as sampled: see ActionScale
@@ -51,6 +64,7 @@ struct Samples {
   Tensor advantages;
   Tensor returns;
   std::optional<Observations> observations;  ///< as the environment gave them, if they are wanted
+  Device device;
 
   int size() const { return static_cast<int>(values.rows()); }
   Slice all() const { return {.first = 0, .rows = size()}; }
@@ -59,6 +73,22 @@ struct Samples {
     for (Tensor& input : inputs) input.resize(rows);
     for (const auto& [name, column] : columns()) (this->*column).resize(rows);
     if (observations) observations->resize(rows);
+    device.uploaded = std::min(device.uploaded, rows);
+  }
+
+  bool goes_to_device(std::size_t input) const {
+    return input != id_input_ && inputs[input].width() > 0;
+  }
+
+  /// Sends the device the rows before `end` that it lacks, which must not change afterwards.
+  void upload(Index end) {
+    if (!device.rows || end <= device.uploaded) return;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (goes_to_device(i))
+        device.rows->write(i, device.uploaded,
+                           inputs[i].view(device.uploaded, end - device.uploaded));
+    }
+    device.uploaded = end;
   }
 
   void reserve(Index rows) {
@@ -72,7 +102,15 @@ struct Samples {
 
   /// Becomes the given rows of `source`, which may be this if they ascend.
   void gather(const Samples& source, std::span<const int> rows) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i].gather(source.inputs[i], rows);
+    const bool is_resident =
+        &source != this && source.device.rows && source.device.uploaded == source.size();
+    if (&source != this) device.rows = is_resident ? source.device.rows : nullptr;
+    device.uploaded = is_resident ? std::ssize(rows) : 0;
+    if (is_resident) device.slots.assign(rows.begin(), rows.end());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      is_resident&& goes_to_device(i) ? inputs[i].resize(std::ssize(rows))
+                                      : inputs[i].gather(source.inputs[i], rows);
+    }
     for (const auto& [name, column] : columns()) (this->*column).gather(source.*column, rows);
     for (std::size_t i = 0; observations && i < observations->arrays.size(); ++i)
       observations->arrays[i].gather(source.observations->arrays[i], rows);
@@ -81,9 +119,11 @@ struct Samples {
 
   void persist(const Archive& archive) {
     for_each_column([&](const std::string& name, Tensor& column) {
-      archive.resizable(name, column);
+      name == "encoded" && column.width() == 0 ? column.resize(inputs[0].rows())
+                                               : archive.resizable(name, column);
       archive.check(column.rows() == inputs[0].rows(), name);
     });
+    if (archive.is_loading()) device.uploaded = 0;
     if (observations) observations->resize(size());
     if (observations) archive("observations", *observations);
     const auto is_id = [&](int id) { return id >= 0 && id < n_ids_; };
@@ -91,8 +131,9 @@ struct Samples {
   }
 
  private:
-  static constexpr std::array<std::pair<std::string_view, Tensor Samples::*>, 9> columns() {
-    return {{{"ids", &Samples::ids},
+  static constexpr std::array<std::pair<std::string_view, Tensor Samples::*>, 10> columns() {
+    return {{{"encoded", &Samples::encoded},
+             {"ids", &Samples::ids},
              {"masks", &Samples::masks},
              {"actions", &Samples::actions},
              {"memory", &Samples::memory},
@@ -110,6 +151,7 @@ struct Samples {
   }
 
   Index n_ids_ = 0;
+  std::optional<std::size_t> id_input_;
 };
 
 }  // namespace canter

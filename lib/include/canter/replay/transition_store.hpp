@@ -71,11 +71,12 @@ class TransitionStore {
   void add_demonstration(const Trajectory& trajectory, ReplayBuffer& buffer);
 
   /// Opens a transition for each of `rows`.
-  void act(const Batch& batch, std::span<const int> rows, const Actions& actions);
+  void act(const Batch& batch, std::span<const int> rows, const Actions& actions,
+           const StandIn& stand_in = {});
   /// Where to write the recurrent state of a row's open transition.
   std::span<float> open_memory(int row) { return open_memories_.row<float>(row); }
   /// Stores those that this step closes.
-  void observe(const Batch& batch, ReplayBuffer& buffer);
+  void observe(const Batch& batch, ReplayBuffer& buffer, const StandIn& stand_in = {});
   Collector& collector() { return collector_; }
 
   /// Leaves only the demonstrations.

@@ -65,7 +65,7 @@ void with_saved_policy(const std::filesystem::path& path, Learner& learner,
 
 /// The built-in policy in a policy file or a checkpoint, to play or to evaluate.
 std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
-                                    const NetworkFactory& factory = dense_factory());
+                                    const NetworkFactory& factory = native_factory());
 
 /// Whether a built-in learner saved it, and not another that has the name of one.
 bool is_built_in(const SavedFile& file);
@@ -89,7 +89,7 @@ auto made_for_loading(const NetworkFactory& factory, Make make) {
 }
 
 struct LoadOptions {
-  NetworkFactory factory = dense_factory();
+  NetworkFactory factory = native_factory();
   Resumed* resumed = nullptr;     ///< unless null, it is told how much of the run came back
   Json changes = Json::object();  ///< to how it trains, such as {{"learning_rate", 1e-4}}
 };

@@ -12,7 +12,7 @@ struct ExportOptions {
   int agent = 0;                ///< whose policy it is, where there are several
 };
 
-/// One C++17 header that plays a built-in dense policy, with its normalisation and masks. It uses
+/// One C++17 header that plays a built-in policy, with its normalisation and masks. It uses
 /// the standard library alone, and allocates nothing. Its own comments say how to call it.
 std::string generate_header(const Policy& policy, const ExportOptions& options = {});
 

@@ -20,7 +20,7 @@ class Snapshots {
     learner.save(path_to_write(label));
   }
   std::unique_ptr<Policy> load(const std::string& label,
-                               const NetworkFactory& factory = dense_factory()) const {
+                               const NetworkFactory& factory = native_factory()) const {
     return load_policy(path_to_read(label), factory);
   }
 

@@ -27,9 +27,9 @@ inline torch::Tensor borrow(const Tensor& tensor) {
 
 /// An input as a module takes it: float32 [rows, size], or for an image [rows, channels, height,
 /// width], scaled on the device and with its channels last in memory. Frames are a second axis.
-inline torch::Tensor as_input(const TensorView& view, const NetworkSpec::Input& input,
+inline torch::Tensor as_input(const torch::Tensor& rows, const NetworkSpec::Input& input,
                               torch::Device device) {
-  torch::Tensor x = borrow(view).to(device);
+  torch::Tensor x = rows.to(device);
   if (input.frames > 0) x = x.unflatten(1, {input.frames, -1});
   if (!input.image) return x;
   const auto [height, width, channels, shift, scale] = *input.image;
@@ -37,6 +37,11 @@ inline torch::Tensor as_input(const TensorView& view, const NetworkSpec::Input& 
   if (shift != 0) x.sub_(shift);
   if (scale != 1) x.mul_(scale);
   return x.unflatten(-1, {height, width, channels}).movedim(-1, -3);
+}
+
+inline torch::Tensor as_input(const TensorView& view, const NetworkSpec::Input& input,
+                              torch::Device device) {
+  return as_input(borrow(view), input, device);
 }
 
 /// A copy: float32 for floating types, and int64 for the rest.

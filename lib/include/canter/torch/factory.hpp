@@ -8,7 +8,7 @@
 
 namespace canter::libtorch {
 
-/// Builds the built-in networks on libtorch, with the initial weights that the dense engine gives.
+/// Builds the built-in networks on libtorch, with the initial weights that the native engine gives.
 NetworkFactory factory(const std::string& device = "cpu");
 
 /// Sets libtorch's number of threads, which it shares with the host program, and puts it back.

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -35,8 +36,18 @@ struct Module {
           return Tensors{holder->forward(inputs.size() == 1 ? inputs[0] : torch::cat(inputs, 1))};
         }) {}
 
+  /// A first part that is never trained, and `forward` in two halves around its features.
+  struct Frozen {
+    std::shared_ptr<torch::nn::Module> module;
+    Index width;
+    std::function<torch::Tensor(const Tensors& inputs)> encode;
+    /// The observation's inputs are undefined.
+    std::function<Tensors(const torch::Tensor& features, const Tensors& inputs)> from_features;
+  };
+
   std::shared_ptr<torch::nn::Module> module;
   Forward forward;
+  std::optional<Frozen> frozen;  ///< `encoder_factory` sets it
 };
 
 using MakeModule = std::function<Module(const NetworkSpec&)>;
@@ -46,7 +57,8 @@ using MakeModule = std::function<Module(const NetworkSpec&)>;
 NetworkFactory factory(MakeModule make, const std::string& device = "cpu");
 
 /// Likewise, but your module only turns an observation into [rows, features]. It takes the place of
-/// the convolutions, and the spec's memory, hidden layers and heads follow it.
+/// the convolutions, and the spec's memory, hidden layers and heads follow it. If all its
+/// parameters are frozen, a learner keeps its features in place of the observations.
 NetworkFactory encoder_factory(MakeModule make, const std::string& device = "cpu");
 
 }  // namespace canter::libtorch

@@ -3,18 +3,18 @@
 #include <cmath>
 
 #include "canter/nn/optimizer.hpp"
-#include "nn/dense_parameters.hpp"
+#include "nn/native_parameters.hpp"
 
-namespace canter {
+namespace canter::native {
 
 /// Adam and RMSprop, as torch has them.
-class DenseOptimizer final : public Optimizer {
+class NativeOptimizer final : public Optimizer {
  public:
-  DenseOptimizer(DenseParameters& parameters, const OptimizerSpec& spec)
+  NativeOptimizer(Parameters& parameters, const OptimizerSpec& spec)
       : parameters_(&parameters),
         spec_(spec),
-        means_(is_adam() ? parameters.layout().size : 0),
-        squares_(parameters.layout().size) {}
+        means_(is_adam() ? parameters.layout().size() : 0),
+        squares_(parameters.layout().size()) {}
 
   void step(float learning_rate, float gradient_scale) override {
     // Adam's bias correction (Kingma and Ba 2015, algorithm 1).
@@ -49,11 +49,11 @@ class DenseOptimizer final : public Optimizer {
     parameters_->layout().pack(tensors, moment);
   }
 
-  DenseParameters* parameters_;
+  Parameters* parameters_;
   OptimizerSpec spec_;
   std::int64_t steps_ = 0;
   Buffer<float> means_;
   Buffer<float> squares_;
 };
 
-}  // namespace canter
+}  // namespace canter::native

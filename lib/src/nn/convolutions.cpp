@@ -1,0 +1,189 @@
+#include "nn/convolutions.hpp"
+
+namespace canter::native {
+namespace {
+
+/// As many as keep the largest layer within a part of the second-level cache.
+Index images_at_a_time(Index floats) { return std::clamp<Index>(32'768 / floats, 1, 16); }
+
+/// Calls `visit(first, count)` for equal shares of `total`, each of at most `most`.
+template <class Visit>
+void in_chunks(Index total, Index most, const Visit& visit) {
+  const Index size = ceil_div(total, ceil_div(total, most));
+  for (Index first = 0; first < total; first += size) visit(first, std::min(size, total - first));
+}
+
+Rows<float> patch_rows(Scratch& scratch, const Affine& affine, Index count) {
+  const Index stride = odd_stride(affine.columns);
+  return {.data = scratch.reserve(count * stride + kernels::Window::overrun), .stride = stride};
+}
+
+}  // namespace
+
+ConvolutionStack::ConvolutionStack(const NetworkSpec::Input& input)
+    : image_(*input.image),
+      has_bytes_(input.dtype == DType::uint8),
+      last_pixels_(image_.height * image_.width),
+      last_channels_(image_.channels),
+      group_(images_at_a_time(size())) {}
+
+void ConvolutionStack::add(const NetworkLayer& layer, ParameterLayout& layout) {
+  const Index area = Index{layer.window.kernel} * layer.window.kernel;
+  const Affine affine = layout.place(layer.outputs, area * layer.inputs, layer.outputs, true);
+  const auto parameters = layer.parameters();
+  layout.bind(parameters[0], affine.weights,
+              {{{.count = layer.outputs, .step = affine.stride},
+                {.count = layer.inputs, .step = 1},
+                {.count = area, .step = layer.inputs}}});
+  layout.bind(parameters[1], affine.bias);
+  layers_.push_back({.window = {.height = layer.height,
+                                .width = layer.width,
+                                .channels = layer.inputs,
+                                .pixel = layers_.empty() ? layer.inputs : padded(layer.inputs),
+                                .kernel = layer.window.kernel,
+                                .stride = layer.window.stride,
+                                .padding = layer.window.padding,
+                                .out_height = layer.out_height(),
+                                .out_width = layer.out_width()},
+                     .affine = affine});
+  last_pixels_ = layers_.back().pixels();
+  last_channels_ = layer.outputs;
+  group_ = std::min(group_, images_at_a_time(layers_.back().size()));
+}
+
+void ConvolutionStack::scale(const LayerContext& context, const Image& image, float* to) const {
+  const auto [height, width, channels, shift, factor] = image_;
+  const Index count = height * width * channels;
+  if (has_bytes_) {
+    context.kernels.scale_bytes(reinterpret_cast<const std::uint8_t*>(image.pixels), count, shift,
+                                factor, to);
+  } else {
+    context.kernels.scale_floats(reinterpret_cast<const float*>(image.pixels), count, shift, factor,
+                                 to);
+  }
+}
+
+const float* ConvolutionStack::scaled(const LayerContext& context, Tape& tape,
+                                      std::span<const Image> group) const {
+  const Index size = image_.height * image_.width * image_.channels;
+  float* all = tape.scaled.reserve(group_ * size + kernels::Window::overrun);
+  for (Index i = 0; const Image& image : group) scale(context, image, all + size * i++);
+  return all;
+}
+
+/// Those of the group that starts at the image `first`.
+float* ConvolutionStack::outputs(const LayerContext& context, Tape& tape, std::size_t layer,
+                                 Index first) const {
+  const bool is_kept = context.is_training && layer + 1 < layers_.size();
+  const Index size = layers_[layer].size();
+  const Index images = is_kept ? std::ssize(tape.images) : group_;
+  return tape.outputs[layer].reserve(images * size + kernels::Window::overrun) +
+         (is_kept ? first * size : 0);
+}
+
+void ConvolutionStack::forward(const LayerContext& context, Tape& tape,
+                               Rows<float> features) const {
+  if (layers_.empty()) {
+    for (const Image& image : tape.images) scale(context, image, features.from(image.row, 0).data);
+    return;
+  }
+  tape.outputs.resize(layers_.size());
+  for (Index first = 0; first < std::ssize(tape.images); first += group_) {
+    const auto group = std::span<const Image>(tape.images)
+                           .subspan(first, std::min(group_, std::ssize(tape.images) - first));
+    const float* inputs = scaled(context, tape, group);
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      float* next = outputs(context, tape, i, first);
+      forward_layer(context, tape, layers_[i], i > 0, inputs, next, std::ssize(group));
+      inputs = next;
+    }
+    const Index stride = layers_.back().channels();
+    const Index run = stride == last_channels_ ? size() : last_channels_;
+    for (const Image& image : group) {
+      float* row = features.from(image.row, 0).data;
+      for (Index at = 0; at < size(); at += run, inputs += padded(run))
+        std::copy_n(inputs, run, row + at);
+    }
+  }
+}
+
+void ConvolutionStack::forward_layer(const LayerContext& context, Tape& tape, const Layer& layer,
+                                     bool many_zeros, const float* inputs, float* outputs,
+                                     Index images) {
+  constexpr Index most = 96;
+  const Rows<float> patches = patch_rows(tape.patches, layer.affine, most);
+  in_chunks(images * layer.pixels(), most, [&](Index first, Index count) {
+    context.kernels.unfold(layer.window, inputs, first, count, patches);
+    context.multiply({.a = patches,
+                      .b = context.parameters.transpose_of(layer.affine),
+                      .c = {.data = outputs + first * layer.channels(), .stride = layer.channels()},
+                      .rows = count,
+                      .columns = layer.channels(),
+                      .depth = layer.affine.columns,
+                      .start = Start::bias,
+                      .finish = Finish::relu,
+                      .bias = context.parameters.at(layer.affine.bias),
+                      .many_zeros = many_zeros});
+  });
+}
+
+void ConvolutionStack::backward(const LayerContext& context, Tape& tape, Rows<const float> features,
+                                Rows<const float> feature_deltas) const {
+  for (Index first = 0; !layers_.empty() && first < std::ssize(tape.images); first += group_) {
+    const auto group = std::span<const Image>(tape.images)
+                           .subspan(first, std::min(group_, std::ssize(tape.images) - first));
+    const Index images = std::ssize(group);
+    const auto deltas_of = [&](std::size_t layer) {
+      return tape.deltas[layer % 2].reserve(group_ * layers_[layer].size());
+    };
+
+    const Index stride = layers_.back().channels();
+    const Index run = stride == last_channels_ ? size() : last_channels_;
+    float* next = deltas_of(layers_.size() - 1);
+    if (run < stride) std::fill_n(next, images * layers_.back().size(), 0.0F);
+    for (const Image& image : group) {
+      for (Index at = 0; at < size(); at += run, next += padded(run)) {
+        context.kernels.relu_slope(features.from(image.row, at).data,
+                                   feature_deltas.from(image.row, at).data, run, next);
+      }
+    }
+
+    for (std::size_t i = layers_.size() - 1; i > 0; --i) {
+      const float* inputs = outputs(context, tape, i - 1, first);
+      float* input_deltas = deltas_of(i - 1);
+      const Index size = images * layers_[i - 1].size();
+      std::fill_n(input_deltas, size, 0.0F);
+      backward_layer(context, tape, layers_[i], inputs, deltas_of(i), input_deltas, images);
+      context.kernels.relu_slope(inputs, input_deltas, size, input_deltas);
+    }
+    backward_layer(context, tape, layers_[0], scaled(context, tape, group), deltas_of(0), nullptr,
+                   images);
+  }
+}
+
+void ConvolutionStack::backward_layer(const LayerContext& context, Tape& tape, const Layer& layer,
+                                      const float* inputs, const float* deltas, float* input_deltas,
+                                      Index images) {
+  constexpr Index most = 64;  // as many terms as a product marks at once
+  const Affine& affine = layer.affine;
+  const Rows<float> patches = patch_rows(tape.patches, affine, most);
+  in_chunks(images * layer.pixels(), most, [&](Index first, Index count) {
+    const Rows<const float> chunk{.data = deltas + first * layer.channels(),
+                                  .stride = layer.channels()};
+    context.kernels.unfold(layer.window, inputs, first, count, patches);
+    context.add_weight_gradients(context.gradients_of(affine), chunk, affine.rows, patches,
+                                 affine.columns, count, /*many_zeros=*/true);
+    context.add_bias_gradients(affine.bias, chunk, affine.rows, count);
+    if (input_deltas == nullptr) return;
+    context.multiply({.a = chunk,
+                      .b = context.parameters.weights_of(affine),
+                      .c = patches,
+                      .rows = count,
+                      .columns = padded(affine.columns),
+                      .depth = affine.rows,
+                      .many_zeros = true});
+    context.kernels.fold(layer.window, patches, first, count, input_deltas);
+  });
+}
+
+}  // namespace canter::native
