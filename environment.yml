@@ -55,4 +55,5 @@ dependencies:
       - supersuit
       - tensorboard
       - tqdm
+      - transformers
       - types-tqdm

@@ -38,7 +38,7 @@ int main(int argc, char** argv) try {
   std::filesystem::path log_file;
   CommandLine app("Trains A2C to race from pixels.");
   app.add_option("--steps", steps, "Environment steps to train for");
-  app.add_option("--device", device, "Where libtorch computes, such as cuda");
+  app.add_option("--device", device, "A GPU to train on through libtorch, such as cuda");
   app.add_option("--episodes", episodes, "Episodes in each evaluation");
   app.add_option("--output", folder,
                  "The folder for best.safetensors, videos and TensorBoard events");
@@ -60,8 +60,8 @@ int main(int argc, char** argv) try {
   auto envs = make_envs(is_reference ? 1 : 16);
   auto trials = make_envs(std::clamp(episodes, 1, 20));
   auto studio = make_envs(1);
-  const auto engine = canter::libtorch::factory(device);
-  const canter::libtorch::ThreadScope scope(options.threads);
+  const auto engine =
+      device == "cpu" ? canter::native_factory() : canter::libtorch::factory(device);
   canter::A2C a2c(envs.spec(), options, engine);
   app.resume(a2c, &envs);
 

@@ -116,6 +116,14 @@ def shown(scores):
     return " and ".join(f"{score:.4g}" for score in np.atleast_1d(scores))
 
 
+def without_torch(run, seed):
+    score = run(seed)
+    if "torch" in sys.modules:
+        raise RuntimeError("the native engine should have needed no torch")
+    return score
+
+
+BFLOAT16 = {"precision": "bfloat16" if canter.has_bfloat16() else "emulated_bfloat16"}
 RESULTS = {
     "cartpole": gymnasium_result(canter.PPO, "CartPole-v1", 100_000, 495),
     "acrobot": gymnasium_result(canter.PPO, "Acrobot-v1", 500_000, -90),
@@ -168,6 +176,16 @@ RESULTS = {
     "blind-cartpole": Result(
         "Recurrent PPO, CartPole-v1 with no velocities", recall.blind_cartpole, 450, 3
     ),
+    "pendulum-bfloat16": gymnasium_result(canter.PPO, "Pendulum-v1", 300_000, -200, 3, **BFLOAT16),
+    "lunar-lander-bfloat16": gymnasium_result(
+        canter.PPO, "LunarLander-v3", 1_000_000, 200, 3, **BFLOAT16
+    ),
+    "breakout-bfloat16": Result(
+        "PPO, MinAtar Breakout, 1,500,000 steps",
+        partial(pixels.breakout, "PPO", 1_500_000, **BFLOAT16),
+        10,
+        3,
+    ),
     "dqn-blind-cartpole": Result(
         "Recurrent DQN, CartPole-v1 with no velocities", recall.blind_cartpole_dqn, 300, 3
     ),
@@ -214,7 +232,10 @@ def main():
     missed = []
     with multiprocessing.Pool(arguments.jobs) as pool:
         chosen = {name: RESULTS[name] for name in arguments.names or RESULTS}
-        pending = [pool.map_async(result.run, range(result.seeds), 1) for result in chosen.values()]
+        pending = [
+            pool.map_async(partial(without_torch, x.run), range(x.seeds), 1)
+            for x in chosen.values()
+        ]
         for (name, result), runs in zip(chosen.items(), pending, strict=True):
             score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(runs.get()))]
             each = ", ".join(map(shown, runs.get()))

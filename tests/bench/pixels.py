@@ -39,8 +39,8 @@ BREAKOUT = {
 }
 
 
-def breakout(algorithm, steps, seed):
-    agent = getattr(canter, algorithm)(breakout_env, seed=seed, **BREAKOUT[algorithm])
+def breakout(algorithm, steps, seed, **options):
+    agent = getattr(canter, algorithm)(breakout_env, seed=seed, **BREAKOUT[algorithm], **options)
     return agent.learn(steps, progress=False).evaluate(100).mean
 
 

@@ -11,6 +11,7 @@ import statistics
 import sys
 
 import canter
+import engines
 from workloads import workloads
 
 HEADLINES = {
@@ -74,7 +75,7 @@ def main():
     )
     parser.add_argument("--chart", metavar="PATH", help="where to draw the headline ratios")
     arguments = parser.parse_args()
-    known = workloads(arguments.rltools, arguments.rltools_avx2)
+    known = workloads(arguments.rltools, arguments.rltools_avx2) | engines.workloads()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no workload {', '.join(unknown)}; there are {', '.join(known)}")
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -1,5 +1,6 @@
 """What speed.py times: each workload as Canter runs it, and as its peers do."""
 
+import importlib
 import math
 import os
 import re
@@ -48,12 +49,19 @@ def timed(agent, steps):
     return {"seconds": time.perf_counter() - began}
 
 
-def sb3_ppo(env_id, n_envs, steps, seed, **settings):
-    from stable_baselines3 import PPO
+def peer(package):
+    """Stable-Baselines3, or SBX, which has its interface. JAX has no setting for one thread."""
+    if package == "sbx":
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    return importlib.import_module(package)
+
+
+def sb3_ppo(env_id, n_envs, steps, seed, package="stable_baselines3", **settings):
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.evaluation import evaluate_policy
 
-    model = PPO("MlpPolicy", make_vec_env(env_id, n_envs), seed=seed, device="cpu", **settings)
+    envs = make_vec_env(env_id, n_envs)
+    model = peer(package).PPO("MlpPolicy", envs, seed=seed, device="cpu", **settings)
     began = time.perf_counter()
     model.learn(steps)
     seconds = time.perf_counter() - began
@@ -80,9 +88,9 @@ def sb3_pendulum(seed):
 CARTPOLE = {"n_steps": 32, "batch_size": 256, "n_epochs": 20, "gamma": 0.98, "gae_lambda": 0.8}
 
 
-def sb3_cartpole(seed):
+def sb3_cartpole(package, seed):
     decays = {"learning_rate": lambda left: 1e-3 * left, "clip_range": lambda left: 0.2 * left}
-    return sb3_ppo("CartPole-v1", 8, 100_000, seed, **decays, **CARTPOLE)
+    return sb3_ppo("CartPole-v1", 8, 100_000, seed, package, **decays, **CARTPOLE)
 
 
 def canter_cartpole(seed):
@@ -147,13 +155,12 @@ DQN = {
 }
 
 
-def sb3_dqn(seed):
-    import stable_baselines3
+def sb3_dqn(package, seed):
     from stable_baselines3.common.evaluation import evaluate_policy
 
     exploration = {"exploration_fraction": 0.16, "exploration_final_eps": 0.04}
     network = {"policy_kwargs": {"net_arch": [256, 256]}, "device": "cpu"}
-    model = stable_baselines3.DQN(
+    model = peer(package).DQN(
         "MlpPolicy", "CartPole-v1", seed=seed, **exploration, **network, **DQN
     )
     began = time.perf_counter()
@@ -270,6 +277,10 @@ def canter_wide(is_loaded, seed):
         return {"seconds": time.perf_counter() - began}
 
 
+def with_each_package(side):
+    return {"Stable-Baselines3": partial(side, "stable_baselines3"), "SBX": partial(side, "sbx")}
+
+
 def workloads(rltools, rltools_avx2):
     """By name. Each peer that is no package is a command, or None."""
     rltools, rltools_avx2 = (
@@ -335,7 +346,7 @@ def workloads(rltools, rltools_avx2):
         "cartpole": Workload(
             "PPO, Gymnasium's CartPole-v1, 100,000 steps",
             canter_cartpole,
-            {"Stable-Baselines3": sb3_cartpole},
+            with_each_package(sb3_cartpole),
             least_return=475,
         ),
         "spread": Workload(
@@ -370,18 +381,13 @@ def workloads(rltools, rltools_avx2):
         ),
         "rung": Workload(
             "PPO, Rung, 256-256, batch 1,024, 4 epochs, 32,768 decisions",
-            partial(canter_rung, "dense"),
+            partial(canter_rung, "native"),
             {"its libtorch engine": partial(canter_rung, "libtorch")},
-        ),
-        "pong": Workload(
-            "PPO, Pong, the Nature network, 4,096 steps",
-            canter_pong,
-            {"Stable-Baselines3": sb3_pong},
         ),
         "dqn": Workload(
             "DQN, Gymnasium's CartPole-v1, 50,000 steps",
             canter_dqn,
-            {"Stable-Baselines3": sb3_dqn},
+            with_each_package(sb3_dqn),
             least_return=90,  # a random policy gets 22, and the last policy is often not the best
             least_runs=3,  # Canter's time depends on how many of the ReLUs are zero
         ),

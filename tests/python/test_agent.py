@@ -163,11 +163,34 @@ def test_another_torch_is_refused_with_the_remedy(monkeypatch):
         canter.PPO("cartpole", engine="libtorch")
 
 
-def test_the_dense_engine_does_not_import_torch():
-    script = (
-        "import canter, sys; canter.PPO('cartpole').learn(10); assert 'torch' not in sys.modules"
-    )
+def test_the_native_engine_does_not_import_torch(root):
+    script = f"""
+import canter, sys
+canter.PPO("cartpole").learn(10)
+canter.A2C("kart", memory="lstm", layer_norm=True, n_steps=2, engine="dense").learn(32).evaluate(1)
+for kind in ("lstm", "gru", "pixels"):  # which were trained on libtorch
+    canter.load(f"{root}/tests/files/checkpoint-{{kind}}-1.safetensors").learn(10)
+assert "torch" not in sys.modules
+"""
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_file_opens_on_libtorch_only_if_that_was_asked_for(tmp_path):
+    for asked, engine in [(None, "native"), ("libtorch", "libtorch")]:
+        canter.PPO("cartpole", memory="gru", engine=asked).save(tmp_path / engine)
+        assert canter.load(tmp_path / engine)._engine == engine
+
+
+@pytest.mark.parametrize("algorithm", [canter.PPO, canter.DQN])
+def test_bfloat16_changes_an_update_or_says_that_it_cannot(algorithm):
+    def trained(**options):
+        return algorithm("cartpole", seed=0, **options).learn(2048, progress=False)
+
+    assert not same_weights(trained(precision="emulated_bfloat16"), trained())
+    unable = [{"engine": "libtorch"}] + [{}] * (not canter.has_bfloat16())
+    for options in unable:
+        with pytest.warns(canter.TrainingWarning, match="'precision' has no effect"):
+            assert same_weights(trained(precision="bfloat16", **options), trained(**options))
 
 
 def test_the_caller_may_own_the_loop():

@@ -33,6 +33,7 @@ POLICIES = {
     ),
     "id": lambda: canter.A2C(canter.make("spread", sizes=[2, 1]), activation="relu"),
     "groups": lambda: canter.A2C(canter.make("spread", sizes=[2, 1]), sharing="none", hidden=[]),
+    "layer_norm": lambda: canter.PPO("acrobot", n_steps=32, layer_norm=True),
     "masks": lambda: canter.PPO(tictactoe.env, n_steps=32),
     "mixed": lambda: canter.A2C(
         partial(
@@ -40,6 +41,7 @@ POLICIES = {
         )
     ),
 }
+STRICT = ["-std=c++17", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 PROGRAM = """
 #include <cstdio>
 #include "policy.hpp"
@@ -107,9 +109,8 @@ def test_the_header_gives_the_policys_outputs(trained, tmp_path):
     agent.export_header(tmp_path / "policy.hpp", "mine", agent.envs.agents[-1])
     (tmp_path / "main.cpp").write_text(PROGRAM)
     kind = ["-DACTION=float", "-DMASK="] if masks is None else ["-DACTION=int", "-DMASK=,mask"]
-    strict = ["-std=c++17", "-Wall", "-Wextra", "-pedantic", "-Werror"]
     subprocess.run(
-        [os.environ.get("CXX", "g++"), *strict, *kind, "main.cpp"], cwd=tmp_path, check=True
+        [os.environ.get("CXX", "g++"), *STRICT, *kind, "main.cpp"], cwd=tmp_path, check=True
     )
 
     flat = np.hstack(
@@ -168,21 +169,57 @@ def test_an_exported_normaliser_is_the_trained_one(tmp_path):
     assert np.array(printed[:2], float) == pytest.approx(wanted)
 
 
-@pytest.mark.parametrize("shape", [(3, 9, 8, 2), (3, 2, 9, 8)])
+EPISODE = """
+#include <cstdio>
+#include "policy.hpp"
+int main() {
+  float seen[mine::observation_size], out[mine::output_size];
+  int action;
+  DECLARATION
+  while (std::fread(seen, sizeof seen, 1, stdin)) {
+    mine::outputs(MEMORY seen, out);
+    mine::act(MEMORY seen, &action);
+    std::printf("%.9g %.9g %d\\n", out[0], out[1], action);
+  }
+}
+"""
+
+
 @pytest.mark.parametrize(
-    "options",
-    [{}, {"memory": "lstm"}, {"memory": "gru"}, {"memory": "lstm", "memory_over": "frames"}],
+    ("shape", "brightest", "options"),
+    [
+        ((3, 9, 8, 2), 255, {"conv": [[5, 3, 2, 1], [4, 2]]}),
+        ((3, 2, 9, 8), 20, {"layer_norm": True}),  # so dim that it is stretched
+        ((3, 9, 8, 2), 255, {"memory": "lstm"}),
+        ((3, 2, 9, 8), 255, {"memory": "gru"}),
+        ((3, 9, 8, 2), 20, {"memory": "gru", "memory_over": "frames"}),
+        ((3, 2, 9, 8), 255, {"memory": "lstm", "memory_over": "frames"}),
+    ],
 )
-def test_the_torch_module_has_images_and_memory(options, shape):
+def test_both_exports_have_images_and_memory(shape, brightest, options, tmp_path):
     space = spaces.Dict(view=spaces.Box(0, 255, shape, np.uint8), speed=spaces.Box(-5, 5, (3, 2)))
-    agent = canter.A2C(
-        partial(Match, space, lambda cue: space.sample()), hidden=[8], center_images=True, **options
-    )
+    space.seed(0)
+
+    def sample(cue=None):
+        seen = space.sample()
+        return seen | {"view": seen["view"] % brightest}
+
+    agent = canter.A2C(partial(Match, space, sample), hidden=[8], center_images=True, **options)
     module, memory = agent.learn(256, progress=False).to_torch(), []
-    for seen in (space.sample() for _ in range(4)):
+    agent.export_header(tmp_path / "policy.hpp", "mine")
+    episode, expected = [sample() for _ in range(4)], []
+    for seen in episode:
+        expected.append([*agent.outputs(seen), agent.act(seen)])
         action, outputs, *memory = module({key: x[None] for key, x in seen.items()}, None, *memory)
-        assert outputs[0].detach().numpy() == pytest.approx(agent.outputs(seen), abs=1e-5)
-        assert action.item() == agent.act(seen)
+        assert [*outputs[0].tolist(), action.item()] == pytest.approx(expected[-1], abs=1e-5)
+
+    (tmp_path / "main.cpp").write_text(EPISODE)
+    words = ("mine::Memory memory;", "memory,") if module.memory_size else ("", "")
+    flags = [f"-DDECLARATION={words[0]}", f"-DMEMORY={words[1]}", *STRICT]
+    subprocess.run([os.environ.get("CXX", "g++"), *flags, "main.cpp"], cwd=tmp_path, check=True)
+    numbers = np.hstack([seen[key].ravel() for seen in episode for key in sorted(seen)])
+    printed = subprocess.check_output(tmp_path / "a.out", input=np.float32(numbers).tobytes())
+    assert np.loadtxt(printed.splitlines()) == pytest.approx(np.array(expected), abs=1e-5)
 
 
 def test_the_torch_module_takes_observations_as_the_environment_gives_them():
@@ -196,8 +233,6 @@ def test_the_torch_module_takes_observations_as_the_environment_gives_them():
 
 def test_what_cannot_be_exported_is_refused(tmp_path):
     path = tmp_path / "policy.hpp"
-    with pytest.raises(ValueError, match="images or memory"):
-        canter.PPO("cartpole", memory="gru").export_header(path)
     for name in ("a { int x; } namespace b", "class", "1st"):
         with pytest.raises(ValueError, match="C\\+\\+ namespace"):
             canter.PPO("cartpole").export_header(path, name)

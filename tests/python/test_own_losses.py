@@ -33,7 +33,7 @@ def first_gradient(agent, steps, path):
     }, saved
 
 
-@pytest.mark.parametrize("engine", ["dense", "libtorch"])
+@pytest.mark.parametrize("engine", ["native", "libtorch"])
 @pytest.mark.parametrize("name", ["PPO", "DQN"])
 def test_an_extra_loss_has_autograds_gradient(name, engine, tmp_path):
     def make(**extra):
@@ -173,7 +173,7 @@ def test_options_change_from_a_callback_and_stay_in_a_pickle():
     assert agent.options["gamma"] == 0.99
 
 
-@pytest.mark.parametrize("engine", ["dense", "libtorch"])
+@pytest.mark.parametrize("engine", ["native", "libtorch"])
 def test_the_example_learner_conforms(engine):
     canter.check_learner(
         lambda env, seed: AWR(env, seed=seed, n_steps=32, engine=engine), steps=1000

@@ -114,8 +114,6 @@ def test_an_image_too_small_for_its_network_is_refused():
         canter.PPO(still(stripe(0)), preset="nature")
     with pytest.raises(ValueError, match="no image to read"):
         canter.PPO("cartpole", conv="nature")
-    with pytest.raises(ValueError, match="dense engine has no convolutions"):
-        canter.PPO(still(stripe(0)), engine="dense")
 
 
 def test_a_wrapped_pixel_run_resumes_exactly(tmp_path):

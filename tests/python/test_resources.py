@@ -143,7 +143,7 @@ def test_ctrl_c_ends_update_from():
     assert agent.steps == 0
 
 
-@pytest.mark.parametrize("engine", ["dense", "libtorch"])
+@pytest.mark.parametrize("engine", ["native", "libtorch"])
 def test_ctrl_c_ends_one_very_large_minibatch(engine):
     agent = canter.DQN(
         "cartpole",
