@@ -5,6 +5,7 @@ Run `./dev python docs/generate.py` after changing an option. A test checks that
 
 import importlib.util
 import json
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -120,6 +121,10 @@ def table(options: dict[str, Options]) -> str:
     return "\n" + "\n".join(lines) + "\n"
 
 
+def formatted(source: str) -> str:
+    return subprocess.check_output(["ruff", "format", "-"], input=source, text=True, cwd=ROOT)
+
+
 def generated() -> dict[Path, str]:
     """What each file should hold."""
     options, aliases = learners()
@@ -128,7 +133,7 @@ def generated() -> dict[Path, str]:
     page = ROOT / "docs/options.md"
     introduction = page.read_text().partition(TABLE_MARK)[0]
     return {
-        ROOT / "bindings/canter/_agent/keywords.py": learner_types(options, aliases),
+        ROOT / "bindings/canter/_agent/keywords.py": formatted(learner_types(options, aliases)),
         ROOT / "bindings/canter/_envs/keywords.py": WRAPPERS_HEAD
         + typed_dict("Wrap", "TypedDict", keywords_of(wrappers)),
         page: introduction + TABLE_MARK + tables,

@@ -33,12 +33,12 @@ TEST_CASE("training allocates nothing once it has warmed up") {
   const Convolutions conv = conv::halving({4, 4});
   auto karts = vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3});
   CHECK(count(A2C(karts.spec(), {.hidden = {8}, .conv = conv}), karts) == 0);
-  karts.reset();
-  CHECK(count(A2C(karts.spec(), {.hidden = {8},
-                                 .conv = conv,
-                                 .memory = Cell::gru,
-                                 .memory_over = MemoryOver::frames}),
-              karts) == 0);
+  auto more_karts = vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3});
+  CHECK(count(A2C(more_karts.spec(), {.hidden = {8},
+                                      .conv = conv,
+                                      .memory = Cell::gru,
+                                      .memory_over = MemoryOver::frames}),
+              more_karts) == 0);
 }
 
 }  // namespace canter::test

@@ -97,7 +97,6 @@ def test_a_wheel_trains_cartpole(root, build, tmp_path):
     run(*pip, "install", wheel, "--no-deps", "--target", tmp_path / "site")
     script = """
 import canter
-from editions import editions
 canter.PPO("cartpole", engine="libtorch", n_steps=8).learn(100)
 print(canter.__file__, canter.PPO("CartPole-v1").learn(40_000).evaluate(5).mean)
 """

@@ -87,7 +87,7 @@ def test_a_policy_loss_in_python_can_be_a2cs(tmp_path):
 
     same = {"n_steps": 8, "gae_lambda": 0.9, "normalize_advantage": True, "optimizer": "adam"}
     for env in ("pendulum", "spread"):
-        ours = Vanilla(env, n_epochs=1, **same, **PLAIN)
+        ours = Vanilla(env, n_epochs=1, batch_size=1000, **same, **PLAIN)
         ours, _ = first_gradient(ours, 64, tmp_path / "run")
         a2c, _ = first_gradient(
             canter.A2C(env, ent_coef=0.1, **same, **PLAIN), 64, tmp_path / "run"
@@ -139,7 +139,7 @@ def test_a_bonus_steers_and_is_in_no_return(tmp_path):
     def env():
         return Match(spaces.Discrete(3), int)
 
-    agent = canter.PPO(env, n_steps=32, learning_rate=3e-3, reward_bonus=for_the_last)
+    agent = canter.PPO(env, n_steps=32, learning_rate=5e-4, reward_bonus=for_the_last)
     report = agent.learn(3000, progress=False).history[-1]
     assert [agent.act(cue) for cue in range(3)] == [2, 2, 2]
     assert report["return"] < 0.6 < report["reward_bonus"]

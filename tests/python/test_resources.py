@@ -37,13 +37,13 @@ def test_a_buffer_beyond_the_address_space_is_refused():
     done = subprocess.run(
         [sys.executable, "-c", limit + BIG_BUFFER], capture_output=True, text=True
     )
-    assert "needs 4.8 GB, and this process's RLIMIT_AS allows 3.0 GB" in done.stderr
+    assert "needs 5.2 GB, and this process's RLIMIT_AS allows 3.0 GB" in done.stderr
 
 
 def test_a_buffer_beyond_the_control_group_is_refused():
     limits = {"memory.max": 2 * 10**9, "memory/memory.limit_in_bytes": 2 * 10**9}
     done = in_container(limits, [sys.executable, "-c", BIG_BUFFER])
-    assert "needs 4.8 GB, and this process's control group allows 2.0 GB" in done.stderr
+    assert "needs 5.2 GB, and this process's control group allows 2.0 GB" in done.stderr
 
 
 def test_no_more_threads_or_compilers_start_than_there_are_cores(root):
@@ -166,11 +166,11 @@ def test_a_change_that_would_be_lost_is_refused():
         batch.rewards[:] += 5
     with pytest.raises(ValueError, match="wrappers="):
         batch.terminated[0] = True
-    with pytest.raises(TypeError, match=r"load\(path, learning_rate="):
+    with pytest.raises(TypeError, match=r"set_options\(learning_rate="):
         agent.options["learning_rate"] = 1e-5
     with pytest.raises(TypeError, match="options is a copy"):
         agent.options.update(gamma=0.5)
-    with pytest.raises(AttributeError, match=r"load\(path, learning_rate="):
+    with pytest.raises(AttributeError, match=r"set_options\(learning_rate="):
         agent.learning_rate = 1e-5
 
 

@@ -25,7 +25,8 @@ NetworkSpec::Input random_image(std::span<const Convolution> conv, Rng& rng) {
   }
   const bool has_bytes = rng.below(2) == 0;
   image.scale = has_bytes ? 1.0F / 128 : 0.7F;
-  return {.size = image.height * image.width * image.channels,
+  return {.name = "",
+          .size = image.height * image.width * image.channels,
           .dtype = has_bytes ? DType::uint8 : DType::float32,
           .image = image};
 }
@@ -48,8 +49,8 @@ NetworkSpec random_layers(Rng& rng) {
   }
   const Index frames = spec.memory && !spec.memory->carried ? 1 + rng.below(4) : 0;
   for (int i = 0, count = any_of({1, 1, 2, 3}, rng); i < count; ++i) {
-    NetworkSpec::Input input =
-        rng.below(3) > 0 ? random_image(spec.conv, rng) : NetworkSpec::Input{.size = width()};
+    NetworkSpec::Input input = rng.below(3) > 0 ? random_image(spec.conv, rng)
+                                                : NetworkSpec::Input{.name = "", .size = width()};
     input.name = std::to_string(i);
     input.frames = i == 0 || rng.below(3) > 0 ? frames : 0;
     input.size *= std::max<Index>(1, input.frames);

@@ -32,10 +32,13 @@ def check_learner(
         bootstraps: Whether it learns from the last observation of a truncated episode.
     """
 
+    agents: list[Agent] = []  # the core holds only their learners
+
     def make_learner(envs: _core.VecEnv, seed: int) -> _core.Learner:
         agent = make(VecEnv(envs, None, source_of(None, {})), seed)
         if not isinstance(agent, Agent):
             raise TypeError(f"make must give an agent, such as Agent(learner, env), not {agent!r}")
+        agents.append(agent)
         return agent._native
 
     seen = spaces.Box(-1, 1, (3,)) if observation_space is None else observation_space

@@ -27,9 +27,9 @@ class GroupCommunicator final : public Communicator {
   }
 
   void wait_for(const std::string& event) override try {
-    group_->getStore()->wait({"canter/" + event}, c10d::Store::kNoTimeout);
-  } catch (
-      const c10::DistNetworkError&) {  // the store has ended with rank 0, which owes nothing more
+    group_->getStore()->wait({"canter/" + event});
+  } catch (const c10::DistNetworkError&) {
+    // The store has ended with rank 0, which owes nothing more.
     return;
   }
 
