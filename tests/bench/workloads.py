@@ -214,7 +214,7 @@ def pong():
     return gymnasium.wrappers.FrameStackObservation(env, 4)
 
 
-def sb3_pong(seed):
+def sb3_pong(seed, device="cpu"):
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import DummyVecEnv
 
@@ -225,7 +225,7 @@ def sb3_pong(seed):
         2.5e-4,
         ent_coef=0.01,
         seed=seed,
-        device="cpu",
+        device=device,
         **settings,
     )
     began = time.perf_counter()
@@ -233,8 +233,8 @@ def sb3_pong(seed):
     return {"seconds": time.perf_counter() - began}
 
 
-def canter_pong(seed):
-    agent = canter.PPO(pong, n_envs=8, preset="nature", seed=seed)
+def canter_pong(seed, **options):
+    agent = canter.PPO(pong, n_envs=8, preset="nature", seed=seed, **options)
     return timed(agent, PONG_STEPS)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from canter._common.schedule import Schedule
+from canter._learners.losses import ExtraLoss, RewardBonus
 from canter._learners.replay import ReplayBuffer
 from canter._networks.engine import Engine
 from canter._play.demonstrations import Demonstrations
@@ -16,11 +17,13 @@ class LearnerOptions(TypedDict, total=False):
     device: str
     network: Any
     encoder: Any
-    n_steps: int | None
+    extra_loss: ExtraLoss | None
+    reward_bonus: RewardBonus | None
     gamma: float
     optimizer: Literal["adam", "rmsprop"]
     max_grad_norm: float | None
     optimizer_eps: float
+    sequence_length: int
     normalize_rewards: bool
     hidden: Sequence[int] | None
     activation: Literal["relu", "tanh"] | None
@@ -58,7 +61,7 @@ class LearnerOptions(TypedDict, total=False):
     diagnose: bool
 
 
-class PPOAndA2COptions(LearnerOptions, total=False):
+class PPOAndA2CAndOnPolicyOptions(LearnerOptions, total=False):
     learning_rate: float | Schedule
     gae_lambda: float
     normalize_advantage: bool
@@ -68,7 +71,6 @@ class PPOAndA2COptions(LearnerOptions, total=False):
     returns: Literal["gae", "monte_carlo"]
     n_episodes: int | None
     update_at_episode_end: bool
-    sequence_length: int
     shared_torso: bool | None
     critic_hidden: Sequence[int] | None
     critic_conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
@@ -77,22 +79,35 @@ class PPOAndA2COptions(LearnerOptions, total=False):
     normalize_actions: bool
 
 
+class PPOAndA2CAndDQNOptions(LearnerOptions, total=False):
+    n_steps: int | None
+
+
 class PPOAndDQNOptions(LearnerOptions, total=False):
     batch_size: int | None
 
 
-class PPOOptions(PPOAndA2COptions, PPOAndDQNOptions, total=False):
+class PPOAndOnPolicyOptions(LearnerOptions, total=False):
     n_epochs: int
+
+
+class PPOOptions(
+    PPOAndA2CAndOnPolicyOptions,
+    PPOAndA2CAndDQNOptions,
+    PPOAndDQNOptions,
+    PPOAndOnPolicyOptions,
+    total=False,
+):
     clip_range: float | Schedule
     clip_range_vf: float | Schedule | None
     target_kl: float | None
 
 
-class A2COptions(PPOAndA2COptions, total=False):
+class A2COptions(PPOAndA2CAndOnPolicyOptions, PPOAndA2CAndDQNOptions, total=False):
     pass
 
 
-class DQNOptions(PPOAndDQNOptions, total=False):
+class DQNOptions(PPOAndA2CAndDQNOptions, PPOAndDQNOptions, total=False):
     demonstrations: Demonstrations | None
     buffer: ReplayBuffer | None
     learning_rate: float | Schedule | None
@@ -117,6 +132,12 @@ class DQNOptions(PPOAndDQNOptions, total=False):
     priority_epsilon: float | None
     demo_priority_epsilon: float | None
     dueling: bool
+    burn_in: int
+
+
+class OnPolicyOptions(PPOAndA2CAndOnPolicyOptions, PPOAndOnPolicyOptions, total=False):
+    n_steps: int
+    batch_size: int
 
 
 DQfDOptions = DQNOptions
