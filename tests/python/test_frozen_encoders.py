@@ -105,9 +105,13 @@ def test_a_checkpoint_holds_features_and_resumes_exactly(name, tmp_path):
 
 
 def test_demonstrations_are_read_once_too():
-    demonstrations = canter.demonstrate(canter.RandomPolicy(), karts(), episodes=4)
+    demonstrations = canter.Demonstrations.record(karts(), canter.RandomPolicy(), episodes=4)
     agent = canter.DQfD(
-        karts(), demonstrations, encoder=Counting(), pretrain_updates=20, buffer_size=500
+        karts(),
+        demonstrations=demonstrations,
+        encoder=Counting(),
+        pretrain_updates=20,
+        buffer_size=500,
     )
     assert rows_read(agent) == OBSERVATIONS
 
