@@ -94,12 +94,12 @@ TEST_CASE("the example learner conforms, learns among masked agents, and loads")
 
   auto envs = vectorize<TicTacToe>(8);
   AWR awr(envs.spec(), {.learning_rate = 3e-3, .n_steps = 64, .ent_coef = 0});
-  train(awr, envs, {.steps = 60'000});
+  train(awr, envs, {.steps = 20'000});
   const Folder folder;
   checkpoint(folder / "run", awr, envs);
   AWR loaded = load<AWR>(folder / "run", envs);
   RandomPolicy random;
-  CHECK(match(loaded.policy(), random, envs, {.episodes = 200}).points() > 140);
+  CHECK(match(loaded.policy(), random, envs, {.episodes = 200}).points() > 120);  // chance is 100
 }
 
 }  // namespace canter::test

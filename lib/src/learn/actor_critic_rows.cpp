@@ -26,7 +26,9 @@ void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
   policy.log_probs(samples_.actions.matrix(), log_probs());
   entropy_ = policy.entropy();
   if (minibatch.lacks_values) {
-    rollout.samples.values.vector()(slots) = samples_.values.vector() = values();
+    samples_.values.vector() = values();
+    VectorView all = rollout.samples.values.vector();
+    for (Index i = 0; const int slot : slots) all[slot] = values()[i++];
     samples_.advantages.vector() -= values();
   }
   weight_ = static_cast<float>(context_->policy->spec().agents_per_step()) /

@@ -114,7 +114,8 @@ void RolloutBuffer::predict_values(const std::function<void()>& heartbeat) {
 
 void RolloutBuffer::predict_last_values() {
   for (int group = 0; Rollout& rollout : rollouts_) {
-    rollout.samples.values.vector()(rollout.ready()) = 0;
+    VectorView values = rollout.samples.values.vector();
+    for (const int slot : rollout.ready()) values[slot] = 0;
     predict_bootstrap_values(group++);
   }
 }
@@ -131,7 +132,8 @@ void RolloutBuffer::predict_bootstrap_values(int group) {
   Samples& chosen = bootstraps_[group];
   chosen.gather(samples, slots);
   passes_(group, 0).predict_values(chosen, chosen.all());
-  samples.values.vector()(slots) = chosen.values.vector();
+  for (Index i = 0; const int slot : slots)
+    samples.values.vector()[slot] = chosen.values.vector()[i++];
 }
 
 void RolloutBuffer::carry_over() {

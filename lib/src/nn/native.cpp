@@ -93,12 +93,8 @@ class NativeNetwork final : public Network {
     run_back(static_cast<NativeTape&>(tape), nullptr, /*to_inputs=*/true);
   }
 
-  double squared_gradient_norm() override {
-    return kernels_->sum_of_squares(parameters_.summed_gradients().data(), size());
-  }
-  double squared_parameter_norm() const override {
-    return kernels_->sum_of_squares(parameters_.weights().data(), size());
-  }
+  double squared_gradient_norm() override { return sum_of_squares(parameters_.summed_gradients()); }
+  double squared_parameter_norm() const override { return sum_of_squares(parameters_.weights()); }
 
   void sum_gradients(Communicator& ranks) override {
     ranks.sum(std::span<float>(parameters_.summed_gradients()));
@@ -130,6 +126,15 @@ class NativeNetwork final : public Network {
 
   const ParameterLayout& layout() const { return parameters_.layout(); }
   Index size() const { return layout().size(); }
+
+  /// In blocks, since a float loses the last of millions of terms.
+  double sum_of_squares(const Buffer<float>& values) const {
+    constexpr Index block = 32'768;
+    double sum = 0;
+    for (Index first = 0; first < size(); first += block)
+      sum += kernels_->sum_of_squares(&values[first], std::min(block, size() - first));
+    return sum;
+  }
 
   LayerContext context_for(NativeTape& tape, bool is_training, float* gradients = nullptr) const {
     return {.kernels = *kernels_,

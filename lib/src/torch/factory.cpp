@@ -29,8 +29,7 @@ class Layer : public torch::nn::Module {
   torch::Tensor operator()(const torch::Tensor& input) const {
     if (!weight_.defined()) return bias_.unsqueeze(0);
     const torch::Tensor x =
-        layer_.kind == NetworkLayer::Kind::convolution
-            ? torch::conv2d(input, weight_, bias_, layer_.window.stride, layer_.window.padding)
+        layer_.kind == NetworkLayer::Kind::convolution ? convolve(input)
         : layer_.kind == NetworkLayer::Kind::layer_norm
             ? torch::layer_norm(input, {layer_.outputs}, weight_, bias_, NetworkLayer::norm_epsilon)
             : torch::linear(input, weight_, bias_);
@@ -38,6 +37,14 @@ class Layer : public torch::nn::Module {
   }
 
  private:
+  torch::Tensor convolve(const torch::Tensor& images) const {
+    const auto [channels, kernel, stride, padding] = layer_.window;
+    if (kernel > 1) return torch::conv2d(images, weight_, bias_, stride, padding);
+    // oneDNN's AVX2 kernel for these writes past its buffer on the way back.
+    const torch::Tensor pixels = images.slice(2, 0, {}, stride).slice(3, 0, {}, stride);
+    return torch::linear(pixels.movedim(1, -1), weight_.flatten(1), bias_).movedim(-1, 1);
+  }
+
   NetworkLayer layer_;
   torch::Tensor weight_;
   torch::Tensor bias_;
