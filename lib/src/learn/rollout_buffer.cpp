@@ -61,7 +61,7 @@ void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng,
     samples.upload(first + part.slice.rows);
     Rng stream(seed, mine[0]);
     ActorCriticPass& pass = passes_(part.group, thread);
-    pass.act(samples, part.slice, &stream);
+    pass.act(samples, part.slice, stream);
     if (pass.values_each_step()) pass.predict_values(samples, part.slice, /*after_actor=*/true);
     for (int slot = first; const int row : mine) {
       if (const Index size = samples.memory.width(); size > 0)

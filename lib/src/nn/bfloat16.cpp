@@ -11,6 +11,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/bfloat16.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>  // includes this file again for each target
 #include <hwy/highway.h>
 

@@ -81,6 +81,21 @@ float* ConvolutionStack::outputs(const LayerContext& context, Tape& tape, std::s
          (is_kept ? first * size : 0);
 }
 
+bool ConvolutionStack::are_sparse(const LayerContext& context, Tape& tape, const float* images,
+                                  Index count) const {
+  const Index size = image_.height * image_.width * image_.channels;
+  return layers_[0].window.stride == 1 &&
+         tape.sparse.assign(context.kernels, {.data = images, .row = size}, count, size);
+}
+
+kernels::SparseImage ConvolutionStack::sparse_image(const Tape& tape, Index number) const {
+  const auto [starts, places, values] = tape.sparse.by_row();
+  return {.places = places + starts[number],
+          .values = values + starts[number],
+          .count = starts[number + 1] - starts[number],
+          .columns = layers_[0].channels()};
+}
+
 void ConvolutionStack::forward(const LayerContext& context, Tape& tape,
                                Rows<float> features) const {
   if (layers_.empty()) {
@@ -94,7 +109,16 @@ void ConvolutionStack::forward(const LayerContext& context, Tape& tape,
     const float* inputs = scaled(context, tape, group);
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       float* next = outputs(context, tape, i, first);
-      forward_layer(context, tape, layers_[i], i > 0, inputs, next, std::ssize(group));
+      const Layer& layer = layers_[i];
+      if (i == 0 && are_sparse(context, tape, inputs, std::ssize(group))) {
+        for (Index k = 0; k < std::ssize(group); ++k) {
+          context.kernels.convolve_sparse(
+              layer.window, sparse_image(tape, k), context.parameters.transpose_of(layer.affine),
+              context.parameters.at(layer.affine.bias), next + k * layer.size());
+        }
+      } else {
+        forward_layer(context, tape, layer, i > 0, inputs, next, std::ssize(group));
+      }
       inputs = next;
     }
     const Index stride = layers_.back().channels();
@@ -156,9 +180,31 @@ void ConvolutionStack::backward(const LayerContext& context, Tape& tape, Rows<co
       backward_layer(context, tape, layers_[i], inputs, deltas_of(i), input_deltas, images);
       context.kernels.relu_slope(inputs, input_deltas, size, input_deltas);
     }
-    backward_layer(context, tape, layers_[0], scaled(context, tape, group), deltas_of(0), nullptr,
-                   images);
+    backward_first_layer(context, tape, group, deltas_of(0));
   }
+}
+
+void ConvolutionStack::backward_first_layer(const LayerContext& context, Tape& tape,
+                                            std::span<const Image> group,
+                                            const float* deltas) const {
+  const Layer& layer = layers_[0];
+  const Affine& affine = layer.affine;
+  const Index images = std::ssize(group);
+  const float* inputs = scaled(context, tape, group);
+  if (!are_sparse(context, tape, inputs, images))
+    return backward_layer(context, tape, layer, inputs, deltas, nullptr, images);
+
+  MatrixView sums = tape.sparse_gradients.matrix(affine.columns, layer.channels());
+  sums = 0;
+  for (Index k = 0; k < images; ++k) {
+    context.kernels.add_sparse_gradients(layer.window, sparse_image(tape, k),
+                                         deltas + k * layer.size(),
+                                         {.data = sums.data(), .stride = layer.channels()});
+  }
+  MatrixView(context.gradients + affine.weights, affine.rows, affine.stride)
+      .leftCols(affine.columns) += sums.leftCols(affine.rows).transpose();
+  context.add_bias_gradients(affine.bias, {.data = deltas, .stride = layer.channels()}, affine.rows,
+                             images * layer.pixels());
 }
 
 void ConvolutionStack::backward_layer(const LayerContext& context, Tape& tape, const Layer& layer,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "nn/layer_context.hpp"
+#include "nn/sparse_input.hpp"
 
 namespace canter::native {
 
@@ -12,6 +13,7 @@ namespace canter::native {
 /// A few images at a time go through all the layers, so that they stay in the cache. A layer copies
 /// a few dozen of their patches into rows, and is then a matrix product. Its weights are
 /// [channels][patch], which lets both products of the backward pass skip the deltas that are zero.
+/// The first layer takes a grid that is nearly all zeros, such as a board, by its nonzeros alone.
 class ConvolutionStack {
  public:
   struct Image {
@@ -25,6 +27,8 @@ class ConvolutionStack {
     Scratch scaled;
     Scratch patches;
     std::array<Scratch, 2> deltas;
+    SparseInput sparse;
+    Scratch sparse_gradients;  ///< of the first layer, transposed
   };
 
   explicit ConvolutionStack(const NetworkSpec::Input& input);
@@ -50,6 +54,11 @@ class ConvolutionStack {
   void scale(const LayerContext& context, const Image& image, float* to) const;
   const float* scaled(const LayerContext& context, Tape& tape, std::span<const Image> group) const;
   float* outputs(const LayerContext& context, Tape& tape, std::size_t layer, Index first) const;
+  /// Lists their nonzeros in the tape, if that pays.
+  bool are_sparse(const LayerContext& context, Tape& tape, const float* images, Index count) const;
+  kernels::SparseImage sparse_image(const Tape& tape, Index number) const;
+  void backward_first_layer(const LayerContext& context, Tape& tape, std::span<const Image> group,
+                            const float* deltas) const;
   static void forward_layer(const LayerContext& context, Tape& tape, const Layer& layer,
                             bool many_zeros, const float* inputs, float* outputs, Index images);
   static void backward_layer(const LayerContext& context, Tape& tape, const Layer& layer,

@@ -35,8 +35,10 @@ void DenseLayers::add(const NetworkLayer& layer, ParameterLayout& layout) {
   const Index inputs = layer.inputs;
   const Index outputs = layer.outputs;
   const bool is_head = layer.kind == NetworkLayer::Kind::head;
+  const bool is_read_back =
+      has_hidden() || (!reads_observations_ && LayerContext::suits_transpose(inputs, outputs));
   const Affine affine = is_head ? layout.place(outputs, inputs, outputs, false)
-                                : layout.place(inputs, outputs, outputs, has_hidden());
+                                : layout.place(inputs, outputs, outputs, is_read_back);
   (is_head ? heads_ : hidden_).push_back(affine);
   const auto parameters = layer.parameters();
   layout.bind(parameters.back(), affine.bias);
@@ -127,7 +129,9 @@ void DenseLayers::backward(const LayerContext& context, Tape& tape,
     backward_heads(context, tape, tape.deltas.back().rows(tape.rows()));
   }
   while (layers > 0) backward_hidden(context, tape, --layers);
-  if (input_deltas) context.pass_to_inputs(hidden_[0], first_deltas, *input_deltas, tape.rows());
+  if (input_deltas)
+    context.pass_to_inputs(hidden_[0], first_deltas, *input_deltas, tape.rows(),
+                           is_relu_ && norms_.empty());
 }
 
 void DenseLayers::add_head_gradients(const LayerContext& context, Tape& tape) const {

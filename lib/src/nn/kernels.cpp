@@ -14,6 +14,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/kernels.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>  // includes this file again for each target
 #include <hwy/highway.h>
 
@@ -175,6 +176,8 @@ const Kernels* table() {
                                .scale_floats = scale<float>,
                                .unfold = unfold,
                                .fold = fold,
+                               .convolve_sparse = convolve_sparse,
+                               .add_sparse_gradients = add_sparse_gradients,
                                .relu_slope = relu_slope,
                                .lstm = lstm,
                                .lstm_backward = lstm_backward,

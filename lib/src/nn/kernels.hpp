@@ -47,6 +47,9 @@ enum class Start : std::uint8_t { zero, bias, add };
 /// A slope multiplies by the activation's derivative, which it takes from the activation's output.
 enum class Finish : std::uint8_t { none, relu, tanh, relu_slope, tanh_slope };
 
+/// Which of a product's matrices is too large for the cache.
+enum class Streams : std::uint8_t { none, b, c };
+
 /// c = finish(start + a * b), where a is rows by depth, and b depth by columns.
 struct Product {
   Strided a;
@@ -58,9 +61,10 @@ struct Product {
   Start start = Start::zero;
   Finish finish = Finish::none;
   const float* bias = nullptr;
-  const float* outputs = nullptr;  ///< for a slope; laid out as c
-  bool many_zeros = false;         ///< in a, perhaps. Its rows or its columns must be padded rows.
-  Lists sparse_a{};                ///< if set, it is read in place of a
+  const float* outputs = nullptr;   ///< for a slope; laid out as c
+  bool many_zeros = false;          ///< in a, perhaps. Its rows or its columns must be padded rows.
+  Lists sparse_a{};                 ///< if set, it is read in place of a
+  Streams streams = Streams::none;  ///< `multiply` works it out
 };
 
 /// c = bias + a * transpose(b), for a c too narrow to fill vectors. c is not padded.
@@ -105,6 +109,14 @@ struct Window {
   Size padding;
   Size out_height;
   Size out_width;
+};
+
+/// The nonzeros of one image, for a Window whose stride is 1 and whose pixels are not padded.
+struct SparseImage {
+  const int* places;  ///< ascending
+  const float* values;
+  Size count;
+  Size columns;  ///< the output's channels, padded
 };
 
 /// One step of one sequence. Each gate has `width` numbers, and a state twice that: the output, and
@@ -172,6 +184,12 @@ struct Kernels {
   void (*unfold)(const Window&, const float* images, Size first, Size count, Rows<float> patches);
   /// Adds them back, to images whose pixels are padded. It may leave anything in that padding.
   void (*fold)(const Window&, Rows<const float> patches, Size first, Size count, float* images);
+  /// Each nonzero adds its weights to the outputs that see it, which then get their ReLU. The
+  /// weights are [patch][columns], and the bits are those of a product.
+  void (*convolve_sparse)(const Window&, const SparseImage&, Rows<const float> weights,
+                          const float* bias, float* outputs);
+  void (*add_sparse_gradients)(const Window&, const SparseImage&, const float* deltas,
+                               Rows<float> gradients);
   /// to = deltas where the outputs are positive, and otherwise 0.
   void (*relu_slope)(const float* outputs, const float* deltas, Size size, float* to);
 

@@ -75,11 +75,24 @@ struct LayerContext {
                          {.data = &one, .row = 0, .column = 0}, 1, deltas, columns, rows);
   }
 
-  /// to = deltas * transpose(W), for a first layer. Its weights can be most of the network, and
-  /// transposing them after every step would cost more than this does: it transposes the deltas,
-  /// and then each band of W * transpose(deltas). Both must have rows up to a multiple of four.
-  void pass_to_inputs(const Affine& affine, Rows<const float> deltas, Rows<float> to,
-                      Index rows) const {
+  /// Whether a first layer that passes deltas back should keep a transpose. A large one can be most
+  /// of the network, and transposing it after every step would cost more than it saves.
+  static bool suits_transpose(Index rows, Index columns) { return rows * columns <= 1 << 19; }
+
+  /// to = deltas * transpose(W), for a first layer. With no such transpose, it transposes the
+  /// deltas, and then each band of W * transpose(deltas). Both must have rows up to a multiple of
+  /// four.
+  void pass_to_inputs(const Affine& affine, Rows<const float> deltas, Rows<float> to, Index rows,
+                      bool many_zeros = false) const {
+    if (affine.transpose >= 0) {
+      return multiply({.a = deltas,
+                       .b = parameters.transpose_of(affine),
+                       .c = to,
+                       .rows = rows,
+                       .columns = padded(affine.rows),
+                       .depth = affine.columns,
+                       .many_zeros = many_zeros});
+    }
     constexpr Index band = 96;
     const Index stride = odd_stride(rows);
     const Rows<float> by_unit{

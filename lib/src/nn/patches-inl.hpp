@@ -95,3 +95,55 @@ void fold(const Window& window, Rows<const float> patches, Size first, Size coun
       },
       [](Size, Size, Size) HWY_ATTR {});
 }
+
+/// Calls `visit(value, place in the patch, column, place in the outputs)` for each nonzero, each
+/// patch that has it, and each vector of the output's channels.
+template <class Visit>
+HWY_INLINE void for_each_use(const Window& window, const SparseImage& image, const Visit& visit) {
+  const Window w = window;
+  const auto [places, values, count, columns] = image;
+  const auto channels = static_cast<unsigned>(w.channels);
+  for (Size column = 0; column < columns; column += line) {
+    for (Size i = 0, row = 0, y = w.padding; i < count; ++i) {
+      for (; places[i] >= row + w.width * w.channels; row += w.width * w.channels) ++y;
+      const auto within = static_cast<unsigned>(places[i] - row);
+      const Size x = within / channels + w.padding;
+      const Size left = std::max<Size>(0, x - w.out_width + 1);
+      const Size right = std::min(w.kernel, x + 1);
+      const V value = hn::Set(d, values[i]);
+      for (Size ky = std::max<Size>(0, y - w.out_height + 1); ky < std::min(w.kernel, y + 1);
+           ++ky) {
+        Size term = (ky * w.kernel + left) * w.channels + within % channels;
+        Size output = ((y - ky) * w.out_width + x - left) * columns + column;
+        for (Size kx = left; kx < right; ++kx, term += w.channels, output -= columns) {
+          CANTER_UNROLL
+          for (Size j = 0; j < line; j += lanes) visit(value, term, column + j, output + j);
+        }
+      }
+    }
+  }
+}
+
+void convolve_sparse(const Window& window, const SparseImage& image, Rows<const float> weights,
+                     const float* bias, float* outputs) {
+  const Size columns = image.columns;
+  const Size size = window.out_height * window.out_width * columns;
+  for (Size j = 0; j < columns; j += lanes) {
+    const V start = hn::Load(d, bias + j);
+    for (Size at = j; at < size; at += columns) hn::Store(start, d, outputs + at);
+  }
+  for_each_use(window, image, [=](V value, Size term, Size column, Size at) HWY_ATTR {
+    const V weight = hn::Load(d, weights.from(term, column).data);
+    hn::Store(hn::MulAdd(value, weight, hn::Load(d, outputs + at)), d, outputs + at);
+  });
+  for (Size at = 0; at < size; at += lanes)
+    hn::Store(hn::Max(hn::Zero(d), hn::Load(d, outputs + at)), d, outputs + at);
+}
+
+void add_sparse_gradients(const Window& window, const SparseImage& image, const float* deltas,
+                          Rows<float> gradients) {
+  for_each_use(window, image, [=](V value, Size term, Size column, Size at) HWY_ATTR {
+    float* sum = gradients.from(term, column).data;
+    hn::Store(hn::MulAdd(value, hn::Load(d, deltas + at), hn::Load(d, sum)), d, sum);
+  });
+}

@@ -42,7 +42,11 @@ void multiply(const Product& p) {
   if (p.sparse_a.starts != nullptr) {
     multiply_rows<1, Terms::listed>(p, 0, p.rows);
   } else if (p.many_zeros) {
-    for (Size k = 0; k < p.depth; k += 64) multiply_skipping_zeros(stage(p, k, 64));
+    constexpr Size cached = Size{1} << 20;  // floats
+    Product whole = p;
+    if (p.rows * p.columns > cached) whole.streams = Streams::c;
+    if (p.depth * p.columns > cached && p.rows >= 8) whole.streams = Streams::b;
+    for (Size k = 0; k < p.depth; k += 64) multiply_skipping_zeros(stage(whole, k, 64));
   } else if (p.a.column > 1) {  // a cache line for each term of a, which soon fills the cache
     for (Size k = 0; k < p.depth; k += 128) multiply_dense(stage(p, k, 128), 0, p.rows);
   } else {

@@ -104,6 +104,16 @@ class Tile {
 
 enum class Terms : std::uint8_t { all, marked, listed };
 
+/// The CPU cannot foresee a panel's jumps through a matrix that is in no cache. So a tile asks for
+/// a later row of c, or for its share of the rows of b that follow this stage's.
+HWY_INLINE void look_ahead(const Product& p, Size row, Size column, Size width, const float*& b) {
+  if (p.streams == Streams::c) {
+    for (Size i = 0; i < width; i += line) hwy::Prefetch(p.c.from(row + 6, column + i).data);
+  } else if (p.streams == Streams::b) {
+    for (Size i = 0; i < p.depth * width; i += p.rows * line, b += line) hwy::Prefetch(b);
+  }
+}
+
 /// Tiles of R rows from `first` to `last`, and the columns from `column` on, a panel at a time so
 /// that b's panel stays in the first-level cache. Fewer rows take wider panels, to keep the
 /// multipliers busy.
@@ -114,11 +124,15 @@ template <int R, Terms terms = Terms::all,
 HWY_NOINLINE void multiply_rows(const Product& product, Size first, Size last,
                                 const std::uint64_t* marks = nullptr, Size column = 0) {
   const Product p = product;  // a copy, which the stores cannot alias
+  [[maybe_unused]] const float* ahead = p.b.data + p.depth * p.b.stride;
   for (; column + C * lanes <= p.columns; column += C * lanes) {
     for (Size row = first; row < last; row += R) {
       Tile<R, C> tile(p, row, column);
       if constexpr (terms == Terms::all) tile.add_all();
-      if constexpr (terms == Terms::marked) tile.add_marked(marks[row - first]);
+      if constexpr (terms == Terms::marked) {
+        look_ahead(p, row, column, C * lanes, ahead);
+        tile.add_marked(marks[row - first]);
+      }
       if constexpr (terms == Terms::listed) tile.add_listed();
       tile.finish();
     }

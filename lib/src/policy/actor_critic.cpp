@@ -82,7 +82,8 @@ void ActorCritic::act(const Decisions& decisions, Actions& actions, Actions* unc
     const Index carried = samples.memory.width();
     const bool with_critic = carried > 0 && !options_.central_critic;  // so that `value` is right
     ActorCriticPass& pass = passes_[group];
-    pass.act(samples, samples.all(), decisions.deterministic ? nullptr : &decisions.rng);
+    decisions.deterministic ? pass.act_greedily(samples)
+                            : pass.act(samples, samples.all(), decisions.rng);
     if (with_critic) pass.predict_values(samples, samples.all(), /*after_actor=*/true);
     for (int slot = 0; const int row : rows) {
       if (carried > 0) pass.remember(slot, memory.at(row, carried), with_critic);

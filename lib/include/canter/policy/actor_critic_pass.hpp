@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "canter/math/distributions.hpp"
+#include "canter/math/q_losses.hpp"
 #include "canter/policy/group_networks.hpp"
 
 namespace canter {
@@ -13,7 +14,8 @@ namespace canter {
 class ActorCriticPass {
  public:
   ActorCriticPass(const GroupNetworks& group, int thread)
-      : actor_(*group.networks[0], thread),
+      : action_(&group.action),
+        actor_(*group.networks[0], thread),
         policy_(group.action.counts(), group.action.n_ranges()) {
     if (Network* critic = group.find("critic"))
       critic_.emplace(*critic, thread, actor_.network().spec().memory_size(),
@@ -36,12 +38,28 @@ class ActorCriticPass {
     return from_outputs(samples, slice);
   }
 
-  /// Fills the slice's actions and their log-probabilities. With no generator it takes the mode.
-  void act(Samples& samples, Slice slice, Rng* rng) {
-    distribution(samples, slice);
-    MatrixView actions = samples.actions.matrix(slice.first, slice.rows);
-    rng != nullptr ? policy_.sample(*rng, actions) : policy_.mode(actions);
+  /// Fills the slice's actions and their log-probabilities.
+  void act(Samples& samples, Slice slice, Rng& rng) {
+    distribution(samples, slice).sample(rng, samples.actions.matrix(slice.first, slice.rows));
     write_log_probs(samples, slice);
+  }
+
+  /// Fills the actions with the likeliest, which needs no softmax.
+  void act_greedily(Samples& samples) {
+    actor_.infer(samples, samples.all());
+    const MatrixView all = outputs();
+    if (!all_finite(all.data(), all.size())) fail_diverged();
+    MatrixView actions = samples.actions.matrix();
+    const auto masks = samples.masks.values<std::uint8_t>();
+    const Index width = samples.masks.width();
+    for (const ActionLayout::Part& part : action_->parts()) {
+      if (!part.is_choice()) actions.col(part.column) = all.col(part.output);
+      for (Index row = 0; part.is_choice() && row < all.rows(); ++row) {
+        actions(row, part.column) = static_cast<float>(best_action(
+            {&all(row, part.output), static_cast<std::size_t>(part.count)},
+            masks.empty() ? masks : masks.subspan(row * width + part.output, part.count)));
+      }
+    }
   }
 
   /// Fills the log-probabilities of the actions that the slice holds.
@@ -94,13 +112,16 @@ class ActorCriticPass {
 
  private:
   static VectorView column(MatrixView head) { return {head.data(), head.size()}; }
+  [[noreturn]] static void fail_diverged() {
+    fail<NumericError>("the actor's output holds a NaN or an infinity, so training has diverged");
+  }
   static VectorView none() { return {nullptr, 0}; }
 
   void write_log_probs(Samples& samples, Slice slice) const {
     policy_.log_probs(samples.actions.matrix(slice.first, slice.rows),
                       samples.log_probs.vector().segment(slice.first, slice.rows));
     if (!all_finite(samples.log_probs.values<float>().subspan(slice.first, slice.rows)))
-      fail<NumericError>("the actor's output holds a NaN or an infinity, so training has diverged");
+      fail_diverged();
   }
 
   const MixedDistribution& from_outputs(const Samples& samples, Slice slice) {
@@ -112,6 +133,7 @@ class ActorCriticPass {
     return policy_;
   }
 
+  const ActionLayout* action_;
   Pass actor_;
   std::optional<Pass> critic_;
   std::optional<Pass> log_std_;
