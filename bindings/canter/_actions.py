@@ -14,7 +14,7 @@ from gymnasium import spaces
 from canter import _spaces
 from canter._spaces import Space
 
-NESTED = spaces.Dict | spaces.Tuple
+NESTED = (spaces.Dict, spaces.Tuple)
 
 
 def arrays_of(space: Space) -> tuple[Any, ...]:
@@ -57,7 +57,7 @@ def mask_readers(agents: Iterable[Space]) -> list[Callable[[Any], Any]]:
     widest = max((width for _, width in widths), default=0)
     return [
         partial(_read_mask, space, width, widest)
-        if isinstance(space, NESTED) or 0 < width < widest
+        if isinstance(space, (*NESTED, spaces.MultiDiscrete)) or 0 < width < widest
         else _spaces.flat_mask
         for space, width in widths
     ]
@@ -83,6 +83,8 @@ def _choices(array: Space) -> list[tuple[int, int]]:
     """How many options each choice has, and its first. A Box has no choices."""
     if isinstance(array, spaces.Box):
         return []
+    if isinstance(array, spaces.Discrete):  # the usual one, at each step
+        return [(int(array.n), int(array.start))]
     described, size = _spaces.to_json(array, is_action=True), math.prod(array.shape or ())
     counts, starts = described.get("counts", [2] * size), described.get("starts", [0] * size)
     return list(zip(counts, starts, strict=True))
@@ -103,19 +105,41 @@ def _read_mask(space: Space, width: int, widest: int, mask: Any) -> Any:
 
 def _flat_mask(space: Space, mask: Any) -> Any:
     """One that is nested as the space is may have None, or no key, for what is free."""
+    entries: list[tuple[Any, Any, Any]]
     if isinstance(space, spaces.Dict) and isinstance(mask, Mapping):
         if unknown := mask.keys() - space.spaces.keys():
             raise ValueError(f"the mask has the entry {unknown.pop()!r}, unlike {space}")
-        pairs = [(space[key], mask.get(key)) for key in sorted(space.spaces)]
+        entries = [(key, space[key], mask.get(key)) for key in sorted(space.spaces)]
     elif (
-        isinstance(space, spaces.Tuple)
+        isinstance(space, spaces.Tuple | spaces.MultiDiscrete)
         and isinstance(mask, tuple | list)
         and len(mask) == len(space)
         and all(entry is None or np.iterable(entry) for entry in mask)
     ):
-        pairs = list(zip(space.spaces, mask, strict=True))
+        entries = [(place, space[place], own) for place, own in enumerate(mask)]
     else:
         return _spaces.flat_mask(mask)
-    return np.concatenate(
-        [np.ones(_mask_width(x)) if own is None else _flat_mask(x, own) for x, own in pairs]
-    )
+    parts = []
+    for key, entry, own in entries:
+        width = _mask_width(entry)
+        parts.append(np.ones(width) if own is None else _flat_mask(entry, own))
+        if np.shape(parts[-1]) != (width,):
+            raise ValueError(
+                f"the mask's entry {key!r} has the shape {list(np.shape(parts[-1]))}, but {entry} "
+                f"needs {width} flags"
+            )
+    return np.concatenate(parts)
+
+
+def mask_rows(masks: Any, rows: int) -> Any:
+    """A mask for each row, from arrays of them that are nested as the space is."""
+    if isinstance(masks, Mapping):
+        by_key = {key: mask_rows(x, rows) for key, x in masks.items()}
+        return [{key: x[row] for key, x in by_key.items()} for row in range(rows)]
+    if isinstance(masks, tuple) and any(
+        x is None or isinstance(x, Mapping | tuple) or np.ndim(x) > 1 for x in masks
+    ):
+        return list(zip(*(mask_rows(x, rows) for x in masks), strict=True))
+    if masks is not None and len(masks) != rows:
+        raise ValueError(f"there are {rows} observations, but the masks have {len(masks)} rows")
+    return [None] * rows if masks is None else masks

@@ -52,7 +52,7 @@ class Interruptible {
 
 /// Calls `work` interruptibly, and without the GIL, which autograd refuses.
 template <class Work>
-decltype(auto) updating(Learner& learner, Work work) {
+decltype(auto) updating(Learner& learner, const Work& work) {
   const Interruptible interruptible(learner, py::none());
   const py::gil_scoped_release released;
   return work();

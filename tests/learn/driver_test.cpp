@@ -87,6 +87,50 @@ TEST_CASE("a run with an extra loss and a bonus resumes exactly, in the middle o
   CHECK(later.policy().parameters() == straight.policy().parameters());
 }
 
+namespace {
+
+/// A2C's two losses, each with a unit of its own.
+class SplitA2C final : public Driver<A2COptions, ActorCritic, Rollouts> {
+ public:
+  SplitA2C(const EnvSpec& spec, const A2COptions& options, const std::string& second = "critic")
+      : Driver("SplitA2C", spec, options, native_factory()),
+        critic_(trainable<ActorCriticRows>({.name = second, .roles = {"critic"}})) {}
+
+ private:
+  void update() override {
+    actor_.backward(source().whole(), [](ActorCriticRows& rows) {
+      return policy_gradient_loss(rows.log_probs(), rows.advantages(), rows.weight(),
+                                  rows.log_prob_gradients());
+    });
+    actor_.step();
+    critic_.backward(source().whole(), [](ActorCriticRows& rows) {
+      return squared_error_loss(rows.values(), rows.returns(), rows.weight(),
+                                rows.value_gradients());
+    });
+    critic_.step();
+  }
+
+  Trainable<ActorCriticRows> actor_ =
+      trainable<ActorCriticRows>({.name = "actor", .roles = {"actor"}});
+  Trainable<ActorCriticRows> critic_;
+};
+
+}  // namespace
+
+TEST_CASE("an algorithm may train its networks in units of their own") {
+  const A2COptions options{.n_steps = 8, .vf_coef = 1, .max_grad_norm = std::nullopt};
+  auto envs = vectorize<tasks::CartPole>(2);
+  auto others = vectorize<tasks::CartPole>(2);
+  A2C whole(envs.spec(), options);
+  SplitA2C split(envs.spec(), options);
+  train(whole, envs, {.steps = 64});
+  train(split, others, {.steps = 64});
+  const NamedTensors expected = whole.policy().parameters();
+  for (const auto& [name, values] : split.policy().parameters())
+    CHECK((values.vector() - expected.at(name).vector()).abs().maxCoeff() < 1e-4F);
+  CHECK_THROWS_WITH(SplitA2C(envs.spec(), options, "actor"), has("have the name 'actor'"));
+}
+
 TEST_CASE("the example learner conforms, learns among masked agents, and loads") {
   check_learner([](const EnvSpec& spec, std::uint32_t seed) {
     return std::make_unique<AWR>(spec, AWR::Options{.n_steps = 16, .seed = seed});

@@ -193,6 +193,16 @@ def test_bfloat16_changes_an_update_or_says_that_it_cannot(algorithm):
             assert same_weights(trained(precision="bfloat16", **options), trained(**options))
 
 
+def test_precision_is_no_part_of_a_policy(tmp_path):
+    narrow = canter.PPO("cartpole", precision="emulated_bfloat16")
+    assert same_weights(canter.PPO("cartpole", seed=1).copy_from(narrow), narrow)
+    narrow.checkpoint(tmp_path / "run")
+    widened = canter.load(tmp_path / "run", precision="float32").learn(2048, progress=False)
+    assert same_weights(widened, canter.PPO("cartpole").learn(2048, progress=False))
+    with pytest.raises(ValueError, match="'precision' can change only when a file is loaded"):
+        narrow.set_options(precision="float32")
+
+
 def test_the_caller_may_own_the_loop():
     agent, stepped = (canter.A2C("pendulum", n_envs=2) for _ in range(2))
     learner, envs = stepped.learner, stepped.envs

@@ -222,6 +222,14 @@ def test_both_exports_have_images_and_memory(shape, brightest, options, tmp_path
     assert np.loadtxt(printed.splitlines()) == pytest.approx(np.array(expected), abs=1e-5)
 
 
+def test_the_torch_module_reads_a_lone_stack_of_images():
+    envs = canter.make("kart", 1, wrappers={"resize": [12, 16], "frame_stack": 3})
+    agent = canter.PPO(envs, memory="gru", memory_over="frames")
+    stacks = np.random.default_rng(0).integers(256, size=(2, 3, 12, 16), dtype=np.uint8)
+    expected = np.array([agent.outputs(stack) for stack in stacks])
+    assert agent.to_torch()(stacks)[1].detach().numpy() == pytest.approx(expected, abs=1e-5)
+
+
 def test_the_torch_module_takes_observations_as_the_environment_gives_them():
     module = pickle.loads(pickle.dumps(canter.PPO(tictactoe.env).to_torch()))
     seen = {"observation": torch.zeros(9, 3, 3, 2), "action_mask": torch.eye(9)}

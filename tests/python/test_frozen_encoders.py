@@ -128,6 +128,27 @@ def test_an_extra_loss_still_sees_observations():
     assert shapes == {(12, 16)}
 
 
+def test_the_normaliser_stands_still_once_replay_depends_on_it():
+    def encoded():
+        agent.outputs([0.1, 0.2, 0.1, 0.2])
+        return inputs[-1]
+
+    encoder, inputs = nn.Linear(4, 8).requires_grad_(False), []
+    encoder.register_forward_pre_hook(lambda _, given: inputs.append(given[0].tolist()))
+    agent = canter.DQN("cartpole", encoder=encoder, train_freq=100).learn(400, progress=False)
+    early = encoded()
+    agent.learn(600, progress=False)
+    settled = encoded()
+    agent.learn(1000, progress=False)
+    assert early != settled == encoded()
+
+
+def test_a_checkpoint_says_that_its_encoder_cannot_be_thawed(tmp_path):
+    made("PPO").learn(100, progress=False).checkpoint(tmp_path / "run")
+    with pytest.raises(ValueError, match="was frozen in the saved run"):
+        canter.load(tmp_path / "run", karts(), encoder=Counting(frozen=False))
+
+
 def test_replay_says_when_its_features_are_stale():
     agent = made("DQN").learn(40, progress=False)
     weights = copy.deepcopy(agent.parameters())

@@ -126,3 +126,12 @@ def test_dqn_takes_a_tuple_of_choices_and_refuses_a_range():
     canter.check_learner(lambda env, seed: canter.DQN(env, seed=seed), action_space=choices)
     with pytest.raises(ValueError, match="discrete actions, with no Box"):
         canter.DQN(Lathe)
+
+
+def test_each_entry_of_a_nested_mask_has_its_own_width(agent):
+    with pytest.raises(ValueError, match="entry 'coolant' has the shape .3., but .* needs 2"):
+        agent.act(0, {"coolant": [1, 1, 1], "tool": [1, 1, 0]})
+    only_the_second = {"coolant": None, "tool": np.tile([0, 1, 0, 0], (3, 1))}
+    assert agent.act_batch(np.arange(3), only_the_second)["tool"].tolist() == [2, 2, 2]
+    with pytest.raises(ValueError, match="2 observations, but the masks have 3 rows"):
+        agent.act_batch(np.arange(2), only_the_second)

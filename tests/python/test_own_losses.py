@@ -64,7 +64,11 @@ def test_an_extra_loss_has_autograds_gradient(name, engine, tmp_path):
         return layer(head, activation(layer("hidden.0", rows.observations)))
 
     def in_units(values):
-        return values * rows.value_unit + float(saved["policy/reward_scale/baseline_value"][0])
+        squares, count, baseline = (
+            float(saved[f"policy/reward_scale/{x}"][0])
+            for x in ("sum_of_squares", "count", "baseline_value")
+        )
+        return values * (squares / count) ** 0.5 + baseline
 
     if name == "DQN":
         outputs = in_units(network("q", "q", torch.relu))
@@ -78,6 +82,43 @@ def test_an_extra_loss_has_autograds_gradient(name, engine, tmp_path):
         expected = np.zeros(weight.shape) if weight.grad is None else weight.grad.numpy()
         tolerance = 1e-4 * max(1, np.abs(joined[key]).max())
         np.testing.assert_allclose(joined[key] - plain[key], expected, atol=tolerance, err_msg=key)
+
+
+def test_value_unit_weighs_an_error_as_dqn_weighs_its_own(tmp_path):
+    def make(**extra):
+        own = {"learning_starts": 0, "train_freq": 400, "batch_size": 300, "huber_delta": 1e6}
+        agent = canter.DQN("acrobot", **own, **PLAIN, **extra)
+        return agent.set_parameters({key: 0 * x for key, x in agent.parameters().items()})
+
+    def td_again(rows):  # every value is alike, and every reward is -1
+        target = -1 + 0.99 * rows.values.detach()
+        return ((rows.values - target) / rows.value_unit).square().mean() / 2
+
+    plain, _ = first_gradient(make(), 400, tmp_path / "run")
+    doubled, _ = first_gradient(make(extra_loss=td_again), 400, tmp_path / "run")
+    assert doubled["q.q.bias"] == pytest.approx(2 * plain["q.q.bias"], rel=1e-3)
+    assert plain["q.q.bias"].all()
+
+
+def test_a_run_goes_on_after_its_bonus_has_thrown(tmp_path):
+    def bonus(seen, *_):
+        if agent.steps == 80:
+            raise KeyboardInterrupt
+        return seen[:, 0]
+
+    agent = canter.A2C("cartpole", reward_bonus=bonus)
+    with pytest.raises(KeyboardInterrupt), agent.checkpoint_on_interrupt(tmp_path / "run"):
+        agent.learn(200, progress=False)
+    resumed = canter.load(tmp_path / "run", reward_bonus=lambda seen, *_: seen[:, 0])
+    assert resumed.learn(until=200, progress=False).steps == 200
+
+
+def test_a_function_that_names_its_agent_is_pickled_with_it():
+    agent = canter.A2C("cartpole", reward_bonus=lambda seen, *_: 0 * seen[:, 0] + agent.steps)
+    copy = pickle.loads(pickle.dumps(agent)).learn(400, progress=False)
+    assert copy.history[-1]["reward_bonus"] > 300
+    with pytest.raises(AttributeError, match="when an agent is made"):
+        agent.extra_loss = print
 
 
 def test_a_policy_loss_in_python_can_be_a2cs(tmp_path):

@@ -60,7 +60,7 @@ auto on_two_ranks(const Run& run) {
 }  // namespace
 
 TEMPLATE_TEST_CASE("two ranks of a C++ host learn one policy", "", A2C, PPO, DQN, AWR) {
-  const auto [first, second] = on_two_ranks([](int rank, auto ranks, auto& /*table*/) {
+  const auto [first, second] = on_two_ranks([](int rank, const auto& ranks, auto& /*table*/) {
     auto envs = vectorize<Cue>(4 + rank, {}, Space::discrete(3));
     TestType learner(envs.spec(), {.learning_rate = 1e-3, .n_steps = 16, .seed = rank});
     distribute(learner, envs, ranks);
@@ -74,20 +74,21 @@ TEMPLATE_TEST_CASE("two ranks of a C++ host learn one policy", "", A2C, PPO, DQN
 TEST_CASE(
     "ranks meet once for each rollout and once for each gradient step, and pool their "
     "normalisers") {
-  const auto [first, second] = on_two_ranks([](int rank, auto ranks, Neighbour::Table& table) {
-    auto envs = vectorize<Counter>(1, {}, 2 + 2 * rank, true, Space::box(-1, 1, {1}));
-    PPO ppo(envs.spec(), {.n_steps = 40, .batch_size = 20, .n_epochs = 3});
-    distribute(ppo, envs, ranks);
-    std::vector<int> exchanges;
-    for (const int steps : {78, 2, 80}) {
-      table.exchanges[rank] = 0;
-      train(ppo, envs, {.steps = steps});
-      exchanges.push_back(table.exchanges[rank]);
-    }
-    const NamedTensors state = ppo.saved_policy().tensors;
-    return std::tuple(exchanges, state.at("policy/normalizers/0/0/mean").number(0, 0),
-                      state.at("policy/normalizers/0/0/variance").number(0, 0));
-  });
+  const auto [first, second] =
+      on_two_ranks([](int rank, const auto& ranks, Neighbour::Table& table) {
+        auto envs = vectorize<Counter>(1, {}, 2 + 2 * rank, true, Space::box(-1, 1, {1}));
+        PPO ppo(envs.spec(), {.n_steps = 40, .batch_size = 20, .n_epochs = 3});
+        distribute(ppo, envs, ranks);
+        std::vector<int> exchanges;
+        for (const int steps : {78, 2, 80}) {
+          table.exchanges[rank] = 0;
+          train(ppo, envs, {.steps = steps});
+          exchanges.push_back(table.exchanges[rank]);
+        }
+        const NamedTensors state = ppo.saved_policy().tensors;
+        return std::tuple(exchanges, state.at("policy/normalizers/0/0/mean").number(0, 0),
+                          state.at("policy/normalizers/0/0/variance").number(0, 0));
+      });
   CHECK(first == second);
   const auto& [exchanges, mean, variance] = first;
   CHECK(exchanges == std::vector{0, 1 + 6, 1 + 6});
@@ -98,7 +99,7 @@ TEST_CASE(
 TEMPLATE_TEST_CASE("each rank resumes exactly, with its own environments", "", PPO, DQN) {
   const Folder folder;
   const auto make = [](int rank) { return vectorize<tasks::Acrobot>(2 + rank, {.max_steps = 30}); };
-  const auto straight = on_two_ranks([&](int rank, auto ranks, auto& /*table*/) {
+  const auto straight = on_two_ranks([&](int rank, const auto& ranks, auto& /*table*/) {
     auto envs = make(rank);
     TestType learner(envs.spec(), {.n_steps = 16, .hidden = {8}});
     distribute(learner, envs, ranks);
@@ -107,7 +108,7 @@ TEMPLATE_TEST_CASE("each rank resumes exactly, with its own environments", "", P
     train(learner, envs, {.steps = 200});
     return learner.saved_policy().tensors;
   });
-  const auto resumed = on_two_ranks([&](int rank, auto ranks, auto& /*table*/) {
+  const auto resumed = on_two_ranks([&](int rank, const auto& ranks, auto& /*table*/) {
     auto envs = make(rank);
     auto learner = load<TestType>(checkpoint_of_rank(folder / "run.safetensors", rank), envs);
     distribute(learner, envs, ranks);

@@ -64,6 +64,6 @@ class OnPolicy(BuiltInAgent):
                 "of one, make that agent and call its restore(path)"
             )
         assert isinstance(learner, NativeLearner)
-        extra = learner._recipe.extra_loss or (lambda _: 0)
-        learner._set_extra_loss(lambda rows: self.policy_loss(rows) + extra(rows))
+        extra = learner._recipe.extra_loss
+        learner._set_extra_loss(lambda rows: self.policy_loss(rows) + (extra(rows) if extra else 0))
         super()._set_learner(learner)

@@ -17,6 +17,9 @@ from canter._learners.interfaces import Learner, NativePolicy, Policy, foreign_l
 from canter._learners.probe import Probe
 from canter._spaces import Json
 
+HOOKS = {"extra_loss", "reward_bonus"}
+HOW_TO_GIVE_HOOKS = "{name} is given when an agent is made, or in load(path, {name}=...)"
+
 
 class AgentCore:
     """A learner, its environments, and the lock that keeps two threads off them."""
@@ -42,6 +45,8 @@ class AgentCore:
         if isinstance(learner, NativeLearner) and name in learner.options:
             how = HOW_TO_CHANGE_OPTIONS.format(name=name)
             raise AttributeError(f"an agent's {name} cannot be set: {how}")
+        if isinstance(learner, NativeLearner) and name in HOOKS:
+            raise AttributeError(HOW_TO_GIVE_HOOKS.format(name=name))
         super().__setattr__(name, value)
 
     @property
@@ -69,6 +74,8 @@ class AgentCore:
         """
         if not isinstance(self.learner, NativeLearner):
             raise TypeError("only a built-in learner has options")
+        for name in changes.keys() & HOOKS:
+            raise ValueError(HOW_TO_GIVE_HOOKS.format(name=name))
         with self._lock:
             self.learner._native.set_options(changes)
             self.learner._read_options()

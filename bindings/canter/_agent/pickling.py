@@ -1,5 +1,6 @@
 """An agent as pickle takes it: its Python objects, and a checkpoint that stays in memory."""
 
+import io
 import pickle
 from contextlib import nullcontext
 from typing import Any
@@ -15,6 +16,25 @@ from canter._learners.built_in import NativeLearner, Recipe
 _REMADE = {"learner", "_native", "_envs", "_probe", "_lock", "_interruption"}
 
 
+def _dumps(agent: BaseAgent, part: Any) -> bytes:
+    """A loss or a bonus may name its own agent, which is left for `_loads` to fill in."""
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: Any) -> str | None:
+            return "agent" if value is agent else None
+
+    Pickler(file := io.BytesIO()).dump(part)
+    return file.getvalue()
+
+
+def _loads(agent: BaseAgent, data: bytes) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: Any) -> BaseAgent:
+            return agent
+
+    return Unpickler(io.BytesIO(data)).load()
+
+
 def state_of(agent: BaseAgent) -> dict[str, Any]:
     """With the attributes that a subclass has added."""
     learner: Any = agent.learner
@@ -22,8 +42,8 @@ def state_of(agent: BaseAgent) -> dict[str, Any]:
         return {
             "run": _core.SavedFile.of_run(agent._native, agent._native_envs),
             "envs": envs,
-            "learner": cloudpickle.dumps(
-                learner._recipe if isinstance(learner, NativeLearner) else learner
+            "learner": _dumps(
+                agent, learner._recipe if isinstance(learner, NativeLearner) else learner
             ),
             "attributes": {name: x for name, x in vars(agent).items() if name not in _REMADE},
         }
@@ -31,7 +51,7 @@ def state_of(agent: BaseAgent) -> dict[str, Any]:
 
 def restore_state(agent: BaseAgent, state: dict[str, Any]) -> None:
     """Into an agent whose `__init__` has not run."""
-    run, learner = state["run"], pickle.loads(state["learner"])
+    run, learner = state["run"], _loads(agent, state["learner"])
     envs = None if state["envs"] is None else unpickled(state["envs"])
     if isinstance(learner, Recipe):
         spec = run.description["policy"]["env"]

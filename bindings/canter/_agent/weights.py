@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from typing_extensions import Self
 
 from canter import _core
-from canter._agent.core import AgentCore
+from canter._agent.core import HOOKS, AgentCore
+from canter._common.errors import warn
 from canter._common.files import Path, existing, read_run
 from canter._learners.built_in import NativeLearner
 from canter._learners.interfaces import NativePolicy, Policy, as_policy, native_policy
@@ -89,7 +90,7 @@ class Weights(AgentCore):
     def export_header(
         self, path: Path, name: str = "policy", agent: int | str | None = None
     ) -> None:
-        """Writes one C++17 header that plays a dense policy, in the namespace `name`."""
+        """Writes one C++17 header that plays the policy, in the namespace `name`."""
         with self._lock:
             _core.export_header(path, self._built_in("a header"), name, self._probe.number(agent))
 
@@ -107,6 +108,10 @@ class Weights(AgentCore):
         return {"asked_engine": asked, **self._notes}
 
     def _resume(self, file: _core.SavedFile) -> Self:
+        described = file.description
+        for hook in HOOKS if described["kind"] == "checkpoint" else ():
+            if described.get("python", {}).get(hook) and not self._notes.get(hook):
+                warn(f"the run had its own {hook}: to go on with it, give the agent {hook}=...")
         with self._idle("be restored"):
             if not file.resume(self._native, self._native_envs):
                 warnings.warn(

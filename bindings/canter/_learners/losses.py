@@ -41,7 +41,7 @@ class Rows:
     """Standardised or, without `normalize_advantage`, in units of `value_unit`."""
     returns: "Tensor"
     value_unit: float
-    """About the size of a return."""
+    """The unit in which the learner squares its own errors of value."""
     agent: int
     """The number of the group's first."""
 
@@ -69,9 +69,7 @@ class Hooks:
             space, (x if isinstance(of, Box) else x.astype(np.int64) for of, x in parts)
         )
         arrays["masks"] = masks.astype(bool) if masks.size else None
-        arrays["entropy"] = np.float32(
-            [arrays["entropy"]] * bool(arrays["log_probs"].size)
-        ).squeeze()
+        arrays["entropy"] = np.array(arrays["entropy"] if arrays["log_probs"].size else [], "f")
         with torch.inference_mode(False), torch.enable_grad():
             tensors = tree_map(lambda x: None if x is None else torch.from_numpy(x), arrays)
             names = ["outputs", "values", "log_probs", "entropy"]
@@ -80,17 +78,20 @@ class Hooks:
             if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
                 given = tuple(loss.shape) if isinstance(loss, torch.Tensor) else repr(loss)
                 raise ValueError(f"a loss must be a torch scalar, such as a mean, not {given}")
-            if not loss.requires_grad and loss.item() != 0:
-                raise ValueError(f"the loss has no gradient: make it from rows.{', .'.join(names)}")
-            slopes = (
-                torch.autograd.grad(loss, leaves, materialize_grads=True)
-                if loss.requires_grad
-                else [torch.zeros_like(leaf) for leaf in leaves]
-            )
-        found = dict(zip([*names, "loss"], [*slopes, loss], strict=True))
+            found = loss.requires_grad and torch.autograd.grad(loss, leaves, allow_unused=True)
+            pairs = list(zip(leaves, found or [None] * len(leaves), strict=True))
+            if all(slope is None or not slope.numel() for _, slope in pairs) and (
+                loss.requires_grad or loss.item() != 0
+            ):
+                usable = [name for name in names if tensors[name].numel()]
+                raise ValueError(
+                    f"the loss has no gradient: make it from rows.{', .'.join(usable)}"
+                )
+            slopes = [torch.zeros_like(leaf) if slope is None else slope for leaf, slope in pairs]
+        named = dict(zip([*names, "loss"], [*slopes, loss], strict=True))
         # With a zero after them, which an empty one then reads as.
         return {
-            name: np.append(x.detach().float().cpu(), np.float32(0)) for name, x in found.items()
+            name: np.append(x.detach().float().cpu(), np.float32(0)) for name, x in named.items()
         }
 
     def bonuses(self, agent: int, seen: Any, actions: np.ndarray, next_seen: Any) -> np.ndarray:

@@ -111,17 +111,12 @@ class Probe:
     def _rows(self, number: int, fields: Fields, masks: Any) -> tuple[int, Fields, Any]:
         if self._is_one(number, fields):
             raise ValueError("the observations need a leading axis of rows, even if there is one")
-        if isinstance(masks, tuple) and masks and np.ndim(masks[0]) > 1:
-            masks = list(zip(*masks, strict=True))  # they came as an array for each choice
-        elif isinstance(masks, Mapping):  # or for each key
-            masks = [
-                dict(zip(masks, row, strict=True)) for row in zip(*masks.values(), strict=True)
-            ]
+        rows = len(fields[0]) if fields else 0
         read = self._mask_readers[number]
         is_flat = getattr(masks, "ndim", None) == 2 and read is _spaces.flat_mask
         if masks is not None and not is_flat:
-            masks = np.array([read(mask) for mask in masks])
-        return len(fields[0]) if fields else 0, fields, masks
+            masks = np.array([read(mask) for mask in _actions.mask_rows(masks, rows)])
+        return rows, fields, masks
 
     def _cast(self, number: int, actions: np.ndarray) -> Any:
         return _actions.caster(self._spaces[number][1], is_batch=True)(actions)
@@ -130,3 +125,5 @@ class Probe:
 def _check_is_mask(mask: Any) -> None:
     if isinstance(mask, str):
         raise TypeError(f"the second argument is the mask: write agent={mask!r}")
+    if isinstance(mask, bool):
+        raise TypeError(f"the second argument is the mask: write deterministic={mask}")

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from canter._spaces import Json
 
+_ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
+
 
 def _module_for(layer: Json) -> nn.Module:
     widths = layer["inputs"], layer["outputs"]
@@ -49,7 +51,7 @@ class TorchLayers(nn.Module):
 
     def _through(self, layer: Json, x: Tensor) -> Tensor:
         x = self.get_submodule(layer["name"])(x)
-        return getattr(torch, layer["activation"])(x) if layer["activation"] else x
+        return _ACTIVATIONS[layer["activation"]](x) if layer["activation"] else x
 
     def convolve(self, number: int, x: Tensor) -> Tensor:
         """One input's images, whose channels then come last."""

@@ -57,13 +57,12 @@ class TorchPolicy(nn.Module):
     ) -> tuple[Any, ...]:
         """The actions, the outputs and, if it is carried, the memory."""
         parts: list[list[Tensor]] = [[] for _ in self._inputs]
-        for field, number, array in zip(
-            self.fields, self._field_inputs, _batches(self._observation, observation), strict=True
-        ):
+        arrays = list(_batches(self._observation, observation))
+        for field, number, array in zip(self.fields, self._field_inputs, arrays, strict=True):
             parts[number].append(field(array))
         if mask is None and isinstance(observation, Mapping):
             mask = observation.get(_spaces.MASK_KEY)
-        rows = parts[0][0].shape[0]
+        rows = arrays[0].shape[0]
         if self._id:
             own = torch.arange(self._id["size"], device=parts[0][0].device) == self._id["place"]
             parts[self._id["input"]].append(own.float().expand(rows, -1))

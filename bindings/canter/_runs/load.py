@@ -7,7 +7,7 @@ import gymnasium
 
 from canter._agent.agent import Agent
 from canter._agent.built_in import LEARNERS, BuiltInAgent, with_demonstrations, with_seed
-from canter._common.errors import FileError, warn
+from canter._common.errors import FileError
 from canter._common.files import Path, read_run
 from canter._envs.source import is_task_name, shaping_in
 from canter._envs.vec_env import VecEnv, as_vec_env, make, takes_n_envs
@@ -91,9 +91,6 @@ def load(
     shaping = shaping_in(notes)
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen, shaping)
     recipe = Recipe(name, networks, buffer, extra_loss, reward_bonus)
-    for part in ("extra_loss", "reward_bonus") if description["kind"] == "checkpoint" else ():
-        if notes.get(part) and getattr(recipe, part) is None:
-            warn(f"the run had its own {part}: to go on with it, load(path, {part}=...)")
     learner = NativeLearner(recipe, envs._spec if envs else spec, chosen, is_for_loading=True)
     agent = BuiltInAgent._of(learner, envs)
     if envs is None:

@@ -102,7 +102,7 @@ void split_off_ids(SavedFile& file, int group, const std::string& prefix) {
     const Json& inputs = policy.at("networks").at(group).front().at("inputs");
     const std::string name = fmt::format(
         "{}inputs/{}", prefix, inputs.at(inputs.size() - 1).at("is_extra") ? inputs.size() - 1 : 0);
-    const Tensor whole = saved.read(name);
+    const Tensor& whole = saved.read(name);
     const Tensor one_hots = columns_of<float, float>(whole, whole.width() - members, members);
     tensors[name] = columns_of<float, float>(whole, 0, whole.width() - members);
     ids = Tensor(DType::int32, {whole.rows(), 1});

@@ -4,6 +4,7 @@ namespace canter {
 
 /// Advantage actor-critic (Mnih et al. 2016, algorithm S3): one gradient step for each rollout, on
 ///   L = -A * log pi(a | s) + vf_coef * (R - V(s))^2 - ent_coef * H(pi(s)).
+/// The formulas are in math/losses.hpp, and the entropy's in math/distributions.hpp.
 void A2C::update() {
   struct Losses {
     double policy, value, entropy;

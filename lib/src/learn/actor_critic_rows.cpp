@@ -46,6 +46,7 @@ double ActorCriticRows::backward() {
                                  .outputs = pass_.outputs(),
                                  .values = values(),
                                  .weight = weight_,
+                                 .value_unit = context_->policy->reward_scale().unit(),
                                  .log_probs = log_probs(),
                                  .entropy = entropy_});
     log_prob_gradients() += extra->log_probs.vector();

@@ -4,7 +4,8 @@ namespace canter {
 
 /// Deep Q-learning from demonstrations (Hester et al. 2018): one gradient step on
 ///   J = J_DQ + n_step_coef * J_n + margin_coef * J_E + weight_decay * J_L2.
-/// DQN takes this update too, once it has demonstrations or an n_step_coef.
+/// DQN takes this update too, once it has demonstrations or an n_step_coef. `td_loss` is in
+/// dqn.cpp, and `margin_loss` in math/q_losses.hpp.
 void DQN::dqfd_update() {
   struct Losses {
     TdLoss td{}, n_step{};
@@ -44,9 +45,11 @@ void DQN::dqfd_update() {
     report("margin_loss", mean.demonstrations > 0 ? mean.margin / mean.demonstrations * unit : 0);
     report("demo_share", mean.demonstrations);
   }
-  // J_L2 = |w|^2 / 2: the optimiser adds weight_decay * w to the gradient, and reports l2_loss.
+  // J_L2 = |w|^2 / 2: Optimizers::step has weight_decay * w added to the gradient, and reports it.
   q_network_.step();
 }
+
+constexpr float dqfd_huber_delta = 1;
 
 DQfD::DQfD(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory& factory)
     : DQN(
@@ -61,8 +64,8 @@ DQfD::DQfD(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory&
             unless_set(unset.n_step_coef, 1);
             unless_set(unset.pretrain_updates, 5000);
             if (!unset.prioritized) unless_set(unset.demo_share, 0.5F);
-            set_dqn_defaults(unset, env, 1);
+            set_dqn_defaults(unset, env, dqfd_huber_delta);
           },
-          1) {}
+          dqfd_huber_delta) {}
 
 }  // namespace canter

@@ -4,7 +4,11 @@ namespace canter {
 
 void DQN::update() {
   q_network_.update_target(options().tau, *options().target_update_interval, source().age());
-  source().minibatch().demonstrations > 0 || options().n_step_coef ? dqfd_update() : dqn_update();
+  if (source().minibatch().demonstrations > 0 || options().n_step_coef.has_value()) {
+    dqfd_update();
+  } else {
+    dqn_update();
+  }
 }
 
 /// Deep Q-learning (Mnih et al. 2015, algorithm 1): one gradient step on the TD loss.
@@ -20,30 +24,33 @@ void DQN::dqn_update() {
 /// y = r_1 + ... + gamma^(n-1) * r_n + gamma^n * Q_target(s', argmax over legal a' of Q(s', a')).
 /// That is double Q-learning (van Hasselt et al. 2016); without it, the target network chooses too.
 /// With several branches, y and L are means over them (Tavakoli et al. 2018, eq. 6 and 7).
+/// `q_target` and `huber_loss` are in math/q_losses.hpp. The importance is 1, or
+/// PrioritizedReplay's.
 DQN::TdLoss DQN::td_loss(QRows& rows, int n, float coef, bool sets_priorities) const {
   const auto& given_delta = options().huber_delta;
   const float delta =
       given_delta ? static_cast<float>(*given_delta / source().unit()) : default_huber_delta_;
   const float per_branch = 1 / static_cast<float>(rows.branches().size());
   const QRows::Future future = rows.look_ahead(n, /*with_online=*/options().double_q);
+  const Tensor& choosing = options().double_q ? future.online : future.target;
 
   TdLoss sum;
   for (Index row = 0; row < rows.size(); ++row) {
     float y = 0;
     for (const Branch& branch : rows.branches()) {
       y += per_branch * q_target(future.returns[row].reward, future.returns[row].discount,
-                                 branch.of(future.online.row<float>(row)),
+                                 branch.of(choosing.row<float>(row)),
                                  branch.of(future.target.row<float>(row)),
                                  branch.of(future.masks.row<std::uint8_t>(row)));
     }
-    const float weight = rows.importance(row) * per_branch;
+    const float importance = rows.importance(row) * per_branch;
     for (const Branch& branch : rows.branches()) {
       const int action = rows.action(row, branch);
       const float q = rows.q(row, branch)[action];
       const auto [loss, slope] = huber_loss(q - y, delta);
-      rows.gradient(row, branch)[action] += coef * weight * slope * rows.weight();
+      rows.gradient(row, branch)[action] += coef * importance * slope * rows.weight();
       if (sets_priorities) rows.add_error(row, per_branch * std::abs(q - y));
-      sum.loss += weight * loss;
+      sum.loss += importance * loss;
       sum.q += per_branch * q;
     }
   }
@@ -73,15 +80,17 @@ void set_dqn_defaults(DQNOptions& unset, const EnvSpec& spec, float huber_delta)
   unless_set(unset.pretrain_updates, 0);
 }
 
-// With the usual huber_delta of 1, the few steps that end an episode cannot hold the values down,
-// and on CartPole they grow without limit.
+// With the usual 1, the few steps that end an episode cannot hold the values down, and on CartPole
+// they grow without limit.
+constexpr float dqn_huber_delta = 10;
+
 DQN::DQN(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory& factory)
     : DQN(
           name, spec, options, factory,
           [](DQNOptions& unset, const EnvSpec& env, int /*ranks*/) {
-            set_dqn_defaults(unset, env, 10);
+            set_dqn_defaults(unset, env, dqn_huber_delta);
           },
-          10) {}
+          dqn_huber_delta) {}
 
 template class Driver<DQNOptions, QPolicy, Replay>;
 

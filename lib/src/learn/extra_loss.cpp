@@ -37,7 +37,7 @@ ExtraGradients::ExtraGradients(const ExtraLoss& extra_loss, const NeuralPolicy& 
                  .actions = {actions.data(), rows, actions.cols()},
                  .outputs = {in_units.data(), rows, in_units.cols()},
                  .values = {columns.col(0).data(), rows},
-                 .value_unit = returns.unit(),
+                 .value_unit = pass.value_unit,
                  .log_probs = {columns.col(1).data(), on_policy},
                  .old_log_probs = {columns.col(2).data(), on_policy},
                  .advantages = {samples.advantages.vector().data(), on_policy},

@@ -17,7 +17,7 @@ void check_changes(const Json& options, const Json& changes, const Json& policy_
       "sharing_repeat", "sharing_capacity", "sharing_target", "sharing_standardize"};
   for (const auto& change : changes.items()) {
     if (change.value() == options.value(change.key(), Json())) continue;
-    const bool of_the_policy = policy_options.contains(change.key());
+    const bool of_the_policy = policy_options.contains(change.key()) && change.key() != "precision";
     if (of_the_policy || (is_under_way && std::ranges::count(of_a_run, change.key()) > 0))
       fail("'{}' is settled by this {}, so it cannot change", change.key(),
            of_the_policy ? "policy" : "run");
@@ -30,7 +30,8 @@ std::vector<std::string> unused_options(const Json& given, const Json& defaults,
     return given.value(name, Json()) == value;
   };
   const bool carries_memory = !is("memory", {}) && is("memory_over", "steps");
-  const std::array<std::tuple<std::string_view, bool, std::string_view>, 6> rules{{
+  const std::array<std::tuple<std::string_view, bool, std::string_view>, 7> rules{{
+      {"memory_size", is("memory", {}), "without a memory"},
       {"sharing_", !is("sharing", "selective"), "without selective sharing"},
       {"pool_", is("pool_size", 0), "without a pool_size"},
       {"priority_", !is("prioritized", true), "unless prioritized"},

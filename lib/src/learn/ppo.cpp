@@ -4,7 +4,8 @@ namespace canter {
 
 /// Proximal policy optimisation (Schulman et al. 2017, algorithm 1): some epochs of minibatches, on
 ///   L = L_clip + vf_coef * L_value - ent_coef * H(pi(s))    (eq. 9, as a loss).
-/// The advantages are generalised ones (eq. 11), which Rollouts has estimated.
+/// The advantages are generalised ones (eq. 11), which Rollouts has estimated. The formulas are in
+/// math/losses.hpp, and the entropy's in math/distributions.hpp.
 void PPO::update() {
   struct Losses {
     double policy, value, entropy, kl, clipped;
@@ -42,7 +43,10 @@ void PPO::update() {
     report("entropy", mean.entropy);
     report("approx_kl", mean.kl);
     report("clip_fraction", mean.clipped);
-    if (o.target_kl && mean.kl > 1.5 * *o.target_kl) return networks_.clear_gradients();
+    if (o.target_kl && mean.kl > 1.5 * *o.target_kl) {  // the early stop
+      networks_.clear_gradients();
+      break;
+    }
     networks_.step();
   }
 }

@@ -159,9 +159,15 @@ double QRows::add_extra_loss() {
     for (const Branch& branch : branches())
       taken.vector()[row] += branch.of(outputs.row<float>(row))[action(row, branch)] / n_branches;
   }
-  ExtraGradients extra(
-      context_->extra_loss, *context_->policy, group_,
-      {.samples = now_, .outputs = outputs.matrix(), .values = taken.vector(), .weight = weight()});
+  // The TD error is in typical rewards, and its gradient is that of an output.
+  const double value_unit =
+      std::sqrt(minibatch_->rewards.unit * context_->policy->reward_scale().unit());
+  ExtraGradients extra(context_->extra_loss, *context_->policy, group_,
+                       {.samples = now_,
+                        .outputs = outputs.matrix(),
+                        .values = taken.vector(),
+                        .weight = weight(),
+                        .value_unit = value_unit});
   gradient_.vector() += extra.outputs.vector();
   for (Index row = 0; row < size(); ++row) {
     for (const Branch& branch : branches())

@@ -107,7 +107,7 @@ RolloutMinibatch& Rollouts::once() {
   if (has_advantages_ || settings_.gae_lambda < 1 || settings_.normalize_advantage) return whole();
   buffer_.predict_last_values();
   estimate_advantages();
-  has_advantages_ = false;
+  has_advantages_ = false;  // they are only returns so far, so an interrupted update starts again
   part(0, 1).lacks_values = true;
   return minibatch_;
 }

@@ -53,8 +53,8 @@ Tensor orthogonal(const Shape& shape, float gain, Rng& rng) {
   Buffer<double> storage(count * length);
   const Basis basis(storage.data(), length, count);
   constexpr Index quick = Index{1} << 27;  // operations of Gram-Schmidt: a tenth of a second
-  count* length <= quick / count ? draw_orthonormal(basis, rng)
-                                 : draw_orthonormal_waves(basis, rng);
+  const auto draw = count * length <= quick / count ? draw_orthonormal : draw_orthonormal_waves;
+  draw(basis, rng);
   if (rows < columns) {
     weights.matrix() = gain * basis.transpose().cast<float>().array();
   } else {

@@ -47,11 +47,16 @@ struct NativeTape final : Tape {
 };
 
 /// Enough rows to repay reading the weights, and few enough for their activations to stay in the
-/// cache; or, for images, in some tens of megabytes. A cell takes a row of each sequence at a time.
+/// cache; or, for images, in a few hundred megabytes at most. A cell takes a row of each sequence
+/// at a time.
 Index piece_rows_for(const NetworkSpec& spec, Index weights) {
   if (spec.is_dense()) return weights < 32'768 ? 128 : 512;
-  const Index floats = spec.input_size() * std::max<Index>(1, spec.frames());
-  return std::clamp<Index>((Index{1} << 22) / floats, 32, spec.memory_size() > 0 ? 512 : 128);
+  Index floats = spec.input_size();
+  for (const NetworkLayer& layer : layers_of(spec))
+    floats += layer.image < 0 ? 0 : layer.out_height() * layer.out_width() * padded(layer.outputs);
+  floats *= std::max<Index>(1, spec.frames());
+  const Index fewest = std::clamp<Index>((Index{1} << 26) / floats, 1, 32);
+  return std::clamp<Index>((Index{1} << 22) / floats, fewest, spec.memory_size() > 0 ? 512 : 128);
 }
 
 class NativeNetwork final : public Network {
@@ -65,10 +70,11 @@ class NativeNetwork final : public Network {
                                                           : kernels::emulated_bfloat16()),
         stages_(spec, layout),
         parameters_(std::move(layout), kernels),
-        takes_ids_(spec.is_dense() && stages_.dense.has_hidden()) {}
+        takes_ids_(spec.is_dense() && stages_.dense.has_hidden()),
+        piece_rows_(piece_rows_for(spec, size())) {}
 
   void set_threads(int threads) override { parameters_.set_threads(threads); }
-  Index piece_rows() const override { return piece_rows_for(spec(), size()); }
+  Index piece_rows() const override { return piece_rows_; }
   bool takes_ids() const override { return takes_ids_; }
   Precision precision() const override {
     return bfloat16_ != nullptr ? spec().precision : Precision::float32;
@@ -201,6 +207,7 @@ class NativeNetwork final : public Network {
   Stages stages_;
   Parameters parameters_;
   bool takes_ids_;
+  Index piece_rows_;
 };
 
 }  // namespace

@@ -239,6 +239,18 @@ void add_action_parts(const ActionLayout& layout, Code& code) {
   code.constants += "};\n";
 }
 
+/// For the inputs and every layer's outputs, and a patch or a cell's gates.
+Index stack_kilobytes(const NetworkSpec& spec) {
+  Index floats = spec.input_size();
+  for (const NetworkSpec::Input& input : spec.inputs) floats += input.size;
+  for (const NetworkLayer& layer : layers_of(spec)) {
+    floats += layer.image >= 0 ? layer.out_height() * layer.out_width() * layer.outputs +
+                                     layer.inputs * layer.window.kernel * layer.window.kernel
+                               : layer.outputs * (layer.is_recurrent() ? 2 * layer.gates() + 2 : 1);
+  }
+  return 1 + floats / 250;
+}
+
 /// Where each array of a space begins among its numbers.
 std::string field_comments(const Space& space) {
   std::string lines;
@@ -274,7 +286,7 @@ std::string generate_header(const Policy& policy, const ExportOptions& options) 
       fmt::runtime(export_text::header), arg("agent", in_comment(agent.name)),
       arg("fields", field_comments(agent.observation)), arg("name", options.name),
       arg("observation_size", observation_size), arg("output_size", network.spec().heads[0].size),
-      arg("action_size", agent.action.size()),
+      arg("action_size", agent.action.size()), arg("stack", stack_kilobytes(network.spec())),
       arg("memory_type", with_memory(fmt::format(export_text::memory, memory_size))),
       arg("by_value", with_memory("Memory memory, ")),
       arg("by_reference", with_memory("Memory& memory, ")), arg("memory", with_memory("memory, ")),

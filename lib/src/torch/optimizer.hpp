@@ -67,6 +67,12 @@ class FusedOptimizer final : public Optimizer {
   void persist_moment(const Archive& archive, const std::vector<torch::Tensor>& moment) const {
     const ThreadScope scope(trainable_->threads);
     for (std::size_t i = 0; i < moment.size(); ++i) {
+      if (!archive.has(trainable_->names[i]) && !archive.names().empty()) {
+        fail(
+            "'{}' was frozen in the saved run. To train it now, save that run's policy, and load "
+            "that",
+            trainable_->names[i]);
+      }
       Tensor copy = copy_of(moment[i]);
       archive(trainable_->names[i], copy);
       if (archive.is_loading()) moment[i].copy_(borrow(copy).view_as(moment[i]));

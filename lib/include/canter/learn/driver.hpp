@@ -32,8 +32,9 @@ class Driver : public Learner {
     const Options options = with_defaults(given, policy().spec(), context_->n_ranks());
     check_changes(to_json(options_), to_json(options), policy().describe()["options"],
                   /*is_under_way=*/true);
-    if (options.threads != options_.threads)
-      fail("'threads' can change only when a checkpoint is loaded");
+    if (options.threads != options_.threads || options.precision != options_.precision)
+      fail("'{}' can change only when a file is loaded",
+           options.threads != options_.threads ? "threads" : "precision");
     configure(options);
     const Json all = to_json(given_ = given);
     for (const std::string& unused : unused_options(all, to_json(Options()), changes)) warn(unused);
@@ -72,7 +73,8 @@ class Driver : public Learner {
         fail("act was called twice, with no observe of the step between ({})", batch.where(row));
     }
     policy().features().check(batch, rows);
-    policy().features().track(batch, rows, context_->occasion(batch));
+    if (!source_.fixes_normalizers())
+      policy().features().track(batch, rows, context_->occasion(batch));
     source_.act(batch, rows, actions_);
     clock().stand_at(batch);
 
@@ -199,11 +201,6 @@ class Driver : public Learner {
         actions_(spec) {
     if (options_.sharing->mode == Sharing::selective)
       seps_.emplace(spec, narrow<SepsOptions>(options_));
-    if (context_->policy->networks(0).networks[0]->precision() != options_.precision) {
-      context_->warnings.emplace_back(
-          "option 'precision' has no effect, and this trains in float32: bfloat16 needs the native "
-          "engine, and a CPU with AVX512-BF16 or Arm's BF16");
-    }
   }
 
   /// Trains on what `source()` gives. If an interruption ends it, it is called again later.
@@ -215,6 +212,8 @@ class Driver : public Learner {
   /// For a member of the algorithm. The driver saves it, and renews it when the networks change.
   template <class Rows>
   Trainable<Rows> trainable(TrainableOptions which = {}) {
+    if (std::ranges::count(optimizers_, which.name, &Optimizers::name) > 0)
+      fail("two trainable units have the name '{}'", which.name);
     return Trainable<Rows>(
         optimizers_.emplace_back(std::make_shared<Optimizers>(*context_, std::move(which))));
   }
@@ -298,6 +297,7 @@ class Driver : public Learner {
 
   /// Takes one from `due`, unless it is interrupted.
   void run_update(std::int64_t& due) {
+    if (!std::exchange(has_checked_precision_, true)) check_precision();
     try {
       source_.begin_update();
       update();
@@ -316,6 +316,13 @@ class Driver : public Learner {
     context_->metrics.move_to(numbers);
     source_.report(numbers, own_histograms());
     source_.end_update();
+  }
+
+  void check_precision() {
+    if (policy().networks(0).networks[0]->precision() == options_.precision) return;
+    context_->warnings.emplace_back(
+        "option 'precision' has no effect, and this trains in float32: it needs the native engine, "
+        "and bfloat16 a CPU with AVX512-BF16 or Arm's BF16");
   }
 
   void diagnose(bool is_ending) {
@@ -385,6 +392,7 @@ class Driver : public Learner {
   Actions actions_;
   std::int64_t updates_due_ = 0;
   bool must_regroup_ = false;
+  bool has_checked_precision_ = false;
 };
 
 }  // namespace canter

@@ -15,7 +15,7 @@ struct LossRows {
   ConstMatrixView actions;           ///< all of each one's numbers, as they were sampled
   ConstMatrixView outputs;           ///< the logits and the means, or the Q-values, before any mask
   ConstVectorView values;            ///< the critic's, or the Q-value of the action
-  double value_unit;                 ///< about the size of a return
+  double value_unit;                 ///< in which the learner squares its own errors of value
 
   ConstVectorView log_probs;  ///< of the actions, now
   ConstVectorView old_log_probs;
@@ -39,6 +39,7 @@ struct NetworkOutputs {
   MatrixView outputs;
   VectorView values;
   float weight;  ///< of each row in the minibatch's loss
+  double value_unit;
   VectorView log_probs{nullptr, 0};
   double entropy = 0;  ///< summed over the rows
 };

@@ -22,6 +22,7 @@ class Optimizers {
   /// The context must outlive this.
   Optimizers(LearnerContext& context, TrainableOptions options);
 
+  const std::string& name() const { return options_.name; }
   LearnerContext& context() const { return *context_; }
   /// It changes when the networks are replaced, which ends every pass through them.
   int generation() const { return generation_; }

@@ -89,6 +89,11 @@ class Replay {
   std::string first_update_needs() const;
   static bool keeps_observations() { return true; }
   static bool needs_whole_episodes() { return false; }
+  /// Stored features would go stale if what the encoder reads were scaled anew.
+  bool fixes_normalizers() const {
+    constexpr std::int64_t enough = 1000;  // steps, to know the observations' sizes
+    return frozen_ && (store_.demonstrations() > 0 || context_->steps >= enough);
+  }
   bool is_pretraining() const {
     return context_->steps == 0 && store_.demonstrations() > 0 &&
            pretrained_ < settings_.pretrain_updates;

@@ -101,6 +101,7 @@ class Rollouts {
   std::string first_update_needs() const;
   bool needs_whole_episodes() const { return settings_.n_episodes.has_value(); }
   bool keeps_observations() { return buffer_.rollouts()[0].samples.observations.has_value(); }
+  static bool fixes_normalizers() { return false; }
   static bool is_pretraining() { return false; }
 
   /// Calls `update` with these in place of the rollout under way, which is left as it is.

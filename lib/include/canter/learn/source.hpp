@@ -44,6 +44,7 @@ concept MinibatchSource =
       { source.needs_whole_episodes() } -> std::same_as<bool>;
       { source.keeps_observations() } -> std::same_as<bool>;  // as the environment gave them
       { source.is_pretraining() } -> std::same_as<bool>;
+      { source.fixes_normalizers() } -> std::same_as<bool>;
 
       source.train_on(std::span<const Trajectory>(), step.total, [] {});
 

@@ -108,8 +108,11 @@ struct Samples {
     device.uploaded = is_resident ? std::ssize(rows) : 0;
     if (is_resident) device.slots.assign(rows.begin(), rows.end());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      is_resident&& goes_to_device(i) ? inputs[i].resize(std::ssize(rows))
-                                      : inputs[i].gather(source.inputs[i], rows);
+      if (is_resident && goes_to_device(i)) {
+        inputs[i].resize(std::ssize(rows));
+      } else {
+        inputs[i].gather(source.inputs[i], rows);
+      }
     }
     for (const auto& [name, column] : columns()) (this->*column).gather(source.*column, rows);
     for (std::size_t i = 0; observations && i < observations->arrays.size(); ++i)

@@ -61,6 +61,9 @@ inline NamedNumbers train(Learner& learner, VecEnv& envs, const TrainOptions& op
     } catch (const Error&) {  // the learner has refused this batch
       envs.abandon();
       throw;
+    } catch (...) {
+      if (!clock.is_at(envs.last_batch())) envs.abandon();  // it has missed this step
+      throw;
     }
     clock.count(envs.last_batch(), learner.ranks());
     for (Callback* callback : callbacks) {
