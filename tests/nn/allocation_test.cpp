@@ -31,9 +31,11 @@ TEST_CASE("training allocates nothing once it has warmed up") {
     CHECK(count(PPO(fresh.spec(), options), fresh) == 0);
   }
   const Convolutions conv = conv::halving({4, 4});
-  auto karts = vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3});
+  auto karts =
+      vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3}, {.max_steps = 50});
   CHECK(count(A2C(karts.spec(), {.hidden = {8}, .conv = conv}), karts) == 0);
-  auto more_karts = vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3});
+  auto more_karts =
+      vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3}, {.max_steps = 50});
   CHECK(count(A2C(more_karts.spec(), {.hidden = {8},
                                       .conv = conv,
                                       .memory = Cell::gru,

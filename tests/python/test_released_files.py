@@ -89,3 +89,10 @@ def test_demonstrations_are_learned_from():
     agent.learn(0, progress=False)
     seen = shown[0].observations[:-1]
     assert [agent.act(row) for row in seen] == list(shown[0].actions)
+
+
+def test_demonstrations_of_format_2_hold_their_episodes():
+    shown = canter.Demonstrations.load(FILES / "demonstrations-2.safetensors")
+    assert len(shown) == 2
+    for episode in shown:
+        assert list(episode.actions) == [int(seen[2] > 0) for seen in episode.observations[:-1]]

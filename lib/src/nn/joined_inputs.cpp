@@ -49,7 +49,7 @@ Rows<float> JoinedInputs::forward(const LayerContext& context, Inputs inputs, Ta
 
 void JoinedInputs::convolve(const LayerContext& context, const Part& part, const TensorView& input,
                             Tape::Part& tape, Rows<float> to) const {
-  const Index bytes = part.frame_size * static_cast<Index>(size_of(input.dtype));
+  const Index bytes = part.frame_size * size_of(input.dtype);
   const auto fresh = tape.distinct.fresh();
   auto& images = tape.convolutions.images;
   images.reserve(input.rows * part.frames);
