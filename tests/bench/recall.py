@@ -62,5 +62,6 @@ def blind_cartpole(seed):
 
 
 def blind_cartpole_dqn(seed):
-    agent = canter.DQN(cartpole_without_velocities, seed=seed, memory="gru")
+    options = {"memory": "gru", "n_steps": 3, "learning_rate": canter.Schedule(1e-3, 0, 100_000)}
+    agent = canter.DQN(cartpole_without_velocities, seed=seed, **options)
     return agent.learn(100_000, progress=False).evaluate(100).mean

@@ -252,7 +252,7 @@ class Workload:
     peers: dict[str, Side | None]
     least_return: float | None = None  # what a side must reach to have learned
     compares: str = "seconds"
-    least_runs: int = 1
+    least_runs: int = 1  # of Canter's side
 
 
 def canter_defaults(threads, busy, seed):

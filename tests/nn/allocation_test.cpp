@@ -7,6 +7,24 @@ namespace canter::test {
 
 std::atomic<std::int64_t> allocations{0};  // NOLINT(*-non-const-global-variables)
 
+/// Each frame is new.
+class Film final : public Env {
+ public:
+  Film()
+      : Env({.observation = Space::box(0, 255, {8, 8}, DType::uint8),
+             .action = Space::discrete(2)}) {}
+  void reset() override { time_ = 0; }
+  Outcome step(Action action) override {
+    return {.reward = 1.0 * ((++time_ + action.choice()) % 2)};
+  }
+  void observe(ObservationWriter out) const override {
+    std::ranges::fill(out.as<std::uint8_t>(), 5 * time_);
+  }
+
+ private:
+  int time_ = 0;
+};
+
 TEST_CASE("training allocates nothing once it has warmed up") {
   const auto count = [](auto learner, EnvPool& envs) {
     const auto run = [&](int steps) {
@@ -31,16 +49,12 @@ TEST_CASE("training allocates nothing once it has warmed up") {
     CHECK(count(PPO(fresh.spec(), options), fresh) == 0);
   }
   const Convolutions conv = conv::halving({4, 4});
-  auto karts =
-      vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3}, {.max_steps = 50});
-  CHECK(count(A2C(karts.spec(), {.hidden = {8}, .conv = conv}), karts) == 0);
-  auto more_karts =
-      vectorize_wrapped<tasks::Kart>(1, {.resize = {8, 8}, .frame_stack = 3}, {.max_steps = 50});
-  CHECK(count(A2C(more_karts.spec(), {.hidden = {8},
-                                      .conv = conv,
-                                      .memory = Cell::gru,
-                                      .memory_over = MemoryOver::frames}),
-              more_karts) == 0);
+  auto films = vectorize_wrapped<Film>(1, {.frame_stack = 3}, {.max_steps = 50});
+  CHECK(count(A2C(films.spec(), {.hidden = {8}, .conv = conv}), films) == 0);
+  auto more = vectorize_wrapped<Film>(1, {.frame_stack = 3}, {.max_steps = 50});
+  const A2COptions over_frames{
+      .hidden = {8}, .conv = conv, .memory = Cell::gru, .memory_over = MemoryOver::frames};
+  CHECK(count(A2C(more.spec(), over_frames), more) == 0);
 }
 
 }  // namespace canter::test

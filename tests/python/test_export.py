@@ -179,7 +179,8 @@ int main() {
   while (std::fread(seen, sizeof seen, 1, stdin)) {
     mine::outputs(MEMORY seen, out);
     mine::act(MEMORY seen, &action);
-    std::printf("%.9g %.9g %d\\n", out[0], out[1], action);
+    for (double x : out) std::printf("%.9g ", x);
+    std::printf("%d\\n", action);
   }
 }
 """

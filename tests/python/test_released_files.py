@@ -95,4 +95,4 @@ def test_demonstrations_of_format_2_hold_their_episodes():
     shown = canter.Demonstrations.load(FILES / "demonstrations-2.safetensors")
     assert len(shown) == 2
     for episode in shown:
-        assert list(episode.actions) == [int(seen[2] > 0) for seen in episode.observations[:-1]]
+        assert list(episode.actions) == [int(seen[2] > 0) for seen in episode.observations]

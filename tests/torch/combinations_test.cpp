@@ -83,7 +83,7 @@ Signals::Rules rules_for(const Combination& run) {
 }
 
 Json options_for(const Combination& run) {
-  Json options{{"learning_rate", 1e-2},
+  Json options{{"learning_rate", run("actions").starts_with("Tuple") ? 5e-3 : 1e-2},
                {"gamma", 0.3},
                {"hidden", {32}},
                {"activation", "relu"},
@@ -111,7 +111,7 @@ Json options_for(const Combination& run) {
   } else {
     options.update({{"n_steps", 3},
                     {"ent_coef", run("actions") == "Box"               ? 0.01
-                                 : run("actions").starts_with("Tuple") ? 0.05
+                                 : run("actions").starts_with("Tuple") ? 0.2
                                                                        : 0.3},
                     {"optimizer", "adam"},
                     {"normalize_advantage", true}});
