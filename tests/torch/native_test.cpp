@@ -13,10 +13,10 @@ T any_of(std::initializer_list<T> choices, Rng& rng) {
 }
 
 NetworkSpec::Input random_image(std::span<const Convolution> conv, Rng& rng) {
-  NetworkSpec::Image image{.height = 1 + rng.below(3),
-                           .width = 1 + rng.below(4),
+  NetworkSpec::Image image{.height = 1 + rng.below(4),
+                           .width = 1 + rng.below(5),
                            .channels = any_of({1, 1, 3, 4, 16, 17}, rng),
-                           .shift = 0.5F};
+                           .shift = any_of({0.0F, 0.5F}, rng)};
   for (const Convolution& layer : conv | std::views::reverse) {
     for (Index* side : {&image.height, &image.width}) {
       *side = std::max<Index>(1, (*side - 1) * layer.stride + layer.kernel -
@@ -63,17 +63,24 @@ NetworkSpec random_layers(Rng& rng) {
 }
 
 /// Rows whose frames are drawn from a few, so that they repeat within a batch and between batches.
+/// In some batches most of every frame is a background.
 class RandomBatch {
  public:
   RandomBatch(const NetworkSpec& spec, Index rows, Rng& rng)
       : memory_(random_matrix(rows, spec.memory_size() + 1, rng)) {
+    const float foreground = any_of({1.0F, 1.0F, 0.05F}, rng);
+    const int background = rng.below(2);
     for (const NetworkSpec::Input& input : spec.inputs) {
       Tensor& values = tensors_.emplace_back(input.dtype, Shape{rows, input.size});
       for (Index first = 0; first < values.size(); first += input.frame_size()) {
         Rng frame(rng.below(input.frames > 0 ? 12 : 1000));
         for (Index i = first; i < first + input.frame_size(); ++i) {
-          if (input.dtype == DType::uint8) values.values<std::uint8_t>()[i] = frame.below(256);
-          if (input.dtype == DType::float32) values.values<float>()[i] = frame.normal();
+          const bool is_seen = frame.uniform() < foreground;
+          if (input.dtype == DType::uint8)
+            values.values<std::uint8_t>()[i] = is_seen ? frame.below(256) : 99 * background;
+          if (input.dtype == DType::float32)
+            values.values<float>()[i] =
+                is_seen ? frame.normal() : 0.3F * static_cast<float>(background);
         }
       }
     }
@@ -123,7 +130,7 @@ void compare_with(Network& reference, Network& network, Tape& tape, Tape& worksp
   network.infer(batch.inputs(), workspace);
   for (int i = 0; i < std::ssize(spec.heads); ++i) {
     REQUIRE(gap(tape.head(i), expected->head(i)) < tolerance);
-    REQUIRE((workspace.head(i) == tape.head(i)).all());
+    REQUIRE(gap(workspace.head(i), expected->head(i)) < tolerance);
     expected->gradient(i) = tape.gradient(i) = random_matrix(tape.rows(), spec.heads[i].size, rng);
   }
   const Index sequences = batch.sequences();

@@ -64,6 +64,7 @@ void DenseLayers::forward(const LayerContext& context, Tape& tape) const {
   tape.is_sparse = has_hidden() && reads_observations_ &&
                    tape.sparse_input.assign(context.kernels, tape.input, rows,
                                             has_ids ? tape.given[0].width : hidden_[0].rows);
+  if (has_hidden() && follows_relu_) tape.differences.assign(context, tape.input, rows, hidden_[0]);
   for (std::size_t i = 0; i < hidden_.size(); ++i) {
     const Affine& layer = hidden_[i];
     const Product product{
@@ -78,7 +79,13 @@ void DenseLayers::forward(const LayerContext& context, Tape& tape) const {
         .bias = context.parameters.at(layer.bias),
         .many_zeros = reads_zeros(i),
         .sparse_a = i == 0 && tape.is_sparse ? tape.sparse_input.by_row() : kernels::Lists{}};
-    i == 0 && has_ids ? first_layer_with_ids(context, tape, product) : context.multiply(product);
+    if (i > 0) {
+      context.multiply(product);
+    } else if (has_ids) {
+      first_layer_with_ids(context, tape, product);
+    } else {
+      tape.differences.multiply(context, product);
+    }
     if (!norms_.empty())
       norms_[i].forward(context, tape.norms[i], rows, activation(), tape.outputs[i].rows(rows));
   }
@@ -200,10 +207,13 @@ void DenseLayers::backward_hidden(const LayerContext& context, Tape& tape, std::
   if (!norms_.empty()) norms_[i].backward(context, tape.norms[i], rows, deltas);
   if (context.gradients != nullptr) {
     const bool has_ids = i == 0 && !tape.given.ids.empty();
-    context.add_weight_gradients(
-        context.gradients_of(layer), input_of(i, tape), has_ids ? tape.given[0].width : layer.rows,
-        deltas, layer.columns, rows, reads_zeros(i) && layer.rows > 1,
-        i == 0 && tape.is_sparse ? tape.sparse_input.by_column() : kernels::Lists{});
+    if (i > 0 || !tape.differences.add_weight_gradients(context, layer, deltas, rows)) {
+      context.add_weight_gradients(
+          context.gradients_of(layer), input_of(i, tape),
+          has_ids ? tape.given[0].width : layer.rows, deltas, layer.columns, rows,
+          reads_zeros(i) && layer.rows > 1,
+          i == 0 && tape.is_sparse ? tape.sparse_input.by_column() : kernels::Lists{});
+    }
     if (has_ids) add_id_gradients(context, tape);
     context.add_bias_gradients(layer.bias, deltas, layer.columns, rows);
   }

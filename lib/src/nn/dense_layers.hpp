@@ -5,6 +5,7 @@
 
 #include "canter/nn/network.hpp"
 #include "nn/layer_norm.hpp"
+#include "nn/row_differences.hpp"
 #include "nn/sparse_input.hpp"
 
 namespace canter::native {
@@ -21,6 +22,7 @@ class DenseLayers {
     Inputs given{};   ///< if they have ids, they are read in place of `input`
     SparseInput sparse_input{};
     bool is_sparse = false;
+    RowDifferences differences{};
     std::vector<Activations> outputs{};
     std::vector<Activations> deltas{};  ///< gradients before the activation
     std::vector<LayerNorm::Tape> norms{};

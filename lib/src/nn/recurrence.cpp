@@ -103,15 +103,16 @@ void Recurrence::multiply_inputs(const LayerContext& context, Tape& tape) const 
   const Source& source = tape.source;
   if (source.frames != nullptr) std::swap(tape.from_inputs, tape.earlier);
   const Rows<float> from_inputs = tape.from_inputs.rows(in_fours(tape.rows));
-  context.multiply({.a = source.values,
-                    .b = context.parameters.weights_of(input_weights_),
-                    .c = from_inputs,
-                    .rows = source.rows,
-                    .columns = input_weights_.columns,
-                    .depth = input_weights_.rows,
-                    .start = Start::bias,
-                    .bias = context.parameters.at(input_weights_.bias),
-                    .many_zeros = reads_zeros_});
+  if (reads_zeros_) tape.differences.assign(context, source.values, source.rows, input_weights_);
+  tape.differences.multiply(context, {.a = source.values,
+                                      .b = context.parameters.weights_of(input_weights_),
+                                      .c = from_inputs,
+                                      .rows = source.rows,
+                                      .columns = input_weights_.columns,
+                                      .depth = input_weights_.rows,
+                                      .start = Start::bias,
+                                      .bias = context.parameters.at(input_weights_.bias),
+                                      .many_zeros = reads_zeros_});
   if (source.frames == nullptr) return;
   const Rows<float> earlier = tape.earlier.rows(in_fours(tape.rows));
   for (const auto [number, before] : source.frames->recalled())
@@ -148,14 +149,17 @@ void Recurrence::backward(const LayerContext& context, Tape& tape,
       std::copy_n(states.from(sequences.before(step) + i, 0).data, size_,
                   before.from(row++, 0).data);
   }
-  const auto add_gradients = [&](const Affine& affine, Strided inputs, Rows<const float> deltas,
-                                 Index rows, bool many_zeros) {
-    context.add_weight_gradients(context.gradients_of(affine), inputs, affine.rows, deltas,
-                                 affine.columns, rows, many_zeros);
-    context.add_bias_gradients(affine.bias, deltas, affine.columns, rows);
-  };
-  add_gradients(state_weights_, before, tape.gate_deltas.rows(0), tape.rows, false);
-  add_gradients(input_weights_, source.values, input_deltas, source.rows, reads_zeros_);
+  const Index columns = state_weights_.columns;
+  const Rows<float> state_deltas = tape.gate_deltas.rows(0);
+  context.add_weight_gradients(context.gradients_of(state_weights_), before, size_, state_deltas,
+                               columns, tape.rows);
+  context.add_bias_gradients(state_weights_.bias, state_deltas, columns, tape.rows);
+  if (!tape.differences.add_weight_gradients(context, input_weights_, input_deltas, source.rows)) {
+    context.add_weight_gradients(context.gradients_of(input_weights_), source.values,
+                                 input_weights_.rows, input_deltas, columns, source.rows,
+                                 reads_zeros_);
+  }
+  context.add_bias_gradients(input_weights_.bias, input_deltas, columns, source.rows);
 }
 
 /// Leaves the deltas of the gates' two parts in `gate_deltas` and `from_inputs`.

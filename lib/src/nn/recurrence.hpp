@@ -6,6 +6,7 @@
 #include "nn/distinct_frames.hpp"
 #include "nn/layer_context.hpp"
 #include "nn/packed_sequences.hpp"
+#include "nn/row_differences.hpp"
 
 namespace canter::native {
 
@@ -34,6 +35,7 @@ class Recurrence {
     Activations output_deltas;
     PackedSequences sequences{};
     Source source{};
+    RowDifferences differences{};
     Index rows = 0;  ///< of all the sequences
 
     Index source_of(Index row) const {
