@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import statistics
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import canter
 import engines
@@ -32,8 +33,8 @@ def measure(workload, repeats, patience):
         for name, side in sides.items():
             is_due = name == "Canter" and seed < workload.least_runs
             if is_due or sum(run["seconds"] for run in runs[name]) < patience:
-                with multiprocessing.get_context("spawn").Pool(1) as process:
-                    runs[name].append(process.apply(side, (seed,)))
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    runs[name].append(process.submit(side, seed).result())
     return {
         name: {key: statistics.median(run[key] for run in done) for key in done[0]} | {"runs": done}
         for name, done in runs.items()
@@ -74,6 +75,7 @@ def main():
     parser.add_argument(
         "--patience", type=float, default=30, help="seconds after which a side is not run again"
     )
+    parser.add_argument("--skip", metavar="PEER", action="append", default=[], help="a slow one")
     parser.add_argument("--chart", metavar="PATH", help="where to draw the headline ratios")
     arguments = parser.parse_args()
     known = workloads(arguments.rltools, arguments.rltools_avx2) | engines.workloads()
@@ -86,6 +88,7 @@ def main():
     ratios, failures = {}, []
     for name in arguments.names or known:
         workload = known[name]
+        workload.peers |= dict.fromkeys(workload.peers.keys() & arguments.skip)
         results = measure(workload, arguments.repeats, arguments.patience)
         ours = results.get("Canter")
         first_cells = f"`{name}` | {workload.title} | {cell(ours)}"
