@@ -6,7 +6,10 @@ import time
 
 import canter
 
-SETTINGS = {"given": {"n_steps": 256, "batch_size": 1024, "n_epochs": 4}, "defaults": {}}
+SETTINGS = {
+    "given": {"n_steps": 256, "batch_size": 1024, "n_epochs": 4, "learning_rate": 2e-3},
+    "defaults": {},
+}
 
 if __name__ == "__main__":
     settings, steps, seed = sys.argv[1:]

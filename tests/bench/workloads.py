@@ -312,9 +312,9 @@ def workloads(rltools, rltools_avx2):
             least_return=200,
         ),
         "ranks": Workload(
-            "PPO, LunarLander-v3, 2,000,000 steps in all, on two ranks",
-            lander(2, "given", 2_000_000),
-            {"one process": lander(1, "given", 2_000_000)},
+            "PPO, LunarLander-v3, 1,500,000 steps in all, on two ranks",
+            lander(2, "given", 1_500_000),
+            {"one process": lander(1, "given", 1_500_000)},
             least_return=200,
         ),
         "ranks-defaults": Workload(
