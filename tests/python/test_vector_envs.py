@@ -202,7 +202,10 @@ def test_an_error_in_making_a_worker_reaches_the_caller():
 @pytest.mark.parametrize("kind", [AsyncVectorEnv, partial(SubprocVecEnv, start_method="fork")])
 @pytest.mark.parametrize("harm", [HARMS[0][0], HARMS[2][0]])
 def test_a_vector_env_of_your_own_that_has_broken_says_so(kind, harm):
-    with canter.A2C(kind([partial(Fragile, multiprocessing.Semaphore(1), harm)] * 2)) as agent:
+    # Only the first fails. A forked SubprocVecEnv never sees a later worker's death, since the
+    # earlier ones hold its pipe open.
+    makers = [partial(Fragile, multiprocessing.Semaphore(armed), harm) for armed in (1, 0)]
+    with canter.A2C(kind(makers)) as agent:
         with pytest.raises((KeyError, RuntimeError), match=r"mine|is broken"):
             agent.learn(64, progress=False)
         with pytest.raises(RuntimeError, match=r"is broken.*make a new one"):
