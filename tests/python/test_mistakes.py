@@ -99,8 +99,9 @@ def test_load_refuses_what_it_cannot_change(tmp_path):
     agent.save(tmp_path / "policy")
     agent.checkpoint(tmp_path / "run")
     assert canter.load(tmp_path / "policy", Walk, n_envs=64, seed=1).options["n_steps"] == 32
-    for option, value in (("seed", 1), ("hidden", [3]), ("log_std_init", -1)):
-        with pytest.raises(ValueError, match=f"'{option}' is settled by this"):
+    settled = (("seed", 1, "run"), ("hidden", [3], "policy"), ("log_std_init", -1, "policy"))
+    for option, value, owner in settled:
+        with pytest.raises(ValueError, match=f"'{option}' is settled by this {owner}"):
             canter.load(tmp_path / "run", **{option: value})
     alone = canter.load(tmp_path / "run")
     assert alone.steps == 80
