@@ -5,7 +5,8 @@ from functools import partial
 
 import canter
 from pixels import breakout_env
-from workloads import PONG_STEPS, Workload, canter_pong, pong, program, sb3_pong, timed
+from timed_pong import canter_pong, nature, sb3_pong
+from timing import Workload, program, timed
 
 RECURRENT = {"n_steps": 128, "batch_size": 256, "n_epochs": 4}
 RECURRENT_STEPS = 20_480
@@ -32,10 +33,6 @@ def minatar(**options):
     return canter.PPO(breakout_env, n_envs=16, **RECURRENT, **options)
 
 
-def nature(**options):
-    return canter.PPO(pong, n_envs=8, preset="nature", **options)
-
-
 def kart(**options):
     envs = canter.make("kart", 1, wrappers={"frame_stack": 16, "noop_start": 100})
     return canter.A2C(envs, preset="kart_small", update_at_episode_end=False, **options)
@@ -55,12 +52,6 @@ def updates(make, count, options, seed):
         if learner.observe(batch) is not None:
             seconds.append(time.perf_counter() - began)
     return {"seconds": sum(seconds[1:])}
-
-
-def pong_in_processes(seed):
-    agent = canter.PPO(canter.make(pong, 8, processes=True), preset="nature", threads=2, seed=seed)
-    with agent:
-        return timed(agent, PONG_STEPS)
 
 
 def at_peak(multiply_adds):
@@ -130,7 +121,7 @@ def workloads():
         ),
         "pong-threads": Workload(
             "The same on two threads, with the games in processes",
-            pong_in_processes,
+            partial(canter_pong, threads=2, processes=True),
             {
                 "one thread": canter_pong,
                 "two, with the games in turn": partial(canter_pong, threads=2),

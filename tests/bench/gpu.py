@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import canter
-import workloads
+from timed_pong import canter_pong, sb3_pong
 
 # cuDNN multiplies in TF32, which has ten bits of fraction.
 TOLERANCE = 0.01
@@ -51,7 +51,7 @@ def check(device):
 
 def time_pong(device, repeats):
     """The first run of each side is left out: it loads CUDA's kernels."""
-    sides = {"Canter": workloads.canter_pong, "Stable-Baselines3": workloads.sb3_pong}
+    sides = {"Canter": canter_pong, "Stable-Baselines3": sb3_pong}
     seconds = {name: [] for name in sides}
     for seed in range(repeats + 1):
         for name, side in sides.items():

@@ -1,4 +1,4 @@
-"""What speed.py times: each workload as Canter runs it, and as its peers do."""
+"""The workloads with dense networks, for speed.py: as Canter runs each, and as its peers do."""
 
 import importlib
 import math
@@ -9,8 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,22 +16,7 @@ import gymnasium
 import numpy as np
 
 import canter
-
-BUILD = Path(canter.__file__).parents[2]
-# A side takes a seed, and gives "seconds" of training and, if it is to learn, the "return".
-Side = Callable[[int], dict[str, float]]
-
-
-def command(words, seed):
-    """A program that takes a seed as its last argument, and prints lines of "name number"."""
-    output = subprocess.run([*words, str(seed)], check=True, capture_output=True, text=True).stdout
-    pairs = (line.split() for line in output.splitlines())
-    wanted = ("seconds", "return", "megabytes")
-    return {pair[0]: float(pair[1]) for pair in pairs if len(pair) == 2 and pair[0] in wanted}
-
-
-def program(name, *arguments):
-    return partial(command, [BUILD / f"tests/bench_{name}", *map(str, arguments)])
+from timing import Workload, command, program, timed
 
 
 def lander(ranks, settings, steps):
@@ -41,12 +24,6 @@ def lander(ranks, settings, steps):
     launcher = [*launcher, "--nproc-per-node", str(ranks)] if ranks > 1 else []
     script = Path(__file__).with_name("lander_ranks.py")
     return partial(command, [sys.executable, *launcher, script, settings, str(steps)])
-
-
-def timed(agent, steps):
-    began = time.perf_counter()
-    agent.learn(steps, progress=False)
-    return {"seconds": time.perf_counter() - began}
 
 
 def peer(package):
@@ -207,52 +184,6 @@ def canter_memory(steps, seed):
     result = timed(canter.PPO("cartpole", n_envs=256, seed=seed, **settings), steps)
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return {**result, "megabytes": int(peak[1]) / 1000}
-
-
-PONG_STEPS = 4096
-
-
-def pong():
-    """The same preprocessing for both sides, which is Gymnasium's."""
-    import ale_py
-
-    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    env = gymnasium.wrappers.AtariPreprocessing(gymnasium.make("ALE/Pong-v5", frameskip=1))
-    return gymnasium.wrappers.FrameStackObservation(env, 4)
-
-
-def sb3_pong(seed, device="cpu"):
-    from stable_baselines3 import PPO
-    from stable_baselines3.common.vec_env import DummyVecEnv
-
-    settings = {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "clip_range": 0.1}
-    model = PPO(
-        "CnnPolicy",
-        DummyVecEnv([pong] * 8),
-        2.5e-4,
-        ent_coef=0.01,
-        seed=seed,
-        device=device,
-        **settings,
-    )
-    began = time.perf_counter()
-    model.learn(PONG_STEPS)
-    return {"seconds": time.perf_counter() - began}
-
-
-def canter_pong(seed, **options):
-    agent = canter.PPO(pong, n_envs=8, preset="nature", seed=seed, **options)
-    return timed(agent, PONG_STEPS)
-
-
-@dataclass
-class Workload:
-    title: str
-    canter: Side | None
-    peers: dict[str, Side | None]
-    least_return: float | None = None  # what a side must reach to have learned
-    compares: str = "seconds"
-    least_runs: int = 1  # of Canter's side
 
 
 def canter_defaults(threads, busy, seed):

@@ -17,7 +17,7 @@ from canter._learners.interfaces import Learner, NativePolicy, Policy, foreign_l
 from canter._learners.probe import Probe
 from canter._spaces import Json
 
-HOOKS = {"extra_loss", "reward_bonus"}
+HOOKS = ("extra_loss", "reward_bonus")
 HOW_TO_GIVE_HOOKS = "{name} is given when an agent is made, or in load(path, {name}=...)"
 
 
@@ -35,7 +35,7 @@ class AgentCore:
         self._notes: Json = {"module": None}  # for its files
         if isinstance(learner, NativeLearner):
             self._notes["module"] = learner._recipe.networks.module
-            for part in ("buffer", "extra_loss", "reward_bonus"):
+            for part in ("buffer", *HOOKS):
                 self._notes[part] = getattr(learner._recipe, part) is not None
         self._set_envs(None if env is None else as_vec_env(env, n_envs, seed, self.options))
         self._set_learner(learner)

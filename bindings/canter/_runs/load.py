@@ -99,7 +99,7 @@ def load(
 
 
 def _networks_for(notes: Json, options: Json, given: Networks) -> Networks:
-    """The file says whether the module is an encoder, and which engine trained it."""
+    """The file says whether the module is an encoder, and whether libtorch was asked for."""
     module = given.module and getattr(given, given.module)
     if notes.get("module") and given.module is None:
         raise ValueError(
