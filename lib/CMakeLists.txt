@@ -15,6 +15,8 @@ target_link_libraries(
   PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE hwy::hwy)
 
+# Without this, GCC inlines no ordinary function in position-independent code.
+target_compile_options(canter_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 # The kernels are optimised in every build type: unoptimised they are a hundred times slower.
 set_source_files_properties(src/nn/bfloat16.cpp src/nn/kernels.cpp
                             PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)

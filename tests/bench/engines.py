@@ -4,7 +4,6 @@ import time
 from functools import partial
 
 import canter
-from pixels import breakout_env
 from timed_pong import canter_pong, nature, sb3_pong
 from timing import Workload, program, timed
 
@@ -30,6 +29,8 @@ def sb3_recurrent(seed):
 
 
 def minatar(**options):
+    from pixels import breakout_env  # it takes seconds, and each timed process imports this file
+
     return canter.PPO(breakout_env, n_envs=16, **RECURRENT, **options)
 
 

@@ -3,14 +3,34 @@
 #include <cmath>
 
 namespace canter {
+namespace {
+
+/// Links a Dict or a Tuple to its entries, and adds those that are not arrays.
+void link_entries(std::vector<Observations::Part>& parts, int number) {
+  const Space space = parts[number].space;
+  for (int field = parts[number].first_field; const auto& [key, entry] : space.entries()) {
+    const int linked = entry.is_array() ? 1 + field : static_cast<int>(parts.size());
+    parts[number].entries.push_back(linked);
+    if (!entry.is_array()) {
+      parts.push_back({.space = entry, .first_field = field});
+      link_entries(parts, linked);
+    }
+    field += entry.n_fields();
+  }
+}
+
+}  // namespace
 
 Observations::Observations(const Space& of, Index rows, Index mask_width)
     : space(of), fields(of.fields()), masks(DType::uint8, {rows, mask_width}) {
+  parts.push_back({.space = of, .first_field = 0});
   for (const auto& [path, field] : fields) {
+    parts.push_back({.space = field, .first_field = static_cast<int>(arrays.size())});
     Shape shape = field.shape();
     shape.insert(shape.begin(), rows);
     arrays.emplace_back(field.dtype(), std::move(shape));
   }
+  link_entries(parts, 0);
 }
 
 void Observations::fail_no_entry(const Space& space, std::string_view path) {
@@ -21,9 +41,9 @@ void Observations::fail_no_entry(const Space& space, std::string_view path) {
   fail_unknown("entry of the observation", path, paths);
 }
 
-void Observations::fail_unpicked(const Space& part, int first_field) const {
-  fail("pick one array of {} first, as in observation[\"{}\"]", part.describe(),
-       fields[first_field].first);
+void Observations::fail_unpicked(const Part& part) const {
+  fail("pick one array of {} first, as in observation[\"{}\"]", part.space.describe(),
+       fields[part.first_field].first);
 }
 
 std::string Observations::describe(std::string_view what, int field) const {

@@ -32,14 +32,13 @@ DQN::TdLoss DQN::td_loss(QRows& rows, int n, float coef, bool sets_priorities) c
       given_delta ? static_cast<float>(*given_delta / source().unit()) : default_huber_delta_;
   const float per_branch = 1 / static_cast<float>(rows.branches().size());
   const QRows::Future future = rows.look_ahead(n, /*with_online=*/options().double_q);
-  const Tensor& choosing = options().double_q ? future.online : future.target;
 
   TdLoss sum;
   for (Index row = 0; row < rows.size(); ++row) {
     float y = 0;
     for (const Branch& branch : rows.branches()) {
       y += per_branch * q_target(future.returns[row].reward, future.returns[row].discount,
-                                 branch.of(choosing.row<float>(row)),
+                                 branch.of(future.online.row<float>(row)),
                                  branch.of(future.target.row<float>(row)),
                                  branch.of(future.masks.row<std::uint8_t>(row)));
     }

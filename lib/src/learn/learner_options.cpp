@@ -1,5 +1,7 @@
 #include "canter/learn/learner_options.hpp"
 
+#include "canter/policy/network_options.hpp"
+
 namespace canter {
 
 Json with_changes(Json options, const Json& changes) {
@@ -17,7 +19,8 @@ void check_changes(const Json& options, const Json& changes, const Json& policy_
       "sharing_repeat", "sharing_capacity", "sharing_target", "sharing_standardize"};
   for (const auto& change : changes.items()) {
     if (change.value() == options.value(change.key(), Json())) continue;
-    const bool of_the_policy = policy_options.contains(change.key()) && change.key() != "precision";
+    const bool of_the_policy =
+        policy_options.contains(change.key()) && !may_change_in_a_policy(change.key());
     if (of_the_policy || (is_under_way && std::ranges::count(of_a_run, change.key()) > 0))
       fail("'{}' is settled by this {}, so it cannot change", change.key(),
            of_the_policy ? "policy" : "run");

@@ -54,7 +54,7 @@ void PPO::update() {
 PPO::PPO(const EnvSpec& spec, const PPOOptions& options, const NetworkFactory& factory)
     : Driver(name, spec, options, factory, [](PPOOptions& unset, const EnvSpec& env, int ranks) {
         // Small minibatches cut sequences short, and cost less than a meeting of processes.
-        const int least = ranks > 1 ? 512 : unset.conv || unset.memory ? 256 : 64;
+        const int least = ranks > 1 || unset.conv || unset.memory ? 256 : 64;
         unless_set(unset.n_steps, std::max(16, 2048 / env.n_envs));
         unless_set(unset.batch_size, least * env.agents_per_step());
       }) {}

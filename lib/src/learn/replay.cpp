@@ -84,8 +84,7 @@ void Replay::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
 
 void Replay::add_demonstrations(const Demonstrations& demonstrations) {
   demonstrations.check_fits(context_->policy->spec());
-  if (store_.size() > store_.demonstrations())
-    fail("demonstrations must be added before the learner's first step");
+  store_.check_takes_demonstrations();
   for (const Trajectory& episode : demonstrations.episodes()) {
     context_->rewards.track(episode);
     context_->policy->features().track(episode);

@@ -43,24 +43,40 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
 
 #include "nn/tiles-inl.hpp"
 
-/// Rounds to the nearest bfloat16, and a tie away from zero. A null `second` is zeros.
-HWY_INLINE void pair_up(const float* first, const float* second, Size size, float* pairs) {
-  constexpr std::uint32_t half_step = 0x8000;
-  const auto rounded = [](const float* from) HWY_ATTR {
-    return hn::Add(hn::BitCast(du, hn::LoadU(d, from)), hn::Set(du, half_step));
-  };
+// Each leaves the nearest bfloat16 in the high half. A tie goes away from zero.
+constexpr std::uint32_t half_step = 0x8000;
+HWY_INLINE auto rounded(V x) { return hn::Add(hn::BitCast(du, x), hn::Set(du, half_step)); }
+HWY_INLINE std::uint32_t rounded(float x) { return std::bit_cast<std::uint32_t>(x) + half_step; }
+
+HWY_INLINE V paired(V low, V high) {
+  return hn::BitCast(
+      d, hn::Or(hn::ShiftRight<16>(rounded(low)), hn::And(rounded(high), hn::Set(du, high_half))));
+}
+HWY_INLINE float paired(float low, float high) {
+  return std::bit_cast<float>(rounded(low) >> 16U | (rounded(high) & high_half));
+}
+
+HWY_INLINE void pair_up(const float* first, const float* second, Size size, float* to) {
   Size i = 0;
-  for (; second != nullptr && i + lanes <= size; i += lanes) {
-    const auto both = hn::Or(hn::ShiftRight<16>(rounded(first + i)),
-                             hn::And(rounded(second + i), hn::Set(du, high_half)));
-    hn::StoreU(hn::BitCast(d, both), d, pairs + i);
+  for (; i + lanes <= size; i += lanes) {
+    const V high = second == nullptr ? hn::Zero(d) : hn::LoadU(d, second + i);
+    hn::StoreU(paired(hn::LoadU(d, first + i), high), d, to + i);
   }
-  for (; i < size; ++i) {
-    const std::uint32_t low = std::bit_cast<std::uint32_t>(first[i]) + half_step;
-    const std::uint32_t high =
-        second == nullptr ? 0 : std::bit_cast<std::uint32_t>(second[i]) + half_step;
-    pairs[i] = std::bit_cast<float>(low >> 16U | (high & high_half));
+  for (; i < size; ++i) to[i] = paired(first[i], second == nullptr ? 0 : second[i]);
+}
+
+void pair_neighbours(const float* from, Size size, float* to) {
+  Size i = 0;
+  for (V even, odd; i + lanes <= size; i += lanes) {
+    hn::LoadInterleaved2(d, from + 2 * i, even, odd);
+    hn::StoreU(paired(even, odd), d, to + i);
   }
+  for (; i < size; ++i) to[i] = paired(from[2 * i], from[2 * i + 1]);
+}
+
+void multiply_paired(const Product& p) {
+  constexpr Size most = BFloat16::stage / 2;
+  for (Size k = 0; k < p.depth; k += most) multiply_dense(stage(p, k, most), 0, p.rows);
 }
 
 /// Pairs each of the first half of `depth` rows with one of the second half.
@@ -90,7 +106,7 @@ HWY_INLINE Strided paired_a(const Product& p, float* scratch) {
   return by_row;
 }
 
-void multiply_pairs(const Product& whole, float* scratch) {
+void pair_and_multiply(const Product& whole, float* scratch) {
   const Rows<float> b{.data = scratch, .stride = BFloat16::panel};
   for (Size first = 0; first < whole.depth; first += BFloat16::stage) {
     const Product p = stage(whole, first, BFloat16::stage);
@@ -114,7 +130,10 @@ void multiply_pairs(const Product& whole, float* scratch) {
 
 /// Null unless this target is of the kind that is asked for.
 const BFloat16* bfloat16(bool is_native) {
-  static const BFloat16 products{.multiply = multiply_pairs};
+  static const BFloat16 products{.multiply = pair_and_multiply,
+                                 .pair_neighbours = pair_neighbours,
+                                 .pair_up = pair_up,
+                                 .multiply_paired = multiply_paired};
 #if defined(HWY_NATIVE_DOT_BF16) && HWY_NATIVE_DOT_BF16
   return is_native ? &products : nullptr;
 #else

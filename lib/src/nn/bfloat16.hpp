@@ -15,6 +15,16 @@ struct BFloat16 {
   }
 
   void (*multiply)(const Product&, float* scratch);
+
+  // The same in parts, for a caller that can round fewer numbers than its product reads. A pair is
+  // two bfloat16s in the place of one float: two terms of the depth.
+
+  /// to[i] pairs from[2i] with from[2i + 1], for `size` pairs.
+  void (*pair_neighbours)(const float* from, Size size, float* to);
+  /// to[i] pairs first[i] with second[i], or with 0 if `second` is null.
+  void (*pair_up)(const float* first, const float* second, Size size, float* to);
+  /// Of an `a` and a `b` that are paired alike. Its finish is not tanh.
+  void (*multiply_paired)(const Product&);
 };
 
 /// By the CPU's own instructions, or null if it has none.

@@ -3,8 +3,8 @@
 namespace canter::native {
 namespace {
 
-/// As many as keep the largest layer within a part of the second-level cache.
-Index images_at_a_time(Index floats) { return std::clamp<Index>(32'768 / floats, 1, 16); }
+/// As many pairs as keep the largest layer within a part of the second-level cache.
+Index images_at_a_time(Index floats) { return 2 * std::clamp<Index>(16'384 / floats, 1, 8); }
 
 /// Calls `visit(first, count)` for equal shares of `total`, each of at most `most`.
 template <class Visit>
@@ -13,9 +13,20 @@ void in_chunks(Index total, Index most, const Visit& visit) {
   for (Index first = 0; first < total; first += size) visit(first, std::min(size, total - first));
 }
 
-Rows<float> patch_rows(Scratch& scratch, const Affine& affine, Index count) {
-  const Index stride = odd_stride(affine.columns);
+Rows<float> patch_rows(Scratch& scratch, Index width, Index count) {
+  const Index stride = odd_stride(width);
   return {.data = scratch.reserve(count * stride + kernels::Window::overrun), .stride = stride};
+}
+
+/// Each of the first half of the images with one of the second half.
+const float* pair_images(const LayerContext& context, const float* from, Index images, Index size,
+                         Scratch& scratch) {
+  const Index pairs = ceil_div(images, 2);
+  const Index whole = images / 2 * size;
+  float* to = scratch.reserve(pairs * size + kernels::Window::overrun);
+  context.bfloat16->pair_up(from, from + pairs * size, whole, to);
+  context.bfloat16->pair_up(from + whole, nullptr, images % 2 * size, to + whole);
+  return to;
 }
 
 }  // namespace
@@ -103,6 +114,7 @@ void ConvolutionStack::forward(const LayerContext& context, Tape& tape,
     return;
   }
   tape.outputs.resize(layers_.size());
+  pair_weights(context, tape);
   for (Index first = 0; first < std::ssize(tape.images); first += group_) {
     const auto group = std::span<const Image>(tape.images)
                            .subspan(first, std::min(group_, std::ssize(tape.images) - first));
@@ -117,7 +129,7 @@ void ConvolutionStack::forward(const LayerContext& context, Tape& tape,
               context.parameters.at(layer.affine.bias), next + k * layer.size());
         }
       } else {
-        forward_layer(context, tape, layer, i > 0, inputs, next, std::ssize(group));
+        forward_layer(context, tape, i, inputs, next, std::ssize(group));
       }
       inputs = next;
     }
@@ -131,23 +143,52 @@ void ConvolutionStack::forward(const LayerContext& context, Tape& tape,
   }
 }
 
-void ConvolutionStack::forward_layer(const LayerContext& context, Tape& tape, const Layer& layer,
-                                     bool many_zeros, const float* inputs, float* outputs,
-                                     Index images) {
+void ConvolutionStack::pair_weights(const LayerContext& context, Tape& tape) const {
+  tape.paired_weights.resize(layers_.size());
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    const Layer& layer = layers_[i];
+    if (!layer.pairs_channels(context)) continue;
+    const Rows<const float> weights = context.parameters.transpose_of(layer.affine);
+    float* to = tape.paired_weights[i].reserve(layer.affine.columns / 2 * layer.channels());
+    for (Index k = 0; k < layer.affine.columns; k += 2, to += layer.channels()) {
+      context.bfloat16->pair_up(weights.from(k, 0).data, weights.from(k + 1, 0).data,
+                                layer.channels(), to);
+    }
+  }
+}
+
+void ConvolutionStack::forward_layer(const LayerContext& context, Tape& tape, std::size_t number,
+                                     const float* inputs, float* outputs, Index images) const {
   constexpr Index most = 96;
-  const Rows<float> patches = patch_rows(tape.patches, layer.affine, most);
+  const Layer& layer = layers_[number];
+  const bool is_paired = layer.pairs_channels(context);
+  kernels::Window window = layer.window;
+  Rows<const float> weights = context.parameters.transpose_of(layer.affine);
+  if (is_paired) {
+    const Index pairs = images * layer.input_size() / 2;
+    float* paired = tape.paired_inputs.reserve(pairs + kernels::Window::overrun);
+    context.bfloat16->pair_neighbours(inputs, pairs, paired);
+    inputs = paired;
+    window.channels /= 2;
+    window.pixel /= 2;
+    weights = {.data = tape.paired_weights[number].data(), .stride = layer.channels()};
+  }
+  const Index depth = window.kernel * window.kernel * window.channels;
+  const Rows<float> patches = patch_rows(tape.patches, depth, most);
   in_chunks(images * layer.pixels(), most, [&](Index first, Index count) {
-    context.kernels.unfold(layer.window, inputs, first, count, patches);
-    context.multiply({.a = patches,
-                      .b = context.parameters.transpose_of(layer.affine),
-                      .c = {.data = outputs + first * layer.channels(), .stride = layer.channels()},
-                      .rows = count,
-                      .columns = layer.channels(),
-                      .depth = layer.affine.columns,
-                      .start = Start::bias,
-                      .finish = Finish::relu,
-                      .bias = context.parameters.at(layer.affine.bias),
-                      .many_zeros = many_zeros});
+    context.kernels.unfold(window, inputs, first, count, patches);
+    const Product product{
+        .a = patches,
+        .b = weights,
+        .c = {.data = outputs + first * layer.channels(), .stride = layer.channels()},
+        .rows = count,
+        .columns = layer.channels(),
+        .depth = depth,
+        .start = Start::bias,
+        .finish = Finish::relu,
+        .bias = context.parameters.at(layer.affine.bias),
+        .many_zeros = number > 0};
+    is_paired ? context.bfloat16->multiply_paired(product) : context.multiply(product);
   });
 }
 
@@ -177,7 +218,8 @@ void ConvolutionStack::backward(const LayerContext& context, Tape& tape, Rows<co
       float* input_deltas = deltas_of(i - 1);
       const Index size = images * layers_[i - 1].size();
       std::fill_n(input_deltas, size, 0.0F);
-      backward_layer(context, tape, layers_[i], inputs, deltas_of(i), input_deltas, images);
+      add_gradients(context, tape, layers_[i], inputs, deltas_of(i), images);
+      pass_back(context, tape, layers_[i], deltas_of(i), input_deltas, images);
       context.kernels.relu_slope(inputs, input_deltas, size, input_deltas);
     }
     backward_first_layer(context, tape, group, deltas_of(0));
@@ -192,7 +234,7 @@ void ConvolutionStack::backward_first_layer(const LayerContext& context, Tape& t
   const Index images = std::ssize(group);
   const float* inputs = scaled(context, tape, group);
   if (!are_sparse(context, tape, inputs, images))
-    return backward_layer(context, tape, layer, inputs, deltas, nullptr, images);
+    return add_gradients(context, tape, layer, inputs, deltas, images);
 
   MatrixView sums = tape.sparse_gradients.matrix(affine.columns, layer.channels());
   sums = 0;
@@ -207,21 +249,41 @@ void ConvolutionStack::backward_first_layer(const LayerContext& context, Tape& t
                              images * layer.pixels());
 }
 
-void ConvolutionStack::backward_layer(const LayerContext& context, Tape& tape, const Layer& layer,
-                                      const float* inputs, const float* deltas, float* input_deltas,
-                                      Index images) {
+void ConvolutionStack::add_gradients(const LayerContext& context, Tape& tape, const Layer& layer,
+                                     const float* inputs, const float* deltas, Index images) {
   constexpr Index most = 64;  // as many terms as a product marks at once
   const Affine& affine = layer.affine;
-  const Rows<float> patches = patch_rows(tape.patches, affine, most);
+  context.add_bias_gradients(affine.bias, {.data = deltas, .stride = layer.channels()}, affine.rows,
+                             images * layer.pixels());
+  const bool is_paired = context.bfloat16 != nullptr;
+  if (is_paired) {
+    inputs = pair_images(context, inputs, images, layer.input_size(), tape.paired_inputs);
+    deltas = pair_images(context, deltas, images, layer.size(), tape.paired_deltas);
+    images = ceil_div(images, 2);
+  }
+  const Rows<float> patches = patch_rows(tape.patches, affine.columns, most);
   in_chunks(images * layer.pixels(), most, [&](Index first, Index count) {
-    const Rows<const float> chunk{.data = deltas + first * layer.channels(),
-                                  .stride = layer.channels()};
     context.kernels.unfold(layer.window, inputs, first, count, patches);
-    context.add_weight_gradients(context.gradients_of(affine), chunk, affine.rows, patches,
-                                 affine.columns, count, /*many_zeros=*/true);
-    context.add_bias_gradients(affine.bias, chunk, affine.rows, count);
-    if (input_deltas == nullptr) return;
-    context.multiply({.a = chunk,
+    const Strided chunk{.data = deltas + first * layer.channels(), .row = layer.channels()};
+    const Product product{.a = chunk.transposed(),
+                          .b = patches,
+                          .c = context.gradients_of(affine),
+                          .rows = affine.rows,
+                          .columns = padded(affine.columns),
+                          .depth = count,
+                          .start = Start::add,
+                          .many_zeros = true};
+    is_paired ? context.bfloat16->multiply_paired(product) : context.multiply(product);
+  });
+}
+
+void ConvolutionStack::pass_back(const LayerContext& context, Tape& tape, const Layer& layer,
+                                 const float* deltas, float* input_deltas, Index images) {
+  constexpr Index most = 102;
+  const Affine& affine = layer.affine;
+  const Rows<float> patches = patch_rows(tape.patches, affine.columns, most);
+  in_chunks(images * layer.pixels(), most, [&](Index first, Index count) {
+    context.multiply({.a = {.data = deltas + first * layer.channels(), .row = layer.channels()},
                       .b = context.parameters.weights_of(affine),
                       .c = patches,
                       .rows = count,

@@ -14,6 +14,9 @@ namespace canter::native {
 /// a few dozen of their patches into rows, and is then a matrix product. Its weights are
 /// [channels][patch], which lets both products of the backward pass skip the deltas that are zero.
 /// The first layer takes a grid that is nearly all zeros, such as a board, by its nonzeros alone.
+///
+/// In bfloat16 the images are paired before their patches are copied, which halves that copy. Going
+/// forward a pair is two channels of a pixel, and going back it is one number of two images.
 class ConvolutionStack {
  public:
   struct Image {
@@ -28,7 +31,10 @@ class ConvolutionStack {
     Scratch patches;
     std::array<Scratch, 2> deltas;
     SparseInput sparse;
-    Scratch sparse_gradients;  ///< of the first layer, transposed
+    Scratch sparse_gradients;             ///< of the first layer, transposed
+    std::vector<Scratch> paired_weights;  ///< each layer's, for this pass
+    Scratch paired_inputs;
+    Scratch paired_deltas;
   };
 
   explicit ConvolutionStack(const NetworkSpec::Input& input);
@@ -49,6 +55,10 @@ class ConvolutionStack {
     Index pixels() const { return window.out_height * window.out_width; }
     Index channels() const { return padded(affine.rows); }
     Index size() const { return pixels() * channels(); }
+    Index input_size() const { return window.height * window.width * window.pixel; }
+    bool pairs_channels(const LayerContext& context) const {
+      return context.bfloat16 != nullptr && window.channels % 2 == 0;
+    }
   };
 
   void scale(const LayerContext& context, const Image& image, float* to) const;
@@ -59,11 +69,13 @@ class ConvolutionStack {
   kernels::SparseImage sparse_image(const Tape& tape, Index number) const;
   void backward_first_layer(const LayerContext& context, Tape& tape, std::span<const Image> group,
                             const float* deltas) const;
-  static void forward_layer(const LayerContext& context, Tape& tape, const Layer& layer,
-                            bool many_zeros, const float* inputs, float* outputs, Index images);
-  static void backward_layer(const LayerContext& context, Tape& tape, const Layer& layer,
-                             const float* inputs, const float* deltas, float* input_deltas,
-                             Index images);
+  void pair_weights(const LayerContext& context, Tape& tape) const;
+  void forward_layer(const LayerContext& context, Tape& tape, std::size_t number,
+                     const float* inputs, float* outputs, Index images) const;
+  static void add_gradients(const LayerContext& context, Tape& tape, const Layer& layer,
+                            const float* inputs, const float* deltas, Index images);
+  static void pass_back(const LayerContext& context, Tape& tape, const Layer& layer,
+                        const float* deltas, float* input_deltas, Index images);
 
   NetworkSpec::Image image_;
   bool has_bytes_;

@@ -12,10 +12,6 @@ Rows<const float> torso_output(DenseLayers::Tape& tape) {
   return {.data = last.data, .stride = last.row};
 }
 
-Strided in_place(const TensorView& input) {
-  return {.data = static_cast<const float*>(input.data), .row = input.width};
-}
-
 }  // namespace
 
 DenseLayers::DenseLayers(const NetworkSpec& spec)

@@ -24,32 +24,49 @@ namespace {
 
 #include "nn/vectors-inl.hpp"
 
-void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) {
-  for (Size i = 0; i < rows; i += 4) {
-    for (Size j = 0; j < columns; j += 4) {
-      const float* in = from.data + i * from.stride + j;
-      float* out = to.data + j * to.stride + i;
 #if HWY_TARGET == HWY_SCALAR
-      for (Size k = 0; k < 16; ++k)
-        out[k / 4 * to.stride + k % 4] = in[k % 4 * from.stride + k / 4];
+void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) {
+  for (Size k = 0; k < rows * columns; ++k)
+    *to.from(k % columns, k / columns).data = *from.from(k / columns, k % columns).data;
+}
 #else
-      const hn::FixedTag<float, 4> d4;
-      const auto r0 = hn::Load(d4, in);
-      const auto r1 = hn::Load(d4, in + from.stride);
-      const auto r2 = hn::Load(d4, in + 2 * from.stride);
-      const auto r3 = hn::Load(d4, in + 3 * from.stride);
-      const auto even_low = hn::InterleaveLower(d4, r0, r2);
-      const auto even_high = hn::InterleaveUpper(d4, r0, r2);
-      const auto odd_low = hn::InterleaveLower(d4, r1, r3);
-      const auto odd_high = hn::InterleaveUpper(d4, r1, r3);
-      hn::Store(hn::InterleaveLower(d4, even_low, odd_low), d4, out);
-      hn::Store(hn::InterleaveUpper(d4, even_low, odd_low), d4, out + to.stride);
-      hn::Store(hn::InterleaveLower(d4, even_high, odd_high), d4, out + 2 * to.stride);
-      hn::Store(hn::InterleaveUpper(d4, even_high, odd_high), d4, out + 3 * to.stride);
-#endif
-    }
+/// Four numbers from each fourth row, for as many rows as fill a vector.
+template <class Tag>
+HWY_INLINE auto load_quads(Tag tag, const float* from, Size stride) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return hn::Load(tag, from);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, load_quads(half, from + hn::MaxLanes(half) * stride, stride),
+                       load_quads(half, from, stride));
   }
 }
+
+/// As many rows as a vector has lanes. Each quarter of a cache line is transposed within itself.
+template <class Tag>
+HWY_INLINE void transpose_band(Tag tag, Rows<const float> from, Rows<float> to, Size columns) {
+  for (Size j = 0; j < columns; j += 4) {
+    const auto row = [&](Size i)
+                         HWY_ATTR { return load_quads(tag, from.from(i, j).data, from.stride); };
+    const auto r0 = row(0), r1 = row(1), r2 = row(2), r3 = row(3);
+    const auto even_low = hn::InterleaveLower(tag, r0, r2);
+    const auto even_high = hn::InterleaveUpper(tag, r0, r2);
+    const auto odd_low = hn::InterleaveLower(tag, r1, r3);
+    const auto odd_high = hn::InterleaveUpper(tag, r1, r3);
+    hn::StoreU(hn::InterleaveLower(tag, even_low, odd_low), tag, to.from(j, 0).data);
+    hn::StoreU(hn::InterleaveUpper(tag, even_low, odd_low), tag, to.from(j + 1, 0).data);
+    hn::StoreU(hn::InterleaveLower(tag, even_high, odd_high), tag, to.from(j + 2, 0).data);
+    hn::StoreU(hn::InterleaveUpper(tag, even_high, odd_high), tag, to.from(j + 3, 0).data);
+  }
+}
+
+void transpose(Rows<const float> from, Rows<float> to, Size rows, Size columns) {
+  Size i = 0;
+  for (; i + lanes <= rows; i += lanes) transpose_band(d, from.from(i, 0), to.from(0, i), columns);
+  for (; i < rows; i += 4)
+    transpose_band(hn::FixedTag<float, 4>(), from.from(i, 0), to.from(0, i), columns);
+}
+#endif
 
 /// Sums across a vector's lanes use eight at most, so that AVX-512 gives the same bits as AVX2.
 constexpr hn::CappedTag<float, 8> d8;

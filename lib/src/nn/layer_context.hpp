@@ -11,6 +11,10 @@ using kernels::Rows;
 using kernels::Start;
 using kernels::Strided;
 
+inline Strided in_place(const TensorView& input) {
+  return {.data = static_cast<const float*>(input.data), .row = input.width};
+}
+
 /// A layer's outputs, or their gradients, for a batch. Their padding is zeros.
 class Activations {
  public:

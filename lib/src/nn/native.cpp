@@ -28,6 +28,8 @@ struct Stages {
   DenseLayers dense;
 };
 
+using WeightsVersion = std::pair<const Parameters*, std::int64_t>;
+
 struct NativeTape final : Tape {
   NativeTape(const NetworkSpec& spec, const Stages& stages, int of_thread)
       : Tape(spec),
@@ -42,8 +44,7 @@ struct NativeTape final : Tape {
   std::optional<Recurrence::Tape> recurrence;
   DenseLayers::Tape dense;
   LayerScratch scratch;
-  /// The weights that the remembered frames went through, and their version then.
-  std::pair<const Parameters*, std::int64_t> remembered{};
+  WeightsVersion remembered{};  ///< that gave what it holds for the next pass to reuse
 };
 
 /// Enough rows to repay reading the weights, and few enough for their activations to stay in the
@@ -131,6 +132,7 @@ class NativeNetwork final : public Network {
   void assign(const NamedTensors& values) override { parameters_.assign(values); }
 
   const ParameterLayout& layout() const { return parameters_.layout(); }
+  WeightsVersion weights_now() const { return {&parameters_, parameters_.version()}; }
   Index size() const { return layout().size(); }
 
   /// In blocks, since a float loses the last of millions of terms.
@@ -151,14 +153,16 @@ class NativeNetwork final : public Network {
             .gradients = gradients};
   }
 
-  void run(Inputs inputs, NativeTape& tape, bool is_training) const {
+  void run(const Inputs& inputs, NativeTape& tape, bool is_training) const {
     begin(inputs, tape);
     if (!inputs.ids.empty() && !takes_ids_) fail("the {} network takes no ids", spec().role);
+    if (inputs.empty() && !stages_.recurrence) {  // a bare bias, as the log deviation is
+      if (std::exchange(tape.remembered, weights_now()) == weights_now() && !is_training) return;
+    }
     const LayerContext context = context_for(tape, is_training);
     tape.dense.given = inputs;
     if (takes_ids_ && (inputs.size() == 1 || !inputs.ids.empty())) {  // read where they are
-      tape.dense.input = {.data = static_cast<const float*>(inputs[0].data),
-                          .row = inputs[0].width};
+      tape.dense.input = in_place(inputs[0]);
       tape.joined.rows = tape.rows();
     } else {
       tape.dense.input = run_to_hidden_layers(context, inputs, tape);
@@ -166,10 +170,11 @@ class NativeNetwork final : public Network {
     stages_.dense.forward(context, tape.dense);
   }
 
-  Rows<float> run_to_hidden_layers(const LayerContext& context, Inputs inputs,
+  Rows<float> run_to_hidden_layers(const LayerContext& context, const Inputs& inputs,
                                    NativeTape& tape) const {
-    const std::pair weights(&parameters_, parameters_.version());
-    const bool recalls = std::exchange(tape.remembered, {}) == weights && !context.is_training;
+    const bool recalls = stages_.recurrence &&
+                         std::exchange(tape.remembered, {}) == weights_now() &&
+                         !context.is_training;
     const Rows<float> joined = stages_.joined.forward(context, inputs, tape.joined, recalls);
     if (!stages_.recurrence) return joined;
 
@@ -179,7 +184,7 @@ class NativeNetwork final : public Network {
         *tape.recurrence, tape.memory());
     if (frames != nullptr && !context.is_training) {
       frames->remember();
-      tape.remembered = weights;
+      tape.remembered = weights_now();
     }
     return outputs;
   }

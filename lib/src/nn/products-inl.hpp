@@ -39,10 +39,12 @@ void multiply_skipping_zeros(const Product& p) {
 }
 
 void multiply(const Product& p) {
+  constexpr Size cached = Size{1} << 20;  // floats
   if (p.sparse_a.starts != nullptr) {
     multiply_rows<1, Terms::listed>(p, 0, p.rows);
+  } else if (p.many_zeros && p.depth <= 64 && p.rows * p.columns <= cached) {
+    multiply_skipping_zeros(p);
   } else if (p.many_zeros) {
-    constexpr Size cached = Size{1} << 20;  // floats
     Product whole = p;
     if (p.rows * p.columns > cached) whole.streams = Streams::c;
     if (p.depth * p.columns > cached && p.rows >= 8) whole.streams = Streams::b;

@@ -112,9 +112,13 @@ int TransitionStore::extend(Trail& trail, double reward, std::optional<Observati
   return slot;
 }
 
-void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuffer& buffer) {
+void TransitionStore::check_takes_demonstrations() const {
   if (size() > demonstrations_)
     fail("demonstrations must be added before the learner's first step");
+}
+
+void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuffer& buffer) {
+  check_takes_demonstrations();
   if (trajectory.steps() > INT_MAX - capacity_ - demonstrations_)
     fail("there are too many transitions to number");
   demonstrations_ += static_cast<int>(trajectory.steps());

@@ -65,7 +65,8 @@ void check_matches(const Json& saved, Learner& learner, const EnvSpec* world, bo
   if (theirs.contains("options") && mine.contains("options")) {
     for (const auto& then : theirs["options"].items()) {
       const Json& now = mine["options"].at(then.key());
-      if (then.value() == now || is_initial(then.key()) || then.key() == "precision") continue;
+      if (then.value() == now || is_initial(then.key()) || may_change_in_a_policy(then.key()))
+        continue;
       fail("the other policy has {} {}, not {}", then.key(), then.value().dump(), now.dump());
     }
   }

@@ -4,6 +4,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
 #include "canter/torch/convert.hpp"
+#include "canter/torch/factory.hpp"
 
 namespace canter::libtorch {
 namespace {
@@ -34,9 +35,34 @@ class GroupCommunicator final : public Communicator {
   }
 
  private:
+  static constexpr std::size_t most_for_tree = 1 << 18;  // bytes
+  static constexpr int tag = 0xCA47E2;                   // apart from the host's own messages
+
+  /// Up a binomial tree to rank 0, and down again. A small sum's time goes to waking threads, and
+  /// this sends a fraction of the messages that Gloo's ring does.
+  void sum_by_tree(const torch::Tensor& values) {
+    const ThreadScope one(1);
+    std::vector own{values};
+    std::vector other{torch::empty_like(values)};
+    int reach = 1;
+    for (; reach < size() && (rank() & reach) == 0; reach *= 2) {
+      if (rank() + reach >= size()) continue;
+      group_->recv(other, rank() + reach, tag)->wait();
+      values.add_(other[0]);
+    }
+    if (rank() > 0) {
+      group_->send(own, rank() - reach, tag)->wait();
+      group_->recv(own, rank() - reach, tag)->wait();
+    }
+    for (reach /= 2; reach > 0; reach /= 2) {
+      if (rank() + reach < size()) group_->send(own, rank() + reach, tag)->wait();
+    }
+  }
+
   template <class T>
   void exchange(std::span<T> values, torch::ScalarType type, bool sums) try {
     const torch::Tensor own = torch::from_blob(values.data(), {std::ssize(values)}, type);
+    if (sums && device_.is_cpu() && values.size_bytes() <= most_for_tree) return sum_by_tree(own);
     std::vector<torch::Tensor> sent{own.to(device_)};
     (sums ? group_->allreduce(sent) : group_->broadcast(sent))->wait();
     if (!device_.is_cpu()) own.copy_(sent[0]);

@@ -78,8 +78,8 @@ inline std::optional<double> forbidden_choice(const ActionLayout& layout, Action
 /// Throws unless the action is in its space and legal, naming `where()`. A Box's bounds are not
 /// enforced.
 template <class Where>
-void check_action(const ActionLayout& layout, Action action, std::span<const std::uint8_t> mask,
-                  const Where& where) {
+void check_action(const ActionLayout& layout, const Action& action,
+                  std::span<const std::uint8_t> mask, const Where& where) {
   for (Index i = 0; const ActionLayout::Part& part : layout.parts()) {
     const double number = action[i++];
     if (!is_finite(static_cast<float>(number)))
@@ -90,6 +90,7 @@ void check_action(const ActionLayout& layout, Action action, std::span<const std
            where());
     }
   }
+  if (mask.empty()) return;
   if (const auto choice = forbidden_choice(layout, action, mask))
     fail("the action holds {}, which its mask forbids ({})", *choice, where());
 }

@@ -18,6 +18,13 @@ namespace canter {
 
 /// Rows of observations from one space: an array for each field, in its own type, and the masks.
 struct Observations {
+  /// The whole space, or an entry of it at any depth.
+  struct Part {
+    Space space;
+    int first_field;
+    std::vector<int> entries{};  ///< their numbers among the parts
+  };
+
   Observations(const Space& of, Index rows, Index mask_width);
 
   Index rows() const { return masks.rows(); }
@@ -27,7 +34,7 @@ struct Observations {
   }
 
   [[noreturn]] static void fail_no_entry(const Space& space, std::string_view path);
-  [[noreturn]] void fail_unpicked(const Space& part, int first_field) const;
+  [[noreturn]] void fail_unpicked(const Part& part) const;
   /// Whether a row is free of NaNs, infinities and integers outside their space.
   bool is_usable(Index row) const {
     for (std::size_t i = 0; const Tensor& array : arrays) {
@@ -61,6 +68,7 @@ struct Observations {
 
   Space space;
   std::vector<Space::Entry> fields;
+  std::vector<Part> parts;  ///< the whole, then each field, and then the rest
   std::vector<Tensor> arrays;
   Tensor masks;  ///< uint8, with no columns if the environment has no masks
 };
@@ -80,11 +88,11 @@ class BasicObservation {
   static constexpr bool writable = !std::is_const_v<Table>;
 
  public:
-  BasicObservation(Table& table, Index row) : table_(&table), row_(row) {}
+  BasicObservation(Table& table, Index row) : table_(&table), row_(static_cast<int>(row)) {}
 
   /// The entry of a Dict or a Tuple with this key, or at a path such as "arm.angles".
   BasicObservation operator[](std::string_view path) const {
-    const auto entries = part().entries();
+    const auto entries = part().space.entries();
     if (const auto found = std::ranges::find(entries, path, &Space::Entry::first);
         found != entries.end())
       return (*this)[static_cast<int>(found - entries.begin())];
@@ -93,24 +101,19 @@ class BasicObservation {
         return (*this)[i][path.substr(key.size() + 1)];
       ++i;
     }
-    Observations::fail_no_entry(part(), path);
+    Observations::fail_no_entry(part().space, path);
   }
   /// The entry at a position. A Dict's keys are sorted.
   BasicObservation operator[](int position) const {
-    const auto entries = part().entries();
-    if (position < 0 || position >= std::ssize(entries))
-      fail("{} has no entry number {}", part().describe(), position);
-    BasicObservation picked = *this;
-    picked.part_ = &entries[position].second;
-    for (const auto& [key, before] : entries.first(position)) picked.first_ += before.n_fields();
-    return picked;
+    if (position < 0 || position >= std::ssize(part().entries))
+      fail("{} has no entry number {}", part().space.describe(), position);
+    return pick(part().entries[position]);
   }
   /// The array at a position among all that the whole observation has, counting depth first.
   BasicObservation array(int field) const {
-    BasicObservation picked = *this;
-    picked.part_ = &table_->fields.at(field).second;
-    picked.first_ = field;
-    return picked;
+    if (field < 0 || field >= std::ssize(table_->fields))
+      fail("{} has no array number {}", table_->space.describe(), field);
+    return pick(1 + field);
   }
 
   /// A float32 Box, flattened.
@@ -188,11 +191,18 @@ class BasicObservation {
   }
 
  private:
-  const Space& part() const { return part_ != nullptr ? *part_ : table_->space; }
+  const Observations::Part& part() const { return table_->parts[part_]; }
+
+  BasicObservation pick(int number) const {
+    BasicObservation picked = *this;
+    picked.part_ = number;
+    return picked;
+  }
 
   int field() const {
-    if (table_->arrays.size() > 1 && !part().is_array()) table_->fail_unpicked(part(), first_);
-    return first_;
+    if (table_->arrays.size() == 1) return 0;
+    if (!part().space.is_array()) table_->fail_unpicked(part());
+    return part().first_field;
   }
 
   template <class Next>
@@ -224,10 +234,10 @@ class BasicObservation {
     return static_cast<To>(value);
   }
 
+  // Sixteen bytes, which a call passes in registers.
   Table* table_;
-  Index row_;
-  const Space* part_ = nullptr;  // that has been picked
-  int first_ = 0;                // its first array
+  int row_;
+  int part_ = 0;  // that has been picked
 };
 
 using Observation = BasicObservation<const Observations>;

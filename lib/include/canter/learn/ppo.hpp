@@ -14,7 +14,7 @@ namespace canter {
          "least 16.")                                                                              \
   option(std::optional<int>, batch_size, std::nullopt, at_least(1),                                \
          "The most transitions in a minibatch: a rollout is cut into equal ones. By default 64 "   \
-         "for each agent that moves at once; 256 with images or memory; 512 with many ranks.")     \
+         "for each agent that moves at once; 256 with images, memory or many ranks.")              \
   option(int, n_epochs, 10, at_least(1), "Passes over each rollout.")                              \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(float, gae_lambda, 0.95F, between(0, 1), "Trades an advantage's bias against its noise.") \

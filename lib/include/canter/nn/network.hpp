@@ -175,7 +175,7 @@ class Network {
   virtual void assign(const NamedTensors& values) = 0;
 
   /// Checks the inputs, and sizes the tape for them. With no inputs there is one row.
-  void begin(Inputs inputs, Tape& tape) const {
+  void begin(const Inputs& inputs, Tape& tape) const {
     if (inputs.size() != spec_.inputs.size()) {
       fail("the network takes {} inputs, not {}", spec_.inputs.size(), inputs.size());
     }

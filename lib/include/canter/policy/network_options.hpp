@@ -62,6 +62,9 @@ struct NetworkOptions {
   bool sees_images() const { return conv.has_value(); }
 };
 
+/// Whether a policy that was saved with one value of this option can go on with another.
+inline bool may_change_in_a_policy(std::string_view option) { return option == "precision"; }
+
 /// Fills in the defaults that depend on the environment, and refuses options that it has no use
 /// for.
 NetworkOptions with_defaults(NetworkOptions options, const EnvSpec& spec);

@@ -69,6 +69,7 @@ class TransitionStore {
 
   /// For a trajectory that has passed `check_trajectories`, before any of the agents' own.
   void add_demonstration(const Trajectory& trajectory, ReplayBuffer& buffer);
+  void check_takes_demonstrations() const;
 
   /// Opens a transition for each of `rows`.
   void act(const Batch& batch, std::span<const int> rows, const Actions& actions,
