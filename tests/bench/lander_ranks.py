@@ -7,7 +7,15 @@ import time
 import canter
 
 SETTINGS = {
-    "given": {"n_steps": 256, "batch_size": 1024, "n_epochs": 4, "learning_rate": 2e-3},
+    "given": {
+        "n_steps": 256,
+        "batch_size": 1024,
+        "n_epochs": 4,
+        "learning_rate": 3e-3,
+        "gamma": 0.999,
+        "gae_lambda": 0.98,
+        "ent_coef": 0.01,
+    },
     "defaults": {},
 }
 

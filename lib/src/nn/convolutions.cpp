@@ -251,11 +251,11 @@ void ConvolutionStack::backward_first_layer(const LayerContext& context, Tape& t
 
 void ConvolutionStack::add_gradients(const LayerContext& context, Tape& tape, const Layer& layer,
                                      const float* inputs, const float* deltas, Index images) {
-  constexpr Index most = 64;  // as many terms as a product marks at once
   const Affine& affine = layer.affine;
   context.add_bias_gradients(affine.bias, {.data = deltas, .stride = layer.channels()}, affine.rows,
                              images * layer.pixels());
   const bool is_paired = context.bfloat16 != nullptr;
+  const Index most = is_paired ? 128 : 64;  // as many terms as a product takes at once
   if (is_paired) {
     inputs = pair_images(context, inputs, images, layer.input_size(), tape.paired_inputs);
     deltas = pair_images(context, deltas, images, layer.size(), tape.paired_deltas);

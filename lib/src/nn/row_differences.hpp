@@ -7,14 +7,15 @@ namespace canter::native {
 /// Images' features as the first row, x_0, and each other's difference from it. Where a scene keeps
 /// its background most differences are zero, which a product skips:
 ///   y_r = y_0 + (x_r - x_0) W,   dW = x_0' sum_r delta_r + sum_r (x_r - x_0)' delta_r.
-/// A row's rounding then depends on its batch, so this is for training alone.
+/// A row's rounding then depends on its batch, so this is for training alone. Its products are
+/// float32, which can skip terms, in any precision.
 class RowDifferences {
  public:
   /// From padded rows. It stays unused unless a few of them show that it would pay.
   void assign(const LayerContext& context, Strided features, Index rows, const Affine& affine) {
     const Index width = affine.rows;
     is_used_ = false;
-    if (!context.is_training || context.bfloat16 != nullptr || rows < kernels::line) return;
+    if (!context.is_training || rows < kernels::line) return;
     values_.reserve(rows *
                     features.row);  // even if unused, so that a later batch allocates nothing
     first_deltas_.reserve(affine.columns);
@@ -27,7 +28,7 @@ class RowDifferences {
       changed += (row(i) != row(0)).count();
       nonzero += (row(i) != 0).count();
     }
-    is_used_ = 4 * changed < 3 * nonzero;
+    is_used_ = 4 * changed < 3 * nonzero && (context.bfloat16 == nullptr || 2 * changed < width);
     if (!is_used_) return;
     stride_ = features.row;
     VectorView(values_.data(), width) = row(0);
@@ -42,7 +43,7 @@ class RowDifferences {
     product.a = {.data = values_.data(), .row = stride_};
     product.start = Start::zero;
     product.finish = Finish::none;
-    context.multiply(product);
+    context.kernels.multiply(product);
     VectorView first(product.c.data, product.columns);
     first += ConstVectorView(product.bias, product.columns);
     for (Index i = 1; i < product.rows; ++i)
@@ -50,7 +51,7 @@ class RowDifferences {
     finishing.depth = 0;
     finishing.start = Start::add;
     finishing.many_zeros = false;
-    context.multiply(finishing);
+    context.kernels.multiply(finishing);
   }
 
   /// Returns false if it is unused. It leaves the deltas as they were.
@@ -60,9 +61,11 @@ class RowDifferences {
     VectorView first(deltas.data, affine.columns);
     const VectorView saved = first_deltas_.vector(affine.columns) = first;
     for (Index i = 1; i < rows; ++i) first += VectorView(deltas.from(i, 0).data, affine.columns);
-    context.add_weight_gradients(context.gradients_of(affine),
-                                 {.data = values_.data(), .row = stride_}, affine.rows, deltas,
-                                 affine.columns, rows, /*many_zeros=*/true);
+    LayerContext exact = context;
+    exact.bfloat16 = nullptr;
+    exact.add_weight_gradients(context.gradients_of(affine),
+                               {.data = values_.data(), .row = stride_}, affine.rows, deltas,
+                               affine.columns, rows, /*many_zeros=*/true);
     first = saved;
     return true;
   }
