@@ -144,6 +144,11 @@ TEST_CASE("the steps left over at an episode's end are trained on") {
   CHECK(sizes == std::vector<double>{16, 3, 16, 3});
 }
 
+TEST_CASE("an image that is not read as one goes straight into a dense layer") {
+  PPO ppo(tasks::Kart().spec(), {.hidden = {4}, .images = false});
+  CHECK(ppo.policy().parameters()["actor.hidden.0.weight"].shape() == Shape{4, 4800});
+}
+
 TEST_CASE("the core alone trains pixels with memory on two threads, and resumes exactly") {
   const MemoryOver over = GENERATE(MemoryOver::steps, MemoryOver::frames);
   const PPOOptions options{.n_steps = 32,

@@ -29,6 +29,37 @@ struct Numbered final : Policy {
   int number = 0;
 };
 
+/// One move each, and the higher number wins.
+struct HigherWins final : MultiAgentEnv {
+  HigherWins()
+      : MultiAgentEnv(
+            {.agents = {
+                 {.name = "a", .observation = Space::discrete(1), .action = Space::discrete(3)},
+                 {.name = "b",
+                  .observation = Space::discrete(1),
+                  .action = Space::discrete(3)}}}) {}
+  void reset() override {}
+  void step(JointAction actions, std::span<Outcome> outcomes) override {
+    const double lead = actions[0].choice() - actions[1].choice();
+    outcomes[0] = {.reward = lead, .terminated = true};
+    outcomes[1] = {.reward = -lead, .terminated = true};
+  }
+  void observe(int /*agent*/, ObservationWriter out) const override { out.set({0}); }
+};
+
+/// Always plays its number, and counts how often each clone has.
+struct Constant final : Policy {
+  explicit Constant(std::array<int, 3>& counts) : played(&counts) {}
+  void act(const Decisions& decisions, Actions& actions) override {
+    for (const int row : decisions.rows) actions.set(row, number);
+    (*played)[number] += static_cast<int>(decisions.rows.size());
+  }
+  std::unique_ptr<Policy> clone() const override { return std::make_unique<Constant>(*this); }
+
+  std::array<int, 3>* played;
+  int number = 0;
+};
+
 }  // namespace
 
 TEST_CASE("a seat that another plays, or that is frozen, is not trained on") {
@@ -75,9 +106,35 @@ TEST_CASE("a game never swaps opponents midway, though the pool moves on") {
   CHECK_THAT(games["01"] / total, near(0.35, 0.05));
 }
 
+TEST_CASE("a snapshot is drawn by how often it wins, to the power of the priority") {
+  const auto [priority, lost, drawn] = GENERATE(table<float, double, double>(
+      {{0, 1.0 / 3, 1.0 / 3}, {1, 1 / 1.55, 0.5 / 1.55}, {2, 1 / 1.2525, 0.25 / 1.2525}}));
+  auto envs = vectorize<HigherWins>(4);
+  Seats seats(envs.spec(),
+              {.pool_size = 3, .pool_interval = 1, .pool_share = 1, .pool_priority = priority});
+  std::array<int, 3> played{};
+  Constant learner(played);
+  Actions actions(envs.spec());
+  Rng rng(0);
+  constexpr int games = 8000;
+  for (int step = 0; step < games / 4; ++step) {
+    learner.number = std::min(step, 2);  // for the three snapshots; the learner itself plays 1
+    for (const int row : seats.play(envs.batch(), learner, learner.number, rng, actions))
+      actions.set(row, 1);
+    envs.step(actions);
+  }
+  CHECK_THAT(1.0 * played[2] / games, near(lost, 0.02));
+  CHECK_THAT(1.0 * played[1] / games, near(drawn, 0.02));
+  CHECK_THAT(seats.pool_score().value_or(-1), near(0.5, 0.02));
+}
+
 TEST_CASE("a snapshot is unchanged 100 updates later, and a run with a pool resumes exactly") {
-  const PPOOptions options{
-      .n_steps = 4, .n_epochs = 1, .hidden = {8}, .pool_size = 3, .pool_interval = 700};
+  const PPOOptions options{.n_steps = 4,
+                           .n_epochs = 1,
+                           .hidden = {8},
+                           .pool_size = 3,
+                           .pool_interval = 700,
+                           .pool_priority = GENERATE(0.0F, 2.0F)};
   auto envs = vectorize<TicTacToe>(3);
   PPO ppo(envs.spec(), options);
   const Tensor initial = ppo.policy().parameters()["actor.hidden.0.weight"];
@@ -92,6 +149,7 @@ TEST_CASE("a snapshot is unchanged 100 updates later, and a run with a pool resu
   resume(halfway, later, &envs);
   train(later, envs, {.steps = 1301});
   CHECK(later.seats().pool_size() == 3);
+  CHECK(later.metrics().find("pool_score").value_or(-1) == ppo.metrics().find("pool_score"));
   CHECK(later.policy().parameters() == ppo.policy().parameters());
 }
 

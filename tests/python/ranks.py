@@ -92,6 +92,10 @@ def many():
         agent.restore("policy-0")
 
 
+def one_each():
+    keep("tree", drifting(canter.A2C, [1.0 + RANK]).distribute().learn(25, progress=False))
+
+
 def fragile():
     agent = canter.load("run") if os.path.exists("run") else canter.A2C("cartpole")
     is_first_try = agent.steps == 0

@@ -62,6 +62,15 @@ def test_a_run_resumes_on_its_device_and_opens_on_the_cpu(name, device, tmp_path
         np.testing.assert_allclose(found[key], expected[key], atol=1e-4 if device == "cuda" else 0)
 
 
+def test_images_on_a_device_are_shifted_too():
+    def trained(device, reach):
+        options = {"n_steps": 8, "engine": "libtorch", "random_shift": reach, **SMALL}
+        return canter.PPO(karts(), device=device, **options).learn(64, progress=False)
+
+    assert same_weights(trained("cpu:0", 2), trained("cpu", 2))
+    assert not same_weights(trained("cpu:0", 2), trained("cpu:0", 0))
+
+
 RANK = """
 import canter, torch
 agent = canter.PPO("cartpole", device="cuda", n_steps=32).distribute().learn(1024, progress=False)

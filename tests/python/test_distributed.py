@@ -1,4 +1,4 @@
-"""Two processes on this machine's loopback."""
+"""Several processes on this machine's loopback."""
 
 import os
 import socket
@@ -13,8 +13,8 @@ import ranks
 from editions import editions
 
 
-def torchrun(*arguments, cwd):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+def torchrun(*arguments, cwd, count=2):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", str(count)]
     local = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
     return subprocess.run(
         [*launcher, *local, *arguments],
@@ -118,3 +118,13 @@ def test_the_example_solves_cartpole(example, tmp_path):
 def test_there_must_be_a_job():
     with pytest.raises(ValueError, match="torchrun"):
         canter.PPO("cartpole").distribute()
+
+
+def test_five_ranks_sum_as_one_process_does(tmp_path):
+    """Their tree has three levels, and the last is not full."""
+    torchrun(ranks.__file__, "one_each", cwd=tmp_path, count=5)
+    alone = ranks.drifting(canter.A2C, [1.0, 2.0, 3.0, 4.0, 5.0]).learn(25, progress=False)
+    for rank in range(5):
+        found = np.load(tmp_path / f"tree-{rank}.npz")
+        for name, expected in alone.parameters().items():
+            np.testing.assert_allclose(found[name], expected, atol=1e-5)

@@ -106,14 +106,19 @@ def test_a_checkpoint_holds_features_and_resumes_exactly(name, tmp_path):
 
 def test_demonstrations_are_read_once_too():
     demonstrations = canter.Demonstrations.record(karts(), canter.RandomPolicy(), episodes=4)
-    agent = canter.DQfD(
-        karts(),
-        demonstrations=demonstrations,
-        encoder=Counting(),
-        pretrain_updates=20,
-        buffer_size=500,
-    )
+    options = {"pretrain_updates": 20, "buffer_size": 500}
+    Counting.rows = 0
+    canter.DQfD(karts(), encoder=Counting(), **options)
+    to_try_it_out, Counting.rows = Counting.rows, 0
+    agent = canter.DQfD(karts(), demonstrations=demonstrations, encoder=Counting(), **options)
+    assert Counting.rows - to_try_it_out == 4 * (LIMIT + 1)
     assert rows_read(agent) == OBSERVATIONS
+
+
+def test_features_cannot_be_shifted():
+    with pytest.raises(ValueError, match="'random_shift' needs images, but a frozen encoder"):
+        made("PPO", random_shift=2)
+    made("PPO", Counting(frozen=False), random_shift=2).learn(64, progress=False)
 
 
 def test_an_extra_loss_still_sees_observations():

@@ -43,6 +43,14 @@ def test_a_file_answers_as_it_did_and_trains_on(name, tmp_path):
     assert any((before[x] != after).any() for x, after in agent.parameters().items() if x in before)
 
 
+@pytest.mark.filterwarnings("error:.*has no effect")
+def test_an_old_default_is_not_taken_for_an_option_that_was_given():
+    name = "checkpoint-pixels-1.safetensors"
+    agent = canter.load(FILES / name, env_for(name))
+    before = agent.steps
+    assert agent.learn(100, progress=False).steps > before
+
+
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_opens_whole(name, tmp_path):
     canter.load(FILES / name, env_for(name)).checkpoint(tmp_path / "again")

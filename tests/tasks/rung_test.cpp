@@ -205,4 +205,24 @@ TEST_CASE("Rung's rule players win at least 75% of 10,000 games against random o
   CHECK_NOTHROW(check_env(compact[0]));
 }
 
+TEST_CASE("Rung's state has every hand from the mover's on, and only a central critic reads it") {
+  CHECK_FALSE(tasks::Rung().spec().state.has_value());
+  auto envs = vectorize<tasks::Rung>(1, {}, tasks::RungOptions{.all_hands = true});
+  const tasks::RungGame& game = dynamic_cast<tasks::Rung&>(envs[0]).game();
+  PPO ppo(envs.spec(), {.n_steps = 50, .hidden = {8}, .central_critic = true});
+  for (int move = 0; move < 200; ++move) {
+    ppo.observe(envs.step(ppo.act(envs.batch())));
+    if (game.trump() == tasks::RungGame::nobody) continue;
+    const auto state = envs.batch().state(0).values();
+    REQUIRE(state.sum() == static_cast<float>(52 - game.history().size()));
+    for (const tasks::Card card : game.hand((game.to_move() + 2) % 4)) {
+      if (card.exists() && card.suit() == game.trump())
+        REQUIRE(state[2 * 52 + card.rank() - 2] == 1);
+    }
+  }
+  NamedTensors weights = ppo.policy().parameters();
+  CHECK(weights["actor.hidden.0.weight"].width() == 1486);
+  CHECK(weights["critic.hidden.0.weight"].width() == 1486 + 208);
+}
+
 }  // namespace canter::test

@@ -61,6 +61,8 @@ class LearnerOptions(TypedDict, total=False):
     layer_norm: bool
     precision: Literal["float32", "bfloat16", "emulated_bfloat16"]
     diagnose: bool
+    pool_priority: float
+    random_shift: int
 
 
 class PPOAndA2CAndOnPolicyOptions(LearnerOptions, total=False):

@@ -63,6 +63,9 @@ void migrate_options(Json& description) {
   if (!learner.contains("derived")) return;  // a learner of the user's own
   learner["given"] = Json(learner.at("options"));
   for (const Json& name : learner["derived"]) learner["given"][name.get<std::string>()] = nullptr;
+  // In the units that it keeps, its default is today's. As given, it would be warned of as unused.
+  if (learner["given"].value("priority_epsilon", Json()) == 0.001)
+    learner["given"]["priority_epsilon"] = nullptr;
   learner.erase("derived");
 }
 

@@ -18,7 +18,8 @@ void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
     samples_.observations.emplace(rollout.samples.observations->space, 0, 0);
   }
   const std::span<const int> slots = rollout.ready().subspan(slice.first, slice.rows);
-  samples_.gather(rollout.samples, slots);
+  samples_.gather(rollout.samples, slots, /*on_host=*/minibatch.shift.reach > 0);
+  if (minibatch.shift.reach > 0) shift_images(minibatch.shift, slots);
   log_probs_.resize(slice.rows);
   log_prob_gradients_.resize(slice.rows);
 
@@ -36,6 +37,15 @@ void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
   log_prob_gradients() = 0;
   value_gradients() = 0;
   entropy_gradient_ = 0;
+}
+
+/// A sequence moves as one.
+void ActorCriticRows::shift_images(const RandomShift& shift, std::span<const int> slots) {
+  const auto starts = samples_.starts.values<std::uint8_t>();
+  for (Index row = 0, first = 0; row < samples_.size(); ++row) {
+    if (starts.empty() || starts[row] != 0) first = row;
+    shifter_(shift, slots[first], context_->policy->networks(group_).form, samples_, row);
+  }
 }
 
 double ActorCriticRows::backward() {

@@ -41,11 +41,14 @@ void QRows::make_samples(Index encoded) {
   now_ = later_ = sequences_ = warm_up_ = Samples(form);
 }
 
-void QRows::write(Samples& samples, int row, int slot, bool is_next) {
+void QRows::write(Samples& samples, int row, int draw, int slot, bool is_next) {
   const TransitionStore& store = *minibatch_->store;
   is_next ? store.read_next(slot, {raw_, 0}) : store.read(slot, {raw_, 0});
   context_->policy->features().encode(store.agent(slot), {raw_, 0}, samples, row);
   if (samples.encoded.width() > 0) samples.encoded.matrix().row(row) = raw_.arrays[0].matrix();
+  // A sequence moves as one, and a lone transition's two ends apart.
+  shifter_(minibatch_->shift, 2 * draw + (is_next && !has_memory() ? 1 : 0),
+           context_->policy->networks(group_).form, samples, row);
 }
 
 void QRows::forward(Minibatch& minibatch, Slice slice) {
@@ -65,7 +68,7 @@ void QRows::forward(Minibatch& minibatch, Slice slice) {
     now_.resize(slice.rows);
     for (int row = 0; const Minibatch::Sequence& alone : sequences) {
       origins_.push_back({.slot = alone.first, .draw = alone.draw, .length = 1});
-      write(now_, row++, alone.first);
+      write(now_, row++, alone.draw, alone.first);
     }
     copy_scaled(online_.forward(now_), minibatch.output_scale, q_);
   }
@@ -79,10 +82,10 @@ void QRows::forward(Minibatch& minibatch, Slice slice) {
 /// From stored states and a burn-in (Kapturowski et al. 2019).
 void QRows::forward_sequences(std::span<const Minibatch::Sequence> sequences) {
   const TransitionStore& store = *minibatch_->store;
-  const auto append = [&](Samples& samples, int slot, bool starts, bool is_next = false) {
+  const auto append = [&](Samples& samples, int draw, int slot, bool starts, bool is_next = false) {
     const int row = samples.size();
     samples.resize(row + 1);
-    write(samples, row, slot, is_next);
+    write(samples, row, draw, slot, is_next);
     samples.starts.row<std::uint8_t>(row)[0] = starts ? 1 : 0;
     std::ranges::copy(store.memory(slot), samples.memory.row<float>(row).begin());
     return row;
@@ -91,16 +94,16 @@ void QRows::forward_sequences(std::span<const Minibatch::Sequence> sequences) {
   for (std::vector<int>* list : {&slots_, &warmed_, &places_}) list->clear();
   for (const auto& [draw, first, burn_in, length] : sequences) {
     int slot = first;
-    for (int i = 0; i < burn_in; ++i, slot = store.next(slot)) append(warm_up_, slot, i == 0);
+    for (int i = 0; i < burn_in; ++i, slot = store.next(slot)) append(warm_up_, draw, slot, i == 0);
     if (burn_in > 0) warmed_.push_back(sequences_.size());
     for (int i = 0; slot >= 0 && i < length + minibatch_->longest_return - 1;
          ++i, slot = store.next(slot)) {
-      const int row = append(sequences_, slots_.emplace_back(slot), i == 0);
+      const int row = append(sequences_, draw, slots_.emplace_back(slot), i == 0);
       if (i >= length) continue;
       places_.push_back(row);
       origins_.push_back({.slot = slot, .draw = draw, .length = length});
     }
-    append(sequences_, slots_.back(), false, /*is_next=*/true);
+    append(sequences_, draw, slots_.back(), false, /*is_next=*/true);
     slots_.push_back(link::none);
   }
 
@@ -138,8 +141,8 @@ QRows::Future QRows::look_ahead(int n, bool with_online) {
     later_online_.gather(all_online_, later_places_);
   } else {
     later_.resize(size());
-    for (int row = 0; const TransitionStore::Window& window : returns_)
-      write(later_, row++, window.last, /*is_next=*/true);
+    for (int row = 0; row < size(); ++row)
+      write(later_, row, origins_[row].draw, returns_[row].last, /*is_next=*/true);
     copy_scaled(target_.infer(later_), minibatch_->output_scale, later_target_);
     if (with_online)
       copy_scaled(online_later_.infer(later_), minibatch_->output_scale, later_online_);

@@ -174,6 +174,8 @@ void Replay::begin_update() {
   drawn_ = context_->rng;
   buffer().sample(
       {.rng = drawn_, .steps = context_->steps, .slots = batch.slots, .weights = batch.weights});
+  batch.shift.reach = context_->random_shift;
+  if (batch.shift.reach > 0) batch.shift.seed = drawn_();
 
   batch.sequences.resize(context_->policy->n_groups());
   for (auto& sequences : batch.sequences) sequences.clear();

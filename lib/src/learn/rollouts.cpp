@@ -138,6 +138,8 @@ RolloutMinibatch& Rollouts::part(Index number, Index parts) {
   minibatch_.slices.clear();
   minibatch_.rows = 0;
   minibatch_.lacks_values = false;
+  // From a copy of the generator, so that an interrupted minibatch is moved alike again.
+  minibatch_.shift = {.reach = context_->random_shift, .seed = Rng(context_->rng)() + done_};
   for (Rollout& rollout : buffer_.rollouts()) {
     const Index size = std::ssize(rollout.ready());
     const Index first = size * number / parts;

@@ -1,10 +1,19 @@
 #include "canter/policy/seats.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace canter {
 
 namespace {
+
+struct RunningMean {
+  void add(double value) { sum += value, ++count; }
+  double operator()() const { return sum / count; }
+
+  double sum = 0;
+  double count = 0;
+};
 
 class PolicyForEachSeat final : public Policy {
  public:
@@ -35,6 +44,7 @@ Seats::Seats(const EnvSpec& spec, const PoolOptions& options)
       teams_(spec.team_of_each_agent()),
       seats_(spec.agents.size()),
       playing_(spec.rows()),
+      returns_(spec.rows()),
       in_use_(options.pool_size > 0) {
   if (in_use_ && spec.n_teams() < 2)
     fail("option 'pool_size' needs an environment with two teams or more");
@@ -67,6 +77,55 @@ void Seats::seat(int agent, const Seat& player) {
   }
 }
 
+std::optional<double> Seats::pool_score() const {
+  if (pool_size_ == 0) return std::nullopt;
+  double sum = 0;
+  for (std::int64_t number = taken_ - pool_size_; number < taken_; ++number)
+    sum += snapshots_.at(number).score;
+  return sum / pool_size_;
+}
+
+/// The learner wins a game if its seats' mean return is above the snapshot's.
+void Seats::keep_score(const Batch& batch, int env) {
+  const int first = batch.row(env, 0);
+  const auto returns = std::span(returns_).subspan(first, seats_.size());
+  for (int row = first; double& sum : returns)
+    sum = batch.stepped(env) ? sum + batch.exact_reward(row++) : 0;
+  if (!batch.episode_ended(env)) return;
+
+  RunningMean own;
+  RunningMean theirs;
+  Snapshot* opponent = nullptr;
+  for (int row = first; double& sum : returns) {
+    const std::int64_t player = playing_[row++].player;
+    if (player >= 0) opponent = &snapshots_.at(player);
+    if (player >= learning) (player == learning ? own : theirs).add(sum);
+    sum = 0;
+  }
+  if (opponent == nullptr) return;
+  constexpr double remembered = 100;  // games, since the learner changes
+  const double result = own() == theirs() ? 0.5 : own() > theirs() ? 1 : 0;
+  opponent->games = std::min(opponent->games + 1, remembered);
+  opponent->score += (result - opponent->score) / opponent->games;
+}
+
+/// Prioritised fictitious self-play (Vinyals et al. 2019):  P is in proportion to (1 -
+/// score)^power. A floor keeps every snapshot in play, so that its score can change.
+std::int64_t Seats::draw_snapshot(Rng& rng) const {
+  if (options_.pool_priority == 0) return taken_ - 1 - rng.below(pool_size_);
+  const auto weight = [&](std::int64_t number) {
+    return std::pow(std::max(1 - snapshots_.at(number).score, 0.05), options_.pool_priority);
+  };
+  double total = 0;
+  for (int age = 1; age <= pool_size_; ++age) total += weight(taken_ - age);
+  double left = rng.uniform(0, total);
+  for (int age = 1; age < pool_size_; ++age) {
+    left -= weight(taken_ - age);
+    if (left < 0) return taken_ - age;
+  }
+  return taken_ - pool_size_;
+}
+
 void Seats::choose_players(int env, Rng& rng) {
   const auto table = std::span(playing_).subspan(env * seats_.size(), seats_.size());
   std::ranges::copy(seats_, table.begin());
@@ -78,7 +137,7 @@ void Seats::choose_players(int env, Rng& rng) {
   }
   if (rows_.empty()) return;
   const int learning_team = teams_[rows_[rng.below(static_cast<int>(rows_.size()))]];
-  const std::int64_t snapshot = taken_ - 1 - rng.below(pool_size());
+  const std::int64_t snapshot = draw_snapshot(rng);
   for (const int agent : rows_) {
     if (teams_[agent] != learning_team) table[agent].player = snapshot;
   }
@@ -95,7 +154,7 @@ void Seats::forget_unused_snapshots() {
 Policy& Seats::policy_of(const Batch& batch, int row, Policy& learner) {
   Seat& seat = playing_[row];
   if (seat.player == frozen) return learner;
-  if (seat.player != assigned) return *snapshots_.at(seat.player);
+  if (seat.player != assigned) return *snapshots_.at(seat.player).policy;
   if (!seat.policy) seat.policy = seats_[batch.layout()[row].agent].policy;  // after a load
   if (!seat.policy)
     fail("another policy played this seat in the saved run: assign it again ({})",
@@ -106,12 +165,13 @@ Policy& Seats::policy_of(const Batch& batch, int row, Policy& learner) {
 std::span<const int> Seats::play_others(const Batch& batch, Policy& learner, std::int64_t steps,
                                         Rng& rng, Actions& actions) {
   if (options_.pool_size > 0 && steps >= next_snapshot_) {
-    snapshots_[taken_++] = learner.clone();
+    snapshots_[taken_++] = {.policy = learner.clone()};
     pool_size_ = std::min(pool_size_ + 1, options_.pool_size);
     next_snapshot_ = (steps / options_.pool_interval + 1) * options_.pool_interval;
     forget_unused_snapshots();
   }
   for (int env = 0; env < batch.spec().n_envs; ++env) {
+    if (options_.pool_size > 0) keep_score(batch, env);
     if (batch.episode_ended(env) || !batch.stepped(env)) choose_players(env, rng);
   }
 
@@ -143,6 +203,7 @@ void Seats::restart() {
   memory_.clear();
   taken_ = next_snapshot_ = pool_size_ = 0;
   std::ranges::fill(playing_, Seat{});
+  std::ranges::fill(returns_, 0);
 }
 
 void Seats::persist(const Archive& archive, const Policy& learner) {
@@ -155,9 +216,16 @@ void Seats::persist(const Archive& archive, const Policy& learner) {
   archive.count("next_snapshot", next_snapshot_);
   if (archive.is_loading()) snapshots_.clear();
   for (const std::int64_t number : numbers) {
-    if (archive.is_loading()) snapshots_[number] = learner.clone();
-    snapshots_[number]->persist(archive["pool"][number]);
+    Snapshot& snapshot = snapshots_[number];
+    if (archive.is_loading()) snapshot.policy = learner.clone();
+    snapshot.policy->persist(archive["pool"][number]);
+    archive["scores"][number].optional("score", snapshot.score);
+    archive["scores"][number].optional("games", snapshot.games);
+    archive.check(snapshot.score >= 0 && snapshot.score <= 1 && snapshot.games >= 1, "scores");
   }
+  if (options_.pool_size > 0 && archive.has("returns") &&
+      archive.has_rows("returns", std::ssize(returns_)))
+    archive("returns", returns_);
   archive.check(
       snapshots_.empty() || (snapshots_.begin()->first >= 0 && snapshots_.rbegin()->first < taken_),
       "snapshots");

@@ -69,8 +69,8 @@ class FusedOptimizer final : public Optimizer {
     for (std::size_t i = 0; i < moment.size(); ++i) {
       if (!archive.has(trainable_->names[i]) && !archive.names().empty()) {
         fail(
-            "'{}' was frozen in the saved run. To train it now, save that run's policy, and load "
-            "that",
+            "the saved optimiser has nothing for '{}'. If that was frozen in the saved run, save "
+            "the run's policy and load that",
             trainable_->names[i]);
       }
       Tensor copy = copy_of(moment[i]);

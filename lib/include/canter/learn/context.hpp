@@ -70,6 +70,7 @@ struct LearnerContext {
   RewardNormalizer rewards;
   Diagnosis diagnosis;
   OptimizerSettings optimizer;
+  int random_shift = 0;
   std::shared_ptr<Communicator> ranks{};
   ExtraLoss extra_loss{};
   MetricMeans metrics{};

@@ -64,7 +64,7 @@ namespace canter {
   CANTER_Q_OPTIONS(option)                                                                         \
   CANTER_LEARNER_OPTIONS(option)                                                                   \
   CANTER_Q_UNITS(option)                                                                           \
-  CANTER_DIAGNOSIS_OPTIONS(option)                                                                 \
+  CANTER_MORE_LEARNER_OPTIONS(option)                                                              \
   option(int, sequence_length, 16, between(1, 10'000),                                             \
          "With memory over steps, the most decisions that a gradient flows back through.")         \
   option(int, burn_in, 8, between(0, 10'000),                                                      \

@@ -7,6 +7,7 @@
 
 #include "canter/learn/learner_options.hpp"
 #include "canter/learn/processes.hpp"
+#include "canter/learn/random_shift.hpp"
 #include "canter/learn/reward_bonus.hpp"
 #include "canter/learn/seps.hpp"
 #include "canter/learn/source.hpp"
@@ -252,6 +253,7 @@ class Driver : public Learner {
     Rng rng(options_.seed);
     auto made = std::make_unique<PolicyType>(spec, narrow<typename PolicyType::Options>(options_),
                                              rng, factory);
+    check_random_shift(options_.random_shift, *made);
     const Json given = to_json(given_);
     return std::make_unique<LearnerContext>(
         LearnerContext{.policy = std::move(made),
@@ -260,11 +262,14 @@ class Driver : public Learner {
                        .rewards = {spec.rows(), options_.gamma},
                        .diagnosis = {spec, options_.diagnose},
                        .optimizer = OptimizerSettings::of(options_),
+                       .random_shift = options_.random_shift,
                        .warnings = unused_options(given, to_json(Options()), given)});
   }
 
   void configure(const Options& options) {
+    check_random_shift(options.random_shift, policy());
     source_.configure(Source::Settings::of(options));
+    context_->random_shift = options.random_shift;
     context_->rewards.set_gamma(options.gamma);
     context_->optimizer = OptimizerSettings::of(options);
     for (const auto& optimizers : optimizers_) optimizers->configure();
@@ -315,6 +320,7 @@ class Driver : public Learner {
     NamedNumbers& numbers = record_update();
     context_->metrics.move_to(numbers);
     source_.report(numbers, own_histograms());
+    if (const auto score = seats_.pool_score()) numbers["pool_score"] = *score;
     source_.end_update();
   }
 

@@ -18,6 +18,13 @@ namespace canter {
   option(std::int64_t, seed, 0, at_least(0), "Seeds the weights, the actions and the sampling.")   \
   option(int, threads, 1, between(1, ThreadPool::max_threads),                                     \
          "The threads to compute with. The same seed, threads and CPU give the same weights.")
+
+// These come later in each list, since a struct's fields keep their order in every release.
+#define CANTER_MORE_LEARNER_OPTIONS(option)                                                        \
+  CANTER_DIAGNOSIS_OPTIONS(option)                                                                 \
+  CANTER_MORE_POOL_OPTIONS(option)                                                                 \
+  option(int, random_shift, 0, between(0, 10'000),                                                 \
+         "In updates, moves each image at random by up to this many pixels each way.")
 // clang-format on
 
 // The rules that hold between any learner's options. Each takes them as JSON.

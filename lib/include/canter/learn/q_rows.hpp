@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "canter/learn/optimizers.hpp"
+#include "canter/learn/random_shift.hpp"
 #include "canter/policy/q_pass.hpp"
 #include "canter/replay/transition_store.hpp"
 
@@ -34,6 +35,7 @@ struct ReplayMinibatch {
   float gamma = 1;
   RewardFilter rewards;    ///< its unit is a typical reward
   float output_scale = 1;  ///< the typical rewards in a network's output of 1
+  RandomShift shift{};
 };
 
 /// Transitions from replay, after a forward pass of the Q-network. A loss reads them, and adds to
@@ -97,7 +99,7 @@ class QRows {
 
   bool has_memory() const { return now_.memory.width() > 0; }
   /// Encodes the observation of a slot, or the one that it led to.
-  void write(Samples& samples, int row, int slot, bool is_next = false);
+  void write(Samples& samples, int row, int draw, int slot, bool is_next = false);
   /// Makes the workspaces for a store of observations, or with a positive width of features.
   void make_samples(Index encoded);
   void forward_sequences(std::span<const Minibatch::Sequence> sequences);
@@ -111,6 +113,7 @@ class QRows {
   QPass online_later_;
   QPass target_;
   Observations raw_;  // one row
+  ImageShifter shifter_;
   Samples now_;
   Samples later_;
   std::vector<Origin> origins_;

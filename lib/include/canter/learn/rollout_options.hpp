@@ -36,7 +36,7 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   CANTER_ACTOR_CRITIC_OPTIONS(option)                                                              \
   CANTER_LEARNER_OPTIONS(option)                                                                   \
   CANTER_ACTOR_CRITIC_UNITS(option)                                                                \
-  CANTER_DIAGNOSIS_OPTIONS(option)
+  CANTER_MORE_LEARNER_OPTIONS(option)
 
 // All that a new learner from rollouts needs, after its own.
 #define CANTER_ROLLOUT_OPTIONS(option)                                                             \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -22,6 +23,30 @@ inline void to_grey(const ImageLayout& rgb, const std::uint8_t* from, std::uint8
   };
   if (rgb.channels_first) return convert(std::integral_constant<Index, 1>(), rgb.pixels());
   convert(std::integral_constant<Index, 3>(), 1);
+}
+
+/// An image whose channels come last, in any type.
+struct PixelGrid {
+  Index height;
+  Index width;
+  Index pixel_bytes;
+
+  Index bytes() const { return height * width * pixel_bytes; }
+};
+
+/// to[y][x] = from[y - down][x - right], where the edge's pixels stand for those beyond it.
+inline void shift_image(const PixelGrid& grid, const std::byte* from, Index down, Index right,
+                        std::byte* to) {
+  const auto [height, width, pixel] = grid;
+  const Index uncovered = std::min(std::abs(right), width - 1);
+  const Index kept = (width - uncovered) * pixel;
+  for (Index y = 0; y < height; ++y) {
+    const std::byte* row = from + std::clamp<Index>(y - down, 0, height - 1) * width * pixel;
+    if (right < 0) to = std::copy_n(row + uncovered * pixel, kept, to);
+    const std::byte* edge = right < 0 ? row + (width - 1) * pixel : row;
+    for (Index x = 0; x < uncovered; ++x) to = std::copy_n(edge, pixel, to);
+    if (right >= 0) to = std::copy_n(row, kept, to);
+  }
 }
 
 /// Resizes pictures of one layout. Each new pixel is the mean of the area that it covers.

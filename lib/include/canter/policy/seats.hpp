@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,10 +19,15 @@ namespace canter {
   option(std::int64_t, pool_interval, 50'000, between(1, 1e18), "Steps between those snapshots.")  \
   option(float, pool_share, 0.5F, between(0, 1),                                                   \
          "The share of games in which one team learns, and a snapshot plays the others.")
+
+#define CANTER_MORE_POOL_OPTIONS(option)                                                           \
+  option(float, pool_priority, 0, between(0, 16),                                                  \
+         "Draws a snapshot by how often it beats the learner, to this power. 0 draws all alike.")
+#define CANTER_POOL_FIELDS(option) CANTER_POOL_OPTIONS(option) CANTER_MORE_POOL_OPTIONS(option)
 // clang-format on
 
 struct PoolOptions {
-  CANTER_OPTIONS(CANTER_POOL_OPTIONS)
+  CANTER_OPTIONS(CANTER_POOL_FIELDS)
 };
 
 /// Who plays each seat, for any learner. By default the learner plays them all, which is self-play.
@@ -41,6 +47,8 @@ class Seats {
   std::unique_ptr<Policy> lineup(Policy& learner) const;
   /// The number of snapshots in the pool.
   int pool_size() const { return pool_size_; }
+  /// The mean over them of the learner's recent share of wins, with a draw as half of one.
+  std::optional<double> pool_score() const;
 
   /// Sets the actions of the rows that others play, and returns those that the learner is to play.
   std::span<const int> play(const Batch& batch, Policy& learner, std::int64_t steps, Rng& rng,
@@ -63,18 +71,27 @@ class Seats {
     std::shared_ptr<Policy> policy{};  // if it is assigned
   };
 
+  struct Snapshot {
+    std::shared_ptr<Policy> policy;
+    double score = 0.5;  // the learner's, against it
+    double games = 1;    // that this stands for
+  };
+
   std::span<const int> play_others(const Batch& batch, Policy& learner, std::int64_t steps,
                                    Rng& rng, Actions& actions);
   void seat(int agent, const Seat& player);
+  void keep_score(const Batch& batch, int env);
+  std::int64_t draw_snapshot(Rng& rng) const;
   void choose_players(int env, Rng& rng);
   void forget_unused_snapshots();
   Policy& policy_of(const Batch& batch, int row, Policy& learner);
 
   PoolOptions options_;
-  std::vector<int> teams_;     // by agent
-  std::vector<Seat> seats_;    // by agent, for the next games
-  std::vector<Seat> playing_;  // by row, in the games under way
-  std::map<std::int64_t, std::shared_ptr<Policy>> snapshots_;
+  std::vector<int> teams_;       // by agent
+  std::vector<Seat> seats_;      // by agent, for the next games
+  std::vector<Seat> playing_;    // by row, in the games under way
+  std::vector<double> returns_;  // likewise
+  std::map<std::int64_t, Snapshot> snapshots_;
   std::int64_t taken_ = 0;
   int pool_size_ = 0;  // the latest so many that were taken
   std::int64_t next_snapshot_ = 0;

@@ -100,10 +100,11 @@ struct Samples {
     for_each_column([&](const std::string& /*name*/, Tensor& column) { column.reserve(rows); });
   }
 
-  /// Becomes the given rows of `source`, which may be this if they ascend.
-  void gather(const Samples& source, std::span<const int> rows) {
-    const bool is_resident =
-        &source != this && source.device.rows && source.device.uploaded == source.size();
+  /// Becomes the given rows of `source`, which may be this if they ascend. Inputs that it has on
+  /// a device stay there, unless they are wanted `on_host`.
+  void gather(const Samples& source, std::span<const int> rows, bool on_host = false) {
+    const bool is_resident = !on_host && &source != this && source.device.rows &&
+                             source.device.uploaded == source.size();
     if (&source != this) device.rows = is_resident ? source.device.rows : nullptr;
     device.uploaded = is_resident ? std::ssize(rows) : 0;
     if (is_resident) device.slots.assign(rows.begin(), rows.end());

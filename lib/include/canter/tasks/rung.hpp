@@ -20,9 +20,12 @@ constexpr std::array<std::string_view, 2> choices(RungEncoding /*tag*/) {
   return {"full", "compact"};
 }
 
-#define CANTER_RUNG_OPTIONS(option)                                                          \
-  option(RungReward, reward, RungReward::win, any_value, "1 or -1 for the game, or shaped.") \
-      option(RungEncoding, encoding, RungEncoding::full, any_value, "What a player observes.")
+// clang-format off
+#define CANTER_RUNG_OPTIONS(option)                                                                \
+  option(RungReward, reward, RungReward::win, any_value, "1 or -1 for the game, or shaped.")       \
+  option(RungEncoding, encoding, RungEncoding::full, any_value, "What a player observes.")         \
+  option(bool, all_hands, false, any_value, "Gives every hand as a global state, for a central critic.")
+// clang-format on
 
 struct RungOptions {
   CANTER_OPTIONS(CANTER_RUNG_OPTIONS)
@@ -37,9 +40,7 @@ class Rung final : public MultiAgentEnv {
   using Options = RungOptions;
 
   explicit Rung(const Options& options = {})
-      : MultiAgentEnv(make_spec(options.encoding)),
-        reward_(options.reward),
-        encoding_(options.encoding) {}
+      : MultiAgentEnv(make_spec(options)), reward_(options.reward), encoding_(options.encoding) {}
 
   const RungGame& game() const { return game_; }
 
@@ -78,6 +79,19 @@ class Rung final : public MultiAgentEnv {
     out.set_mask(game_.legal(agent));
   }
 
+  /// [seat][suit][rank], with the seats from the mover's on, and the suits from trump on.
+  void observe_state(ObservationWriter out) const override {
+    const auto cards = out.as<float>();
+    std::ranges::fill(cards, 0.0F);
+    const int trump = game_.trump() == RungGame::nobody ? 0 : game_.trump();
+    for (int later = 0; later < 4; ++later) {
+      for (const Card card : game_.hand((game_.to_move() + later) % 4)) {
+        if (card.exists())
+          cards[52 * later + 13 * ((card.suit() + 4 - trump) % 4) + card.rank() - 2] = 1;
+      }
+    }
+  }
+
   /// A game is its deal and its moves, so no file can hold one that breaks the rules.
   bool persist(const Archive& archive) override {
     archive("deal", deal_);
@@ -87,15 +101,16 @@ class Rung final : public MultiAgentEnv {
   }
 
  private:
-  static EnvSpec make_spec(RungEncoding encoding) {
-    const Index size =
-        encoding == RungEncoding::full ? RungObservation::size : RungCompactObservation::size;
+  static EnvSpec make_spec(const Options& options) {
+    const Index size = options.encoding == RungEncoding::full ? RungObservation::size
+                                                              : RungCompactObservation::size;
     EnvSpec spec{.agents = {}, .masked = true, .turn_based = true, .teams = {0, 1, 0, 1}};
     for (const char* name : {"south", "west", "north", "east"}) {
       spec.agents.push_back({.name = name,
                              .observation = Space::box(0, 1, {size}),
                              .action = Space::discrete(RungGame::n_actions)});
     }
+    if (options.all_hands) spec.state = Space::box(0, 1, {Index{4} * 52});
     return spec;
   }
 
