@@ -122,7 +122,12 @@ std::vector<Kind> kinds() {
             return vectorize<tasks::Rung>(
                 1, {}, tasks::RungOptions{.encoding = tasks::RungEncoding::compact});
           },
-          {.n_steps = 8, .n_epochs = 5, .hidden = small, .pool_size = 2, .pool_interval = 10}),
+          {.n_steps = 8,
+           .n_epochs = 5,
+           .hidden = small,
+           .pool_size = 2,
+           .pool_interval = 10,
+           .pool_priority = 2}),
       kind_of<PPO>([] { return vectorize<tasks::Spread>(1); }, {.n_steps = 8, .hidden = small}),
       kind_of<DQN>([] { return vectorize<tasks::CartPole>(2); }, {.buffer_size = 30,
                                                                   .learning_starts = 0,

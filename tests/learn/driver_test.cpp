@@ -146,4 +146,15 @@ TEST_CASE("the example learner conforms, learns among masked agents, and loads")
   CHECK(match(loaded.policy(), random, envs, {.episodes = 200}).points() > 120);  // chance is 100
 }
 
+TEST_CASE("a run can be interrupted however many updates its file says are due") {
+  auto envs = vectorize<tasks::CartPole>(2);
+  A2C a2c(envs.spec());
+  SavedFile file = saved_run(a2c, &envs);
+  file.tensors.at("learner/state/updates_due").values<std::int64_t>()[0] = 1000;
+  resume(file, a2c, &envs);
+  a2c.set_heartbeat([] { fail<Error>("stop"); });
+  CHECK_THROWS_WITH(a2c.catch_up(), "stop");
+  CHECK(a2c.updates() < 2);
+}
+
 }  // namespace canter::test

@@ -117,7 +117,10 @@ class Driver : public Learner {
   void catch_up() final {
     context_->heartbeat = &heartbeat_function();
     while (is_pretraining()) pretrain();
-    while (updates_due_ > 0) run_update(updates_due_);
+    while (updates_due_ > 0) {
+      run_update(updates_due_);
+      if (updates_due_ > 0) context_->allow_interruption();
+    }
     if (must_regroup_) regroup();
   }
 
