@@ -144,8 +144,9 @@ TEST_CASE("a run with random shifts resumes exactly, with memory and threads too
                    .random_shift = 2}));
 }
 
-TEST_CASE("a random shift is refused where it has nothing to move") {
+TEST_CASE("a random shift is refused where it has nothing to move, or would stop every update") {
   CHECK_THROWS_WITH(PPO(Counter().spec(), {.random_shift = 1}), has("'random_shift' has no image"));
+  CHECK_THROWS_WITH(PPO(Bar().spec(), {.target_kl = 0.02F, .random_shift = 1}), has("'target_kl'"));
   DQN dqn(Bar().spec());
   CHECK_THROWS_WITH(dqn.set_options({{"random_shift", 10}}), has("10 by 10 out of sight"));
   CHECK(dqn.options().random_shift == 0);

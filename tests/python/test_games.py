@@ -4,6 +4,8 @@ import gc
 
 import numpy as np
 import pytest
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
 from pettingzoo.classic.connect_four import connect_four
 from pettingzoo.classic.tictactoe import tictactoe
 
@@ -139,3 +141,32 @@ def test_a_loaded_seat_can_go_back_to_the_learner(tmp_path):
 def test_a_match_of_one_game_over_and_over_says_so():
     with pytest.warns(UserWarning, match="every game went alike"):
         canter.match(FirstLegal(), FirstLegal(), tictactoe.env, 20)
+
+
+class Podium(ParallelEnv):
+    """Three players, whose returns are fixed. The second is above the mean, but does not win."""
+
+    metadata = {}
+    possible_agents = ["first", "second", "third"]
+
+    def observation_space(self, agent):
+        return spaces.Discrete(2)
+
+    action_space = observation_space
+
+    def reset(self, seed=None, options=None):
+        self.agents = list(self.possible_agents)
+        return dict.fromkeys(self.agents, 0), {agent: {} for agent in self.agents}
+
+    def step(self, actions):
+        agents, self.agents = self.agents, []
+        rewards = dict(zip(agents, [1, 0.9, -5], strict=True))
+        seen, ended, cut = (dict.fromkeys(agents, x) for x in (1, True, False))
+        return seen, rewards, ended, cut, {agent: {} for agent in agents}
+
+
+@pytest.mark.parametrize(("share", "expected"), [(1, pytest.approx(1 / 3, abs=0.08)), (0, None)])
+def test_the_pools_score_counts_only_games_that_were_played_and_won(share, expected):
+    options = {"pool_size": 5, "pool_interval": 200, "pool_share": share, "diagnose": False}
+    agent = canter.A2C(Podium, **options).learn(2000, progress=False)
+    assert agent.history[-1].get("pool_score") == expected

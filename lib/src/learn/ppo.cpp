@@ -53,6 +53,10 @@ void PPO::update() {
 
 PPO::PPO(const EnvSpec& spec, const PPOOptions& options, const NetworkFactory& factory)
     : Driver(name, spec, options, factory, [](PPOOptions& unset, const EnvSpec& env, int ranks) {
+        if (unset.target_kl && unset.random_shift > 0)
+          fail(
+              "option 'target_kl' cannot tell an update's divergence from that of a "
+              "'random_shift': choose one");
         // Small minibatches cut sequences short, and cost less than a meeting of processes.
         const int least = ranks > 1 || unset.conv || unset.memory ? 256 : 64;
         unless_set(unset.n_steps, std::max(16, 2048 / env.n_envs));

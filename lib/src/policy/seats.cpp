@@ -7,13 +7,18 @@ namespace canter {
 
 namespace {
 
-struct RunningMean {
-  void add(double value) { sum += value, ++count; }
-  double operator()() const { return sum / count; }
-
-  double sum = 0;
-  double count = 0;
-};
+/// 1 if the team's mean return is the highest, and half of that if it shares the lead.
+double result_of(int team, std::span<const int> teams, std::span<const double> returns) {
+  std::vector<double> means(std::ranges::max(teams) + 1);
+  std::vector<int> sizes(means.size());
+  for (std::size_t agent = 0; agent < teams.size(); ++agent) {
+    means[teams[agent]] += returns[agent];
+    ++sizes[teams[agent]];
+  }
+  std::ranges::transform(means, sizes, means.begin(), std::divides());
+  if (means[team] < std::ranges::max(means)) return 0;
+  return std::ranges::count(means, means[team]) > 1 ? 0.5 : 1;
+}
 
 class PolicyForEachSeat final : public Policy {
  public:
@@ -78,14 +83,17 @@ void Seats::seat(int agent, const Seat& player) {
 }
 
 std::optional<double> Seats::pool_score() const {
-  if (pool_size_ == 0) return std::nullopt;
-  double sum = 0;
-  for (std::int64_t number = taken_ - pool_size_; number < taken_; ++number)
-    sum += snapshots_.at(number).score;
-  return sum / pool_size_;
+  double points = 0;
+  double games = 0;
+  for (std::int64_t number = taken_ - pool_size_; number < taken_; ++number) {
+    const Snapshot& snapshot = snapshots_.at(number);
+    const double played = snapshot.games - 1;  // each starts from a draw
+    points += played * snapshot.score;
+    games += played;
+  }
+  return games > 0 ? std::optional(points / games) : std::nullopt;
 }
 
-/// The learner wins a game if its seats' mean return is above the snapshot's.
 void Seats::keep_score(const Batch& batch, int env) {
   const int first = batch.row(env, 0);
   const auto returns = std::span(returns_).subspan(first, seats_.size());
@@ -93,20 +101,17 @@ void Seats::keep_score(const Batch& batch, int env) {
     sum = batch.stepped(env) ? sum + batch.exact_reward(row++) : 0;
   if (!batch.episode_ended(env)) return;
 
-  RunningMean own;
-  RunningMean theirs;
-  Snapshot* opponent = nullptr;
-  for (int row = first; double& sum : returns) {
-    const std::int64_t player = playing_[row++].player;
-    if (player >= 0) opponent = &snapshots_.at(player);
-    if (player >= learning) (player == learning ? own : theirs).add(sum);
-    sum = 0;
+  const auto table = std::span(playing_).subspan(first, seats_.size());
+  const auto own = std::ranges::find(table, learning, &Seat::player);
+  const std::int64_t snapshot = std::ranges::max_element(table, {}, &Seat::player)->player;
+  if (snapshot >= 0 && own != table.end()) {
+    constexpr double remembered = 100;  // games, since the learner changes
+    Snapshot& opponent = snapshots_.at(snapshot);
+    opponent.games = std::min(opponent.games + 1, remembered);
+    opponent.score +=
+        (result_of(teams_[own - table.begin()], teams_, returns) - opponent.score) / opponent.games;
   }
-  if (opponent == nullptr) return;
-  constexpr double remembered = 100;  // games, since the learner changes
-  const double result = own() == theirs() ? 0.5 : own() > theirs() ? 1 : 0;
-  opponent->games = std::min(opponent->games + 1, remembered);
-  opponent->score += (result - opponent->score) / opponent->games;
+  std::ranges::fill(returns, 0);
 }
 
 /// Prioritised fictitious self-play (Vinyals et al. 2019):  P is in proportion to (1 -
