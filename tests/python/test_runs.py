@@ -159,8 +159,8 @@ def test_every_cpp_example_has_help(name, build):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @editions("ppo_cartpole.cpp")
 def test_a_signal_leaves_a_checkpoint_that_goes_on_exactly(example, number, tmp_path):
-    program = [example, "--steps", "100000"]
-    own = ["--gamma", ".9", "--hidden", "32"]  # which the checkpoint remembers
+    program = [example, "--steps", "600000"]  # far longer than the bar takes to appear
+    own = ["--gamma", ".9", "--hidden", "32", "--learning-rate", "3e-4"]  # the checkpoint has them
     with subprocess.Popen([*program, *own], cwd=tmp_path, stderr=subprocess.PIPE) as process:
         process.stderr.read(1)  # the progress bar has begun
         process.send_signal(number)
