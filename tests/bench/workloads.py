@@ -152,6 +152,7 @@ def canter_dqn(seed):
         "double_q": False,
         "huber_delta": 1,
         "normalize_observations": False,
+        "normalize_rewards": False,
     }
     epsilon = canter.Schedule(1, 0.04, 8000)
     agent = canter.DQN("CartPole-v1", n_envs=1, seed=seed, epsilon=epsilon, **plain, **DQN)
