@@ -14,6 +14,7 @@ from canter._common.errors import FileError, NumericError, TrainingWarning
 from canter._common.schedule import Schedule
 from canter._core import Batch, has_bfloat16, simd_targets
 from canter._envs.own_env import Env, check_env
+from canter._envs.symmetries import Symmetry
 from canter._envs.vec_env import VecEnv, make, wrap
 from canter._learners.interfaces import Learner, Policy, RandomPolicy, RungRulePlayer
 from canter._learners.losses import Rows
@@ -73,6 +74,7 @@ __all__ = [
     "RungRulePlayer",
     "Schedule",
     "Snapshots",
+    "Symmetry",
     "TensorBoardLog",
     "TextLog",
     "Tournament",

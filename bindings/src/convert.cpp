@@ -53,6 +53,10 @@ void visit_row(const py::array& array, Index rows, Index index, Index size, Visi
     return visit(std::span(static_cast<const T*>(array.data()) + index * size, size));
   }
   const py::object row = rows < 0 ? py::object(array) : py::object(array[py::int_(index)]);
+  if (py::isinstance<py::array_t<T>>(array)) {  // a view, such as a screen's colours in reverse
+    const py::array_t<T, py::array::c_style> packed(row);
+    return visit(std::span(packed.data(), size));
+  }
   const py::array_t<double, py::array::c_style | py::array::forcecast> wide(row);
   visit(std::span(wide.data(), size));
 }

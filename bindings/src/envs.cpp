@@ -93,11 +93,12 @@ void bind_solo(py::module_& module) {
       });
   module.def(
       "replay_traces",
-      [](py::handle env, const std::vector<std::pair<std::uint64_t, std::vector<int>>>& given) {
+      [](py::handle env,
+         const std::vector<std::tuple<std::uint64_t, std::vector<int>, std::vector<int>>>& given) {
         std::vector<Trace> traces;
         traces.reserve(given.size());
-        for (const auto& [seed, actions] : given)
-          traces.push_back({.seed = seed, .actions = actions});
+        for (const auto& [seed, actions, slips] : given)
+          traces.push_back({.seed = seed, .actions = actions, .slips = slips});
         const py::dict none;
         return replay_traces(py::isinstance<py::str>(env)
                                  ? bundled_task(env.cast<std::string>(), none, none)()
@@ -193,6 +194,7 @@ void bind_envs(py::module_& module) {
         return to_dict(tensors);
       });
 
+  module.def("check_spec", [](py::handle spec) { EnvSpec::from_json(json_of(spec)); });
   module.def("make_bundled", make_bundled);
   module.def("make_adapted",
              [](const py::list& adapters, py::handle options,

@@ -122,9 +122,10 @@ SavedFile unpickled(const py::tuple& state) {
 }
 
 void bind_records(py::module_& module) {
-  module.def("record", [](Policy& policy, VecEnv& envs, py::handle options, bool keeps_samples) {
+  module.def("record", [](Policy& policy, VecEnv& envs, py::handle options, bool keeps_samples,
+                          double slip_rate) {
     return play<RecordOptions>(options, [&](const auto&... rest) {
-      return detail::record(policy, envs, rest..., keeps_samples);
+      return detail::record(policy, envs, rest..., keeps_samples, slip_rate);
     });
   });
   module.def("film", [](Policy& policy, VecEnv& envs, py::handle options, Index max_frames) {

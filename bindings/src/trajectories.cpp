@@ -25,6 +25,8 @@ Trajectory from_arrays(py::handle spec, int agent, py::handle fields, Index rows
   trajectory.rewards.resize(arrays.at("rewards").size());
   for (Index step = 0; const double reward : arrays.at("rewards").values<double>())
     trajectory.set_reward(step++, reward);
+  const auto slips = arrays.at("slips").values<int>();
+  trajectory.slips.assign(slips.begin(), slips.end());
   trajectory.terminated = arrays.at("terminated").values<std::uint8_t>()[0] != 0;
   return trajectory;
 }
@@ -42,7 +44,7 @@ py::dict to_arrays(const Trajectory& trajectory) {
                                  ? py::none()
                                  : py::object(py::array_t<float>(std::ssize(trajectory.log_probs),
                                                                  trajectory.log_probs.data())),
-      py::arg("terminated") = trajectory.terminated);
+      py::arg("slips") = trajectory.slips, py::arg("terminated") = trajectory.terminated);
 }
 
 }  // namespace

@@ -123,4 +123,23 @@ TEST_CASE("wrapped environments keep the contract, saved state included") {
   CHECK_THROWS_WITH(wrap(std::make_shared<Counter>(), {.resize = {3}}), has("[height, width]"));
 }
 
+TEST_CASE("an agent can observe its last action, which an episode starts without") {
+  const Space action = Space::tuple({Space::box(2, 5, {1}), Space::discrete(3, -1)});
+  auto envs = vectorize_wrapped<Counter>(1, {.last_action = true}, {}, 2, true, action);
+  const auto seen = [&] {
+    const Observation now = envs.batch().observation(0);
+    const auto last = now["last_action"].as<float>();
+    return std::pair(now["observation"].values()[0], std::vector(last.begin(), last.end()));
+  };
+  const auto first = std::pair(0.0F, std::vector<float>(4));
+  Actions actions(envs.spec());
+  actions.set(0, {3.5, 1.0});
+  CHECK(seen() == first);
+  envs.step(actions);
+  CHECK(seen() == std::pair(1.0F, std::vector<float>{0, 0, 1, 3.5}));
+  envs.step(actions);
+  CHECK(seen() == first);
+  check_env(*wrap(std::make_shared<Counter>(5, true, action), {.last_action = true}));
+}
+
 }  // namespace canter::test

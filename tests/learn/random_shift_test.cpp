@@ -84,7 +84,7 @@ TEST_CASE("a random shift reaches every offset, and moves a stack's frames alike
   for (int stream = 0; stream < 100; ++stream) {
     std::ranges::fill(pixels, 0);
     pixels[12] = pixels[37] = 1;
-    shifter({.reach = 1, .seed = 5}, stream, form, samples, 0);
+    shifter({.shift = 1, .seed = 5}, stream, form, samples, 0);
     REQUIRE(std::ranges::equal(pixels.first(25), pixels.last(25)));
     places.insert(std::ranges::find(pixels, 1) - pixels.begin());
   }

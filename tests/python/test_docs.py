@@ -194,4 +194,4 @@ def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(example, tmp
     assert "reaches the flag in" in output
     way = canter.Demonstrations.load(tmp_path / "mario/1-1-1-shaped.safetensors")
     assert way[-1].terminated
-    assert sum(way.returns) > 28  # the level is some 3,100 pixels long, less the slips
+    assert sum(way.returns) > 28  # the level is some 3,100 pixels long

@@ -243,3 +243,18 @@ def test_pretraining_is_logged_saved_judged_and_can_be_stopped(tmp_path):
         whole.learn(8, progress=False, callback=canter.KeepBest(run, 8))
     with pytest.warns(UserWarning, match="no demonstrations"):
         canter.load(tmp_path / "best").learn(8, progress=False)
+
+
+def test_slips_are_recorded_replayed_and_saved(tmp_path):
+    shown = canter.Demonstrations.record("CartPole-v1", lambda seen: 0, 5, slip_rate=0.5)
+    canter.Demonstrations("CartPole-v1", shown).save(tmp_path / "shown")
+    for episode in canter.Demonstrations.load(tmp_path / "shown"):
+        assert set(np.flatnonzero(episode.actions)) <= set(episode.slips)
+        assert 0 < len(episode.slips) < len(episode.actions)
+
+    (replayed,) = canter.Demonstrations.from_traces("cartpole", [canter.Trace(0, [0, 1, 0], [1])])
+    assert replayed.slips == [1]
+    for slips, message in [([3], "no slip at step 3"), ([False, True], "not a flag for each")]:
+        replayed.slips = slips
+        with pytest.raises(ValueError, match=message):
+            canter.Demonstrations("cartpole", [replayed])

@@ -30,6 +30,16 @@ TEST_CASE("spread gives the published returns of a random and a steering team") 
   CHECK_THAT(evaluate(steer, envs, {.episodes = 3000}).mean, near(-209, 8));
 }
 
+TEST_CASE("with one goal, spread pays every group for the first landmark") {
+  auto envs = vectorize<tasks::Spread>(1, {}, tasks::SpreadOptions{.one_goal = true});
+  envs.batch();
+  const Batch& batch = envs.step(Actions(envs.spec()));
+  for (int row = 0; row < batch.rows(); ++row) {
+    const double distance = batch.observation(row).values().segment<2>(4).matrix().norm();
+    CHECK_THAT(batch.reward(row), near(-0.5 * distance));
+  }
+}
+
 TEST_CASE("spread's harder form reorders each group's observation in a fixed way") {
   const auto first_step = [](bool permuted) {
     const tasks::SpreadOptions options{.groups = {{1, 0, 1}}, .permuted = permuted};

@@ -249,6 +249,44 @@ TEST_CASE("an image that is too small is refused, with the size that would do") 
                     has("is 20 by 40") && has("at least 36 by 36"));
 }
 
+TEST_CASE("with a max_fan_in, each wider layer takes a smaller step, on both engines") {
+  const NetworkFactory factory = GENERATE(native_factory(), libtorch::factory());
+  const NetworkSpec spec{.inputs = {{.name = "features", .size = 40}},
+                         .memory = NetworkSpec::Memory{.size = 20},
+                         .hidden = {8},
+                         .activation = Activation::tanh,
+                         .heads = {{.name = "value", .size = 3}}};
+  Rng rng(0);
+  const auto network = factory(spec, rng);
+  const Matrix rows = random_matrix(5, 40, rng);
+  const std::array views{TensorView::of(rows.data(), 5, 40)};
+  const std::array<std::uint8_t, 5> starts{1};
+  Inputs inputs(views);
+  inputs.starts = starts;
+  const NamedTensors before = network->parameters();
+  gradient_of(*network, inputs, *network->tape());
+  network->optimizer({.max_fan_in = 10})->step(0.1F);
+
+  for (const auto& [name, after] : network->parameters()) {
+    CAPTURE(name);
+    const double share = name.find("weight_ih") != std::string::npos ? 0.25
+                         : name.starts_with("value") || name.find("bias") != std::string::npos
+                             ? 1
+                             : 0.5;
+    // Adam's first step is the step size, whatever the gradient.
+    CHECK_THAT((after.vector() - before.at(name).vector()).abs().maxCoeff(), near(0.1 * share));
+  }
+}
+
+TEST_CASE("a stack of colour frames is read with each pixel's planes together") {
+  std::array<int, 12> stack{};
+  std::array<int, 12> planes{};
+  std::iota(stack.begin(), stack.end(), 0);
+  ImageLayout{.stack = 2, .height = 1, .width = 2, .channels = 3}.interleave(stack.data(),
+                                                                             planes.data());
+  CHECK(planes == std::array{0, 1, 2, 6, 7, 8, 3, 4, 5, 9, 10, 11});
+}
+
 TEST_CASE("a missing GPU is an error before training") {
   if (torch::cuda::is_available()) SKIP("there is a GPU");
   CHECK_THROWS_WITH(libtorch::factory("cuda"), has("finds no GPU"));

@@ -13,6 +13,7 @@ from canter._agent.callbacks import Watcher
 from canter._agent.training import Training
 from canter._common.files import Path
 from canter._envs.source import shaping_in
+from canter._envs.symmetries import with_symmetries_of
 from canter._envs.vec_env import VecEnv, as_vec_env, takes_n_envs
 from canter._learners.built_in import NativeLearner
 from canter._networks.engine import native_ranks, with_threads
@@ -85,6 +86,8 @@ class Agent(BaseAgent):
                 state = old["state"] if self.options.get("central_critic") else envs._spec["state"]
                 envs._native.check_can_replace(old | {"state": state})
                 is_alike = all(old[key] == envs._spec[key] for key in ("n_envs", "state"))
+                known = self._native.policy.describe().get("env", {}).get("symmetries", [])
+                is_alike &= envs._spec.get("symmetries", known) == known
                 if isinstance(self.learner, NativeLearner) and not is_alike:
                     self._remake_learner(self.learner, envs)
             with envs._lock:
@@ -133,7 +136,8 @@ class Agent(BaseAgent):
             )
         run = _core.SavedFile.of_run(old._native, None)
         options = run.learner(old._recipe.name, {})
-        learner = NativeLearner(old._recipe, envs._spec, options, is_for_loading=True)
+        spec = with_symmetries_of(run.description["policy"]["env"], envs._spec)
+        learner = NativeLearner(old._recipe, spec, options, is_for_loading=True)
         run.resume(learner._native, None)
         learner.policy._lock = self._lock
         self._set_learner(learner)

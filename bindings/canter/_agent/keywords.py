@@ -27,7 +27,7 @@ class LearnerOptions(TypedDict, total=False):
     normalize_rewards: bool
     hidden: Sequence[int] | None
     activation: Literal["relu", "tanh"] | None
-    conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
+    conv: Literal["nature", "minatar", "board"] | Sequence[Sequence[int]] | None
     images: bool | None
     center_images: bool
     memory: Literal["lstm", "gru"] | None
@@ -63,6 +63,8 @@ class LearnerOptions(TypedDict, total=False):
     diagnose: bool
     pool_priority: float
     random_shift: int
+    use_symmetries: bool
+    max_fan_in: int | None
 
 
 class PPOAndA2CAndOnPolicyOptions(LearnerOptions, total=False):
@@ -77,7 +79,7 @@ class PPOAndA2CAndOnPolicyOptions(LearnerOptions, total=False):
     update_at_episode_end: bool
     shared_torso: bool | None
     critic_hidden: Sequence[int] | None
-    critic_conv: Literal["nature", "minatar"] | Sequence[Sequence[int]] | None
+    critic_conv: Literal["nature", "minatar", "board"] | Sequence[Sequence[int]] | None
     central_critic: bool
     log_std_init: float | None
     normalize_actions: bool
@@ -137,6 +139,7 @@ class DQNOptions(PPOAndA2CAndDQNOptions, PPOAndDQNOptions, total=False):
     demo_priority_epsilon: float | None
     dueling: bool
     burn_in: int
+    self_imitation: float
 
 
 class OnPolicyOptions(PPOAndA2CAndOnPolicyOptions, PPOAndOnPolicyOptions, total=False):

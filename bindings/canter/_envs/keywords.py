@@ -17,3 +17,4 @@ class WrapOptions(TypedDict, total=False):
     noop_action: float
     reward_scale: float
     reward_clip: float | None
+    last_action: bool

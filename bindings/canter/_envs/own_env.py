@@ -1,5 +1,6 @@
 """For those who write an environment."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -9,6 +10,7 @@ from canter._common.errors import warn
 from canter._common.state import Stateful
 from canter._envs.adapters import adapter_of
 from canter._envs.source import make_one
+from canter._envs.symmetries import Symmetry
 
 
 class Env(gymnasium.Env[Any, Any], Stateful):
@@ -21,6 +23,8 @@ class Env(gymnasium.Env[Any, Any], Stateful):
 
     max_episode_steps: int | None = None
     """Episodes are truncated at this length."""
+    symmetries: Sequence[Symmetry] = ()
+    """Rearrangements that leave the task as it is, which learners train on too."""
 
 
 def check_env(env: Any, steps: int = 1000) -> None:

@@ -23,6 +23,7 @@ class Source:
     env: Any
     options: Json  # Canter's: max_steps, global_state and, if there are any, wrappers and teams
     arguments: Json  # the environment's own
+    symmetries: Any = None  # that `make` was given
 
     @property
     def is_fresh(self) -> bool:

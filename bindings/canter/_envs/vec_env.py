@@ -29,6 +29,7 @@ from canter._envs.source import (
     one_from,
     source_of,
 )
+from canter._envs.symmetries import declared_by, described, surviving
 from canter._envs.teams import team_numbers
 from canter._envs.time_limits import shorter_limits
 from canter._envs.workers import Workers
@@ -197,6 +198,7 @@ def make(
     wrappers: WrapOptions | None = None,
     processes: bool = False,
     teams: Any = _NOT_GIVEN,
+    symmetries: Any = _NOT_GIVEN,
     arguments: Any = _NOT_GIVEN,
     **options: Any,
 ) -> VecEnv:
@@ -217,9 +219,11 @@ def make(
         processes: Steps each Gymnasium environment in a process of its own.
         teams: Who plays with whom in a Python environment: a label for each agent, a dict of
             labels by name, or lists of names.
+        symmetries: A list of `Symmetry`, for the observations that the wrappers give, in place of
+            any that the environment has in its attribute `symmetries`.
         arguments: The environment's own keywords as a dict, for those whose names `make` has too.
-        options: For a bundled task, for `gymnasium.make`, or for the function. So are `teams` and
-            `arguments`, if the function or the constructor has a parameter of that name.
+        options: For a bundled task, for `gymnasium.make`, or for the function. So are `teams`,
+            `symmetries` and `arguments`, if the function or the constructor has such a parameter.
     """
     if arguments is not _NOT_GIVEN and has_own(env, "arguments"):
         options["arguments"] = arguments
@@ -228,7 +232,10 @@ def make(
     if teams is not _NOT_GIVEN and "teams" not in options and has_own(env, "teams"):
         options["teams"], teams = teams, None
     teams = None if teams is _NOT_GIVEN else teams
+    if symmetries is not _NOT_GIVEN and "symmetries" not in options and has_own(env, "symmetries"):
+        options["symmetries"], symmetries = symmetries, None
     source = source_of(env, options, max_steps, global_state, wrappers, teams)
+    source = replace(source, symmetries=None if symmetries is _NOT_GIVEN else symmetries)
     envs = build(source, n_envs, seed, threads, processes)
     warn(*envs._remarks)
     return envs
@@ -308,7 +315,20 @@ def build(
         )
         envs = _from_list([first, *others], pool, source)
     envs._given = {"seed": seed, "threads": threads}
+    _add_symmetries(envs)
     return envs
+
+
+def _add_symmetries(envs: VecEnv) -> None:
+    symmetries = envs._source.symmetries
+    if symmetries is None and envs._objects:
+        if isinstance(first := envs._objects[0], Workers):
+            symmetries = first.apply(declared_by)[0]
+        else:
+            symmetries, remarks = surviving(first, envs._source.shaping[1])
+            envs._remarks = envs._remarks + remarks
+    if symmetries or envs._source.symmetries is not None:
+        envs._spec["symmetries"] = described(symmetries, envs._spec)
 
 
 def _wrapped(source: Source) -> tuple[Wrapped, list[str]]:
@@ -316,7 +336,8 @@ def _wrapped(source: Source) -> tuple[Wrapped, list[str]]:
     inner = one_from(source)
     adapter = adapter_of(inner)
     wrapped = Wrapped(_core.Solo.adapted(adapter, wrappers, max_steps), inner)
-    return wrapped, adapter.remarks + shorter_limits(inner, max_steps, wrappers)
+    wrapped.symmetries, lost = surviving(inner, wrappers) if source.symmetries is None else ([], [])
+    return wrapped, adapter.remarks + lost + shorter_limits(inner, max_steps, wrappers)
 
 
 def _check_vector(env: Any, n_envs: int | None, options: Json) -> None:

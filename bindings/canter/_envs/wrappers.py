@@ -1,5 +1,6 @@
 """Canter's wrappers and bundled tasks, as Gymnasium environments."""
 
+from collections.abc import Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -12,6 +13,8 @@ Info = dict[str, Any]
 
 class Wrapped(gymnasium.Env[Any, Any]):
     """What `wrap` returns. Its info holds only single numbers, and "action_mask"."""
+
+    symmetries: Sequence[Any] = ()
 
     def __init__(self, native: _core.Solo, inner: gymnasium.Env[Any, Any] | None) -> None:
         self.inner = inner

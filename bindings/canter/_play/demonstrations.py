@@ -21,7 +21,7 @@ from canter._envs.source import is_task_name, make_one
 from canter._envs.vec_env import VecEnv, make
 from canter._learners.interfaces import Policy, as_policy, native_policy
 from canter._play.evaluation import playing
-from canter._play.trajectories import Trajectory, from_native, to_native
+from canter._play.trajectories import Trajectory, from_native, step_numbers, to_native
 from canter._spaces import Json
 
 
@@ -31,6 +31,8 @@ class Trace:
 
     seed: int
     actions: Sequence[int]
+    slips: Sequence[int] = ()
+    """The places of the actions that were mistakes, which are not imitated."""
 
 
 class Demonstrations:
@@ -47,13 +49,21 @@ class Demonstrations:
 
     @classmethod
     def record(
-        cls, env: Any, expert: Any, episodes: int = 20, *, deterministic: bool = True, seed: int = 0
+        cls,
+        env: Any,
+        expert: Any,
+        episodes: int = 20,
+        *,
+        deterministic: bool = True,
+        seed: int = 0,
+        slip_rate: float = 0,
     ) -> "Demonstrations":
         """Watches a Policy, an Agent, or a function from an observation to an action.
 
         A function that needs a second argument, or names it `mask`, gets the mask too. Where `env`
         can be made again, it plays one episode at a time, so it may remember, or ask a person.
-        Other episodes need another `seed`.
+        Other episodes need another `seed`. At a `slip_rate` of the steps a random action is taken,
+        which is not imitated, so that the expert shows how to recover.
         """
         is_own = not (isinstance(env, VecEnv) or is_vector_env(env))
         envs = env if isinstance(env, VecEnv) else make(env, 1 if is_own else None)
@@ -62,7 +72,7 @@ class Demonstrations:
         policy = _Function(expert, envs) if callable(expert) else as_policy(expert)
         options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
         with playing([policy], envs):
-            natives = _core.record(native_policy(policy), envs._native, options, False)
+            natives = _core.record(native_policy(policy), envs._native, options, False, slip_rate)
         if is_own and envs._source.is_fresh:
             envs.close()
         recorded = cls._of(_core.Demonstrations(envs._spec, natives))
@@ -75,7 +85,7 @@ class Demonstrations:
         """Plays each trace again, in one environment. One that merely stops is truncated."""
         if isinstance(env, VecEnv):
             raise TypeError("traces replay in one environment: give it as `wrap` does, not `make`")
-        pairs = []
+        plain = []
         for number, trace in enumerate(traces):
             if not isinstance(trace, Trace) or not _is_whole(trace.seed, 0, 2**32):
                 raise ValueError(
@@ -84,9 +94,9 @@ class Demonstrations:
             for step, action in enumerate(trace.actions):
                 if not _is_whole(action, -(2**31), 2**31):
                     raise ValueError(f"episode {number}, step {step}: {action!r} is not a choice")
-            pairs.append((trace.seed, list(trace.actions)))
+            plain.append((trace.seed, list(trace.actions), step_numbers(trace.slips)))
         is_bundled = isinstance(env, str) and is_task_name(env)
-        return cls._of(_core.replay_traces(env if is_bundled else adapter_of(make_one(env)), pairs))
+        return cls._of(_core.replay_traces(env if is_bundled else adapter_of(make_one(env)), plain))
 
     @classmethod
     def from_arrays(

@@ -1,7 +1,8 @@
 """Experience as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Trajectory:
     log_probs: ArrayLike | None = field(default=None, repr=False)
     """Of the actions, under the policy that took them."""
     agent: int | str = 0
+    slips: Sequence[int] = field(default=(), repr=False)
+    """The steps whose actions were mistakes. As a demonstration, they are not imitated."""
 
 
 def record(
@@ -52,7 +55,7 @@ def record(
         seed = int(np.random.default_rng().integers(2**63))
     options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
     with playing([policy], env) as envs:
-        natives = _core.record(native_policy(policy), envs._native, options, True)
+        natives = _core.record(native_policy(policy), envs._native, options, True, 0)
     return [from_native(native, envs._spec) for native in natives]
 
 
@@ -77,6 +80,15 @@ def to_native(trajectories: Iterable[Trajectory], spec: Json) -> list[_core.Traj
     return natives
 
 
+def step_numbers(slips: Iterable[Any]) -> list[int]:
+    numbers = list(slips)
+    if not all(
+        isinstance(x, Integral) and not isinstance(x, bool) and abs(int(x)) < 2**31 for x in numbers
+    ):
+        raise ValueError("slips must be the numbers of steps, and not a flag for each")
+    return numbers
+
+
 def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
     names = [agent["name"] for agent in spec["agents"]]
     number = _spaces.agent_number(trajectory.agent, names)
@@ -96,6 +108,7 @@ def _convert(trajectory: Trajectory, spec: Json) -> _core.Trajectory:
         "actions": actions,
         "rewards": np.asarray(trajectory.rewards, np.float64).ravel(),
         "log_probs": np.asarray(log_probs, np.float32).ravel(),
+        "slips": np.array(step_numbers(trajectory.slips), np.int32),
         "terminated": np.array([bool(trajectory.terminated)], np.uint8),
     }
     own = {**spec, "masked": masks is not None}

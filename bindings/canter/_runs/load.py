@@ -10,6 +10,7 @@ from canter._agent.built_in import LEARNERS, BuiltInAgent, with_demonstrations, 
 from canter._common.errors import FileError
 from canter._common.files import Path, read_run
 from canter._envs.source import is_task_name, shaping_in
+from canter._envs.symmetries import with_symmetries_of
 from canter._envs.vec_env import VecEnv, as_vec_env, make, takes_n_envs
 from canter._learners.built_in import NativeLearner, Recipe
 from canter._learners.losses import ExtraLoss, RewardBonus
@@ -91,7 +92,8 @@ def load(
     shaping = shaping_in(notes)
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen, shaping)
     recipe = Recipe(name, networks, buffer, extra_loss, reward_bonus)
-    learner = NativeLearner(recipe, envs._spec if envs else spec, chosen, is_for_loading=True)
+    spec = with_symmetries_of(spec, envs._spec) if envs else spec
+    learner = NativeLearner(recipe, spec, chosen, is_for_loading=True)
     agent = BuiltInAgent._of(learner, envs)
     if envs is None:
         agent._notes |= {key: value for key, value in notes.items() if key.startswith("env")}

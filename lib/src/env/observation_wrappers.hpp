@@ -21,7 +21,15 @@ inline Space map_arrays(const Space& space, const std::function<Space(const Spac
   return space.kind() == Space::Kind::dict ? Space::dict(entries) : Space::tuple(members);
 }
 
+inline void check_no_symmetries(const EnvSpec& inner) {
+  if (inner.symmetries.empty()) return;
+  fail(
+      "symmetries do not pass through a wrapper that changes the observation: declare them for the "
+      "one that it gives");
+}
+
 inline EnvSpec map_observations(EnvSpec spec, const std::function<Space(const Space&)>& change) {
+  check_no_symmetries(spec);
   for (AgentSpec& agent : spec.agents) agent.observation = map_arrays(agent.observation, change);
   return spec;
 }

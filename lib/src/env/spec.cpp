@@ -72,6 +72,14 @@ void EnvSpec::check() const {
   if (masked && !has_choices()) {
     fail("masks need discrete actions, but the action space is {}", agents[0].action.describe());
   }
+  if (symmetries.size() > max_symmetries)
+    fail("there may be {} symmetries, not {}: they are combined, so a few give the rest",
+         max_symmetries, symmetries.size());
+  for (int agent = 0; agent < n_agents() && !symmetries.empty(); ++agent) {
+    if (agent > 0 && agents[agent].has_spaces_of(agents[agent - 1])) continue;
+    for (const Symmetry& symmetry : symmetries)
+      symmetry.check(agents[agent].observation, agents[agent].action);
+  }
 }
 
 void EnvSpec::check_fits(const EnvSpec& other) const {
@@ -110,6 +118,7 @@ Json EnvSpec::to_json() const {
     json["agents"].push_back(
         {{"name", name}, {"observation", observation.to_json()}, {"action", action.to_json()}});
   }
+  for (const Symmetry& symmetry : symmetries) json["symmetries"].push_back(symmetry.to_json());
   return json;
 }
 
@@ -126,6 +135,8 @@ EnvSpec EnvSpec::from_json(const Json& json) {
                            .observation = Space::from_json(agent.at("observation")),
                            .action = Space::from_json(agent.at("action"))});
   }
+  for (const Json& symmetry : json.value("symmetries", Json::array()))
+    spec.symmetries.push_back(Symmetry::from_json(symmetry));
   spec.check();
   return spec;
 }

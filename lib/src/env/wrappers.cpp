@@ -1,5 +1,6 @@
 #include "canter/env/wrappers.hpp"
 
+#include "env/last_action.hpp"
 #include "env/observation_wrappers.hpp"
 #include "env/reward_wrappers.hpp"
 #include "env/step_wrappers.hpp"
@@ -50,6 +51,7 @@ std::shared_ptr<MultiAgentEnv> wrap(std::shared_ptr<MultiAgentEnv> env,
   if (options.noop_start.high > 0) env = std::make_shared<NoOpStart>(env, options);
   if (options.reward_scale != 1 || options.reward_clip)
     env = std::make_shared<Rewards>(env, options);
+  if (options.last_action) env = std::make_shared<LastAction>(env);
   return env;
 }
 

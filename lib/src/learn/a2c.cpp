@@ -9,9 +9,13 @@ void A2C::update() {
   struct Losses {
     double policy, value, entropy;
   };
+  const bool has_symmetries = options().use_symmetries && !policy().spec().symmetries.empty();
   const auto loss = [&](ActorCriticRows& rows) {
     const double policy = policy_gradient_loss(rows.log_probs(), rows.advantages(), rows.weight(),
                                                rows.log_prob_gradients());
+    // A mirrored row is off the policy, so it weighs pi / pi_old, truncated (Ionides 2008).
+    if (has_symmetries)
+      rows.log_prob_gradients() *= (rows.log_probs() - rows.old_log_probs()).exp().min(2);
     const double value = squared_error_loss(
         rows.values(), rows.returns(), options().vf_coef * rows.weight(), rows.value_gradients());
     rows.set_entropy_gradient(-(*options().ent_coef)(steps()) * rows.weight());

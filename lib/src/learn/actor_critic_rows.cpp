@@ -6,20 +6,21 @@ ActorCriticRows::ActorCriticRows(const Optimizers& optimizers, int group, int th
     : context_(&optimizers.context()),
       group_(group),
       samples_(context_->policy->networks(group).form),
+      symmetry_(*context_->policy, group),
       pass_(context_->policy->networks(group), thread) {}
 
 void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
   Rollout& rollout = minibatch.rollouts[group_];
   if (const Index encoded = rollout.samples.encoded.width(); encoded != samples_.encoded.width())
     samples_ = Samples(context_->policy->networks(group_).form_with(encoded));
-  if (!context_->extra_loss) {
+  if (!context_->extra_loss && !minibatch.augmentation.symmetries) {
     samples_.observations.reset();
   } else if (!samples_.observations) {
     samples_.observations.emplace(rollout.samples.observations->space, 0, 0);
   }
   const std::span<const int> slots = rollout.ready().subspan(slice.first, slice.rows);
-  samples_.gather(rollout.samples, slots, /*on_host=*/minibatch.shift.reach > 0);
-  if (minibatch.shift.reach > 0) shift_images(minibatch.shift, slots);
+  samples_.gather(rollout.samples, slots, /*on_host=*/minibatch.augmentation.is_on());
+  if (minibatch.augmentation.is_on()) augment(minibatch.augmentation, slots);
   log_probs_.resize(slice.rows);
   log_prob_gradients_.resize(slice.rows);
 
@@ -39,12 +40,21 @@ void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
   entropy_gradient_ = 0;
 }
 
+/// A row keeps its advantage and the log-probability that it was played with (Mittal et al. 2024).
 /// A sequence moves as one.
-void ActorCriticRows::shift_images(const RandomShift& shift, std::span<const int> slots) {
+void ActorCriticRows::augment(const Augmentation& how, std::span<const int> slots) {
+  const NeuralPolicy& policy = *context_->policy;
+  const Encoder& encoder = policy.features().encoder(policy.first_agent_of(group_));
   const auto starts = samples_.starts.values<std::uint8_t>();
   for (Index row = 0, first = 0; row < samples_.size(); ++row) {
     if (starts.empty() || starts[row] != 0) first = row;
-    shifter_(shift, slots[first], context_->policy->networks(group_).form, samples_, row);
+    if (symmetry_.draw(how, slots[first])) {
+      symmetry_.move_observation({*samples_.observations, row});
+      symmetry_.move_mask(samples_.masks.row<std::uint8_t>(row));
+      symmetry_.move_action(samples_.actions.row<float>(row));
+      encoder.encode({*samples_.observations, row}, samples_.inputs, row);
+    }
+    shifter_(how, slots[first], policy.networks(group_).form, samples_, row);
   }
 }
 

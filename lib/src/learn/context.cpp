@@ -22,4 +22,19 @@ void MetricMeans::move_to(NamedNumbers& means) {
   counts_.clear();
 }
 
+void LearnerContext::check_precision(Precision wanted) {
+  if (policy->networks(0).networks[0]->precision() == wanted) return;
+  warnings.emplace_back(
+      "option 'precision' has no effect, and this trains in float32: it needs the native engine, "
+      "and bfloat16 a CPU with AVX512-BF16 or Arm's BF16");
+}
+
+std::vector<std::string> LearnerContext::take_warnings(bool is_ending) {
+  if (const auto wild = policy->features().take_wild(is_ending))
+    diagnosis.on_wild_observation(*wild);
+  if (const auto wild = rewards.take_wild(is_ending)) diagnosis.on_wild_reward(*wild);
+  std::ranges::move(diagnosis.take_warnings(), std::back_inserter(warnings));
+  return std::exchange(warnings, {});
+}
+
 }  // namespace canter

@@ -4,7 +4,7 @@ namespace canter {
 
 /// Deep Q-learning from demonstrations (Hester et al. 2018): one gradient step on
 ///   J = J_DQ + n_step_coef * J_n + margin_coef * J_E + weight_decay * J_L2.
-/// DQN takes this update too, once it has demonstrations or an n_step_coef. `td_loss` is in
+/// DQN takes this update too, once it has something to imitate or an n_step_coef. `td_loss` is in
 /// dqn.cpp, and `margin_loss` in math/q_losses.hpp.
 void DQN::dqfd_update() {
   struct Losses {
@@ -41,7 +41,7 @@ void DQN::dqfd_update() {
   const Losses mean = q_network_.backward(source().minibatch(), loss);
   report_td(mean.td);
   if (o.n_step_coef > 0) report("n_step_loss", mean.n_step.loss * unit * unit);
-  if (source().minibatch().demonstrations > 0) {
+  if (source().minibatch().imitates) {
     report("margin_loss", mean.demonstrations > 0 ? mean.margin / mean.demonstrations * unit : 0);
     report("demo_share", mean.demonstrations);
   }

@@ -57,6 +57,10 @@ PPO::PPO(const EnvSpec& spec, const PPOOptions& options, const NetworkFactory& f
           fail(
               "option 'target_kl' cannot tell an update's divergence from that of a "
               "'random_shift': choose one");
+        if (unset.target_kl && unset.use_symmetries && !env.symmetries.empty())
+          fail(
+              "option 'target_kl' cannot tell an update's divergence from that of a symmetry: "
+              "unset it, or turn 'use_symmetries' off");
         // Small minibatches cut sequences short, and cost less than a meeting of processes.
         const int least = ranks > 1 || unset.conv || unset.memory ? 256 : 64;
         unless_set(unset.n_steps, std::max(16, 2048 / env.n_envs));

@@ -23,6 +23,7 @@ QRows::QRows(const Optimizers& optimizers, int group, int thread)
               thread),
       raw_(context_->policy->spec().agents[context_->policy->first_agent_of(group)].observation, 1,
            context_->policy->networks(group).form.mask),
+      symmetry_(*context_->policy, group),
       now_(context_->policy->networks(group).form),
       later_(now_),
       q_(DType::float32, {0, context_->policy->networks(group).action.n_logits()}),
@@ -44,10 +45,14 @@ void QRows::make_samples(Index encoded) {
 void QRows::write(Samples& samples, int row, int draw, int slot, bool is_next) {
   const TransitionStore& store = *minibatch_->store;
   is_next ? store.read_next(slot, {raw_, 0}) : store.read(slot, {raw_, 0});
+  if (symmetry_.draw(minibatch_->augmentation, draw)) {
+    symmetry_.move_observation({raw_, 0});
+    symmetry_.move_mask(raw_.masks.row<std::uint8_t>(0));
+  }
   context_->policy->features().encode(store.agent(slot), {raw_, 0}, samples, row);
   if (samples.encoded.width() > 0) samples.encoded.matrix().row(row) = raw_.arrays[0].matrix();
   // A sequence moves as one, and a lone transition's two ends apart.
-  shifter_(minibatch_->shift, 2 * draw + (is_next && !has_memory() ? 1 : 0),
+  shifter_(minibatch_->augmentation, 2 * draw + (is_next && !has_memory() ? 1 : 0),
            context_->policy->networks(group_).form, samples, row);
 }
 
@@ -72,9 +77,11 @@ void QRows::forward(Minibatch& minibatch, Slice slice) {
     }
     copy_scaled(online_.forward(now_), minibatch.output_scale, q_);
   }
-  for (Index row = 0; const Origin& origin : origins_)
-    std::copy_n(store.actions(origin.slot).begin(), now_.actions.width(),
-                now_.actions.row<float>(row++).begin());
+  for (Index row = 0; const Origin& origin : origins_) {
+    const auto action = now_.actions.row<float>(row++);
+    std::copy_n(store.actions(origin.slot).begin(), action.size(), action.begin());
+    if (symmetry_.draw(minibatch.augmentation, origin.draw)) symmetry_.move_action(action);
+  }
   gradient_.resize(size());
   gradient_.vector() = 0;
 }

@@ -17,7 +17,8 @@ Replay::Replay(LearnerContext& context, const Settings& settings)
     : context_(&context),
       settings_(settings),
       frozen_(features_if(true)),
-      store_(make_store(frozen_, settings.buffer_size)) {
+      store_(make_store(frozen_, settings.buffer_size)),
+      best_(context.policy->spec()) {
   choose_buffer();
   follow_policy();
 }
@@ -87,6 +88,7 @@ void Replay::add_demonstrations(const Demonstrations& demonstrations) {
   store_.check_takes_demonstrations();
   for (const Trajectory& episode : demonstrations.episodes()) {
     context_->rewards.track(episode);
+    best_.add_demonstration(episode);
     context_->policy->features().track(episode);
   }
   // Only now, so that features are of observations that are normalised alike.
@@ -103,11 +105,18 @@ void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions
       {.batch = batch, .rows = rows, .rng = context_->rng, .memory = &memory_},
       settings_.epsilon(context_->steps), actions, stand_in());
   store_.act(batch, rows, actions, stand_in());
+  for (const int row : rows) {
+    if (batch.is_first(row)) best_.begin_episode(row);
+  }
 }
 
 void Replay::observe(const Batch& batch) {
   if (frozen_) frozen_->observe(batch, [&](int row) { return collector().is_open(row); });
   store_.observe(batch, *buffer_, stand_in());
+  for (const Earning& earned : collector().earnings()) {
+    if (best_.ends_one(earned, settings_.self_imitation))
+      store_.imitate_episode(earned.row, *buffer_);
+  }
 }
 
 std::optional<std::int64_t> Replay::updates_due(const StepTaken& step) {
@@ -162,7 +171,8 @@ void Replay::begin_update() {
   refresh_units();
   ReplayMinibatch& batch = minibatch_;
   batch.store = outside_ != nullptr ? &outside_->store : &store_;
-  batch.demonstrations = outside_ != nullptr ? 0 : store_.demonstrations();
+  batch.imitates =
+      outside_ == nullptr && (store_.demonstrations() > 0 || settings_.self_imitation > 0);
   batch.has_features = frozen_.has_value();
   batch.gamma = settings_.gamma;
   batch.longest_return = settings_.n_steps;
@@ -174,8 +184,8 @@ void Replay::begin_update() {
   drawn_ = context_->rng;
   buffer().sample(
       {.rng = drawn_, .steps = context_->steps, .slots = batch.slots, .weights = batch.weights});
-  batch.shift.reach = context_->random_shift;
-  if (batch.shift.reach > 0) batch.shift.seed = drawn_();
+  batch.augmentation = context_->augmentation;
+  if (batch.augmentation.is_on()) batch.augmentation.seed = drawn_();
 
   batch.sequences.resize(context_->policy->n_groups());
   for (auto& sequences : batch.sequences) sequences.clear();
@@ -184,9 +194,11 @@ void Replay::begin_update() {
     if (slot < 0 || slot >= batch.store->size())
       fail("the replay buffer drew slot {}, but there are {}", slot, batch.store->size());
     const int group = context_->policy->groups()[batch.store->agent(slot)];
-    const int length = batch.sequences[group].emplace_back(sequence_around(draw++)).length;
-    batch.rows += length;
-    if (slot < batch.demonstrations) batch.demonstration_rows += length;
+    const auto& sequence = batch.sequences[group].emplace_back(sequence_around(draw++));
+    batch.rows += sequence.length;
+    for (int i = -sequence.burn_in, at = sequence.first; batch.imitates && i < sequence.length;
+         ++i, at = batch.store->next(at))
+      batch.demonstration_rows += i >= 0 && batch.store->is_imitated(at) ? 1 : 0;
   }
   batch.slices.clear();
   for (const auto& sequences : batch.sequences)
@@ -234,6 +246,7 @@ void Replay::restart() {
   pretrained_ = 0;
   memory_.clear();
   store_.forget_experience();
+  best_.forget_experience();
   store_.fill(*buffer_);
 }
 
@@ -259,6 +272,7 @@ bool Replay::persist(const Archive& parent) {
   } else {
     store_.persist(archive);
   }
+  if (archive.has("best_episodes/returns")) archive("best_episodes", best_);
   if (frozen_) archive("encoders", encoders_);
   if (frozen_ && archive.has_rows("features/is_known", context_->policy->spec().rows()))
     archive("features", *frozen_);

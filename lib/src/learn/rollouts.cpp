@@ -46,7 +46,7 @@ void count_actions(std::span<Rollout> rollouts, const NeuralPolicy& policy,
 }  // namespace
 
 Rollouts::Rollouts(LearnerContext& context, const Settings& settings)
-    : context_(&context), settings_(settings), buffer_(make_buffer(false)) {}
+    : context_(&context), settings_(settings), buffer_(make_buffer(needs_observations())) {}
 
 RolloutBuffer Rollouts::make_buffer(bool keeps_observations, bool keeps_features) const {
   return {policy(), *context_->pool, settings_.n_episodes ? 0 : settings_.n_steps,
@@ -56,11 +56,11 @@ RolloutBuffer Rollouts::make_buffer(bool keeps_observations, bool keeps_features
 void Rollouts::configure(const Settings& settings) {
   if (settings.n_episodes.has_value() != needs_whole_episodes()) progress_ = 0;
   settings_ = settings;
-  if (context_->extra_loss && !keeps_observations()) follow_policy();
+  if (needs_observations() && !keeps_observations()) follow_policy();
 }
 
 void Rollouts::follow_policy() {
-  buffer_ = make_buffer(bool{context_->extra_loss});
+  buffer_ = make_buffer(needs_observations());
   progress_ = unpolled_steps_ = done_ = 0;
   has_advantages_ = is_shuffled_ = false;
 }
@@ -139,7 +139,8 @@ RolloutMinibatch& Rollouts::part(Index number, Index parts) {
   minibatch_.rows = 0;
   minibatch_.lacks_values = false;
   // From a copy of the generator, so that an interrupted minibatch is moved alike again.
-  minibatch_.shift = {.reach = context_->random_shift, .seed = Rng(context_->rng)() + done_};
+  minibatch_.augmentation = context_->augmentation;
+  minibatch_.augmentation.seed = Rng(context_->rng)() + done_;
   for (Rollout& rollout : buffer_.rollouts()) {
     const Index size = std::ssize(rollout.ready());
     const Index first = size * number / parts;
@@ -189,7 +190,7 @@ std::string Rollouts::first_update_needs() const {
 void Rollouts::train_on(std::span<const Trajectory> trajectories, const Total& total,
                         const std::function<void()>& update) {
   if (policy().options().central_critic) fail("a central critic needs more than trajectories hold");
-  RolloutBuffer other(policy(), *context_->pool, 0, bool{context_->extra_loss});
+  RolloutBuffer other(policy(), *context_->pool, 0, needs_observations());
   other.adopt(trajectories, *context_->heartbeat);
   for (const Trajectory& trajectory : trajectories) context_->rewards.track(trajectory);
 
@@ -207,10 +208,10 @@ void Rollouts::train_on(std::span<const Trajectory> trajectories, const Total& t
 bool Rollouts::persist(const Archive& parent) {
   const Archive archive = parent["rollouts"];
   if (archive.is_loading()) {
-    // With another number of environments, or no observations for an extra loss, it starts afresh.
+    // With another number of environments, or without observations that it needs, it starts afresh.
     const bool has_observations = archive.has("groups/0/observations/masks");
     if (!archive.has_rows("unlinked", policy().spec().rows()) ||
-        (context_->extra_loss && !has_observations))
+        (needs_observations() && !has_observations))
       return false;
     buffer_ = make_buffer(has_observations, archive.has("groups/0/encoded"));
   }

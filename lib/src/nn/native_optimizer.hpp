@@ -13,6 +13,7 @@ class NativeOptimizer final : public Optimizer {
   NativeOptimizer(Parameters& parameters, const OptimizerSpec& spec)
       : parameters_(&parameters),
         spec_(spec),
+        stretches_(parameters.layout().stretches(spec)),
         means_(is_adam() ? parameters.layout().size() : 0),
         squares_(parameters.layout().size()) {}
 
@@ -30,7 +31,8 @@ class NativeOptimizer final : public Optimizer {
          .square_rate = static_cast<float>(1 - (is_adam() ? spec_.beta2 : spec_.alpha)),
          .step_size = static_cast<float>(learning_rate / mean_bias),
          .root_scale = static_cast<float>(1 / std::sqrt(square_bias)),
-         .eps = spec_.eps});
+         .eps = spec_.eps},
+        stretches_);
   }
 
   void persist(const Archive& archive) override {
@@ -51,6 +53,7 @@ class NativeOptimizer final : public Optimizer {
 
   Parameters* parameters_;
   OptimizerSpec spec_;
+  std::vector<ParameterLayout::Stretch> stretches_;
   std::int64_t steps_ = 0;
   Buffer<float> means_;
   Buffer<float> squares_;

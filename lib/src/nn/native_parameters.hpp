@@ -67,8 +67,16 @@ class Parameters {
     refresh_transposes();
   }
 
-  void take_step(const kernels::OptimizerStep& step) {
-    kernels_->take_step(step, weights_.data(), summed_gradients().data(), layout_.size());
+  void take_step(const kernels::OptimizerStep& whole,
+                 std::span<const ParameterLayout::Stretch> stretches) {
+    float* gradients = summed_gradients().data();
+    for (const auto [first, end, share] : stretches) {
+      kernels::OptimizerStep step = whole;
+      if (step.means != nullptr) step.means += first;
+      step.squares += first;
+      step.step_size *= share;
+      kernels_->take_step(step, weights_.data() + first, gradients + first, end - first);
+    }
     refresh_transposes();
   }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "canter/nn/layer_list.hpp"
+#include "canter/nn/optimizer.hpp"
 #include "nn/kernels.hpp"
 
 namespace canter::native {
@@ -73,6 +75,25 @@ class ParameterLayout {
   Index size() const { return size_; }
   Index transposes_size() const { return transposes_size_; }
   const std::vector<Affine>& transposed() const { return transposed_; }
+
+  /// A stretch of the array that takes one share of an optimiser's step.
+  struct Stretch {
+    Index first;
+    Index end;
+    float share;
+  };
+
+  std::vector<Stretch> stretches(const OptimizerSpec& optimizer) const {
+    std::map<Index, float> shares{{0, 1}};  // from each offset on
+    for (const Block& block : blocks_) shares[block.offset] = optimizer.share_for(block.shape);
+    std::vector<Stretch> all;
+    for (const auto [first, share] : shares) {
+      if (!all.empty() && all.back().share == share) continue;
+      if (!all.empty()) all.back().end = first;
+      all.push_back({.first = first, .end = size_, .share = share});
+    }
+    return all;
+  }
 
   NamedTensors unpack(const Buffer<float>& flat) const {
     NamedTensors tensors;

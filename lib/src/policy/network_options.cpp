@@ -14,10 +14,9 @@ Json OptionCodec<std::vector<Convolution>>::write(const std::vector<Convolution>
 
 std::vector<Convolution> OptionCodec<std::vector<Convolution>>::read(const Json& json,
                                                                      const Range& range) {
-  constexpr std::array<std::string_view, 2> names{"nature", "minatar"};
-  if (!json.is_array()) {
-    return detail::read_choice(json, names) == 0 ? conv::nature() : conv::minatar();
-  }
+  constexpr std::array<std::string_view, 3> names{"nature", "minatar", "board"};
+  constexpr std::array named{conv::nature, conv::minatar, conv::board};
+  if (!json.is_array()) return named[detail::read_choice(json, names)]();
   std::vector<Convolution> layers;
   for (const Json& layer : json) {
     if (!layer.is_array() || layer.size() < 2 || layer.size() > 4) {

@@ -3,22 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "canter/math/ratings.hpp"
+
 namespace canter {
 
 namespace {
-
-/// 1 if the team's mean return is the highest, and half of that if it shares the lead.
-double result_of(int team, std::span<const int> teams, std::span<const double> returns) {
-  std::vector<double> means(std::ranges::max(teams) + 1);
-  std::vector<int> sizes(means.size());
-  for (std::size_t agent = 0; agent < teams.size(); ++agent) {
-    means[teams[agent]] += returns[agent];
-    ++sizes[teams[agent]];
-  }
-  std::ranges::transform(means, sizes, means.begin(), std::divides());
-  if (means[team] < std::ranges::max(means)) return 0;
-  return std::ranges::count(means, means[team]) > 1 ? 0.5 : 1;
-}
 
 class PolicyForEachSeat final : public Policy {
  public:
@@ -109,7 +98,7 @@ void Seats::keep_score(const Batch& batch, int env) {
     Snapshot& opponent = snapshots_.at(snapshot);
     opponent.games = std::min(opponent.games + 1, remembered);
     opponent.score +=
-        (result_of(teams_[own - table.begin()], teams_, returns) - opponent.score) / opponent.games;
+        (points_of(teams_[own - table.begin()], teams_, returns) - opponent.score) / opponent.games;
   }
   std::ranges::fill(returns, 0);
 }

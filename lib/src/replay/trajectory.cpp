@@ -34,6 +34,10 @@ void check_form(const Trajectory& trajectory, const AgentSpec& agent, std::size_
                   trajectory.log_probs.empty() ? steps : std::ssize(trajectory.log_probs))}) {
     if (count != steps) fail("episode {} has {} actions, but {} {}", episode, steps, count, what);
   }
+  for (const int slip : trajectory.slips) {
+    if (slip < 0 || slip >= steps)
+      fail("episode {} has {} actions, so it has no slip at step {}", episode, steps, slip);
+  }
 }
 
 }  // namespace
@@ -75,6 +79,8 @@ void Trajectory::persist(const Archive& archive) {
   archive("terminated", terminated);
   if (archive.is_loading() ? archive.has("exact_rewards") : !exact_rewards.empty())
     archive.resizable("exact_rewards", exact_rewards);
+  if (archive.is_loading() ? archive.has("slips") : !slips.empty())
+    archive.resizable("slips", slips);
 }
 
 void check_trajectories(std::span<const Trajectory> trajectories, const EnvSpec& spec) {

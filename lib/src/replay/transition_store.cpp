@@ -74,6 +74,7 @@ void TransitionStore::announce(int slot, ReplayBuffer& buffer) const {
               .agent = agent(slot),
               .reward = static_cast<float>(reward(slot)),
               .is_demonstration = slot < demonstrations_});
+  if (slot >= demonstrations_ && is_imitated(slot)) buffer.promote(slot);
 }
 
 int TransitionStore::extend(Trail& trail, double reward, std::optional<Observation> after,
@@ -85,7 +86,10 @@ int TransitionStore::extend(Trail& trail, double reward, std::optional<Observati
   } else {
     columns_.resize(slot + 1);
     previous_.resize(slot + 1);
+    imitated_.resize(slot + 1);
   }
+  imitated_[slot] = slot < demonstrations_ ? 1 : 0;
+  trail.last_slot = slot;
   // The ring may have come round to the transition before, if this agent has waited long.
   const bool follows =
       trail.previous >= 0 && (slot < demonstrations_ || trail.previous > written_ - capacity_);
@@ -121,7 +125,8 @@ void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuff
   check_takes_demonstrations();
   if (trajectory.steps() > INT_MAX - capacity_ - demonstrations_)
     fail("there are too many transitions to number");
-  demonstrations_ += static_cast<int>(trajectory.steps());
+  const int first =
+      std::exchange(demonstrations_, demonstrations_ + static_cast<int>(trajectory.steps()));
   Trail trail{.agent = trajectory.agent};
   begin(trail, trajectory.observation(0));
   for (Index step = 0; step < trajectory.steps(); ++step) {
@@ -134,6 +139,14 @@ void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuff
     std::ranges::fill(columns_[memory_column].row<float>(slot), 0.0F);
   }
   end(trail);
+  for (const int step : trajectory.slips) imitated_[first + step] = 0;
+}
+
+void TransitionStore::imitate_episode(int row, ReplayBuffer& buffer) {
+  for (int slot = trails_[row].last_slot; slot >= 0 && !is_imitated(slot); slot = previous(slot)) {
+    imitated_[slot] = 1;
+    buffer.promote(slot);
+  }
 }
 
 void TransitionStore::act(const Batch& batch, std::span<const int> rows, const Actions& actions,
@@ -177,6 +190,7 @@ void TransitionStore::forget_experience() {
   for (int slot = demonstrations_; slot < size(); ++slot) release(slot);
   columns_.resize(demonstrations_);
   previous_.resize(demonstrations_);
+  imitated_.resize(demonstrations_);
   written_ = demonstrations_;
   std::ranges::fill(collector_.slots(), Collector::closed);
 }
@@ -196,6 +210,11 @@ void TransitionStore::persist(const Archive& archive) {
   archive("demonstrations", demonstrations_);
   archive.count("written", written_);
   archive("columns", columns_);
+  if (archive.is_loading()) {
+    imitated_.resize(size());
+    for (int slot = 0; slot < size(); ++slot) imitated_[slot] = slot < demonstrations_ ? 1 : 0;
+  }
+  archive.optional("imitated", imitated_);
   for (std::size_t i = 0; i < stores_.size(); ++i) archive["frames"](std::to_string(i), stores_[i]);
   if (archive.has_rows("open/previous", std::ssize(trails_))) persist_trails(archive["open"]);
   if (archive.is_loading()) archive.check(count_references(), "columns");

@@ -3,6 +3,7 @@
 #include <torch/types.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,34 +26,22 @@ class FusedOptimizer final : public Optimizer {
  public:
   FusedOptimizer(const Trainable& trainable, const OptimizerSpec& spec)
       : trainable_(&trainable), spec_(spec) {
-    for (const torch::Tensor& value : trainable.values) {
+    for (std::size_t i = 0; const torch::Tensor& value : trainable.values) {
+      const Shape shape(value.sizes().begin(), value.sizes().end());
+      by_share_[spec.share_for(shape)].push_back(i++);
       if (is_adam()) means_.push_back(torch::zeros_like(value));
       squares_.push_back(torch::zeros_like(value));
     }
   }
 
   void step(float learning_rate, float gradient_scale) override {
-    const auto& [names, values, gradients, threads] = *trainable_;
-    if (values.empty()) return;
-    const ThreadScope scope(threads);
+    if (trainable_->values.empty()) return;
+    const ThreadScope scope(trainable_->threads);
     const torch::NoGradGuard no_grad;
     ++steps_;
-    if (gradient_scale != 1) at::_foreach_mul_(gradients, gradient_scale);
-    if (is_adam()) {
-      const std::vector counts(values.size(),
-                               torch::full({}, steps_, values[0].options().dtype(torch::kFloat32)));
-      at::_fused_adam_(values, gradients, means_, squares_, {}, counts, learning_rate, spec_.beta1,
-                       spec_.beta2, spec_.weight_decay, spec_.eps, /*amsgrad=*/false,
-                       /*maximize=*/false);
-    } else {
-      if (spec_.weight_decay != 0) at::_foreach_add_(gradients, values, spec_.weight_decay);
-      at::_foreach_mul_(squares_, spec_.alpha);
-      at::_foreach_addcmul_(squares_, gradients, gradients, 1 - spec_.alpha);
-      const auto roots = at::_foreach_sqrt(squares_);
-      at::_foreach_add_(roots, spec_.eps);
-      at::_foreach_addcdiv_(values, gradients, roots, -learning_rate);
-    }
-    at::_foreach_zero_(gradients);
+    if (gradient_scale != 1) at::_foreach_mul_(trainable_->gradients, gradient_scale);
+    for (const auto& [share, members] : by_share_) step_some(members, share * learning_rate);
+    at::_foreach_zero_(trainable_->gradients);
   }
 
   void persist(const Archive& archive) override {
@@ -63,6 +52,31 @@ class FusedOptimizer final : public Optimizer {
 
  private:
   bool is_adam() const { return spec_.kind == OptimizerKind::adam; }
+
+  void step_some(const std::vector<std::size_t>& members, float learning_rate) const {
+    const auto pick = [&](const std::vector<torch::Tensor>& all) {
+      std::vector<torch::Tensor> some(members.size());
+      std::ranges::transform(members, some.begin(), [&](std::size_t i) { return all[i]; });
+      return some;
+    };
+    const auto values = pick(trainable_->values);
+    const auto gradients = pick(trainable_->gradients);
+    const auto squares = pick(squares_);
+    if (is_adam()) {
+      const std::vector counts(values.size(),
+                               torch::full({}, steps_, values[0].options().dtype(torch::kFloat32)));
+      at::_fused_adam_(values, gradients, pick(means_), squares, {}, counts, learning_rate,
+                       spec_.beta1, spec_.beta2, spec_.weight_decay, spec_.eps, /*amsgrad=*/false,
+                       /*maximize=*/false);
+    } else {
+      if (spec_.weight_decay != 0) at::_foreach_add_(gradients, values, spec_.weight_decay);
+      at::_foreach_mul_(squares, spec_.alpha);
+      at::_foreach_addcmul_(squares, gradients, gradients, 1 - spec_.alpha);
+      const auto roots = at::_foreach_sqrt(squares);
+      at::_foreach_add_(roots, spec_.eps);
+      at::_foreach_addcdiv_(values, gradients, roots, -learning_rate);
+    }
+  }
 
   void persist_moment(const Archive& archive, const std::vector<torch::Tensor>& moment) const {
     const ThreadScope scope(trainable_->threads);
@@ -81,6 +95,7 @@ class FusedOptimizer final : public Optimizer {
 
   const Trainable* trainable_;
   OptimizerSpec spec_;
+  std::map<float, std::vector<std::size_t>> by_share_;  // of the step size
   std::int64_t steps_ = 0;
   std::vector<torch::Tensor> means_;
   std::vector<torch::Tensor> squares_;

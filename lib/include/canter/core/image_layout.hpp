@@ -61,6 +61,10 @@ struct ImageLayout {
       for (Index i = 0; i < n; ++i) {
         for (Index plane = 0; plane < 4; ++plane) to[4 * i + plane] = from[plane * n + i];
       }
+    } else if (stride == 3) {  // a stack of colour frames, a pixel at a time
+      for (Index frame = 0; frame < stack; ++frame, from += 3 * n) {
+        for (Index i = 0; i < n; ++i) std::copy_n(from + 3 * i, 3, to + i * depth + 3 * frame);
+      }
     } else {
       for (Index plane = 0; plane < depth; ++plane) {
         const From* source = from + plane_start(plane);

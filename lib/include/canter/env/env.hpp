@@ -62,11 +62,13 @@ class Env : public MultiAgentEnv {
     Space action;
     bool masked = false;
     int max_steps = 0;  ///< episodes are truncated at this length; 0 for no limit
+    std::vector<Symmetry> symmetries{};
 
     operator EnvSpec() const {
       return {.agents = {{.name = "agent", .observation = observation, .action = action}},
               .masked = masked,
-              .max_steps = max_steps};
+              .max_steps = max_steps,
+              .symmetries = symmetries};
     }
   };
 

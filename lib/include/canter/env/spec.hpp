@@ -10,6 +10,7 @@
 #include "canter/core/json.hpp"
 #include "canter/core/space.hpp"
 #include "canter/env/action_layout.hpp"
+#include "canter/env/symmetry.hpp"
 
 namespace canter {
 
@@ -26,6 +27,7 @@ struct AgentSpec {
 /// All that a learner needs to know of its environments.
 struct EnvSpec {
   static constexpr int max_rows = 1 << 24;  ///< environments times agents
+  static constexpr int max_symmetries = 64;
 
   std::vector<AgentSpec> agents;
   std::optional<Space> state{};  ///< a global state, which only critics see
@@ -34,6 +36,7 @@ struct EnvSpec {
   std::vector<int> teams{};      ///< each agent's, from 0; if empty, each is a team alone
   int max_steps = 0;             ///< episodes are truncated at this length; 0 for no limit
   int n_envs = 1;
+  std::vector<Symmetry> symmetries{};  ///< of every agent, which learners train on too
 
   int n_agents() const { return static_cast<int>(agents.size()); }
   int rows() const { return n_envs * n_agents(); }

@@ -61,7 +61,10 @@ struct OptionCodec<Weights> {
          "The choice that does nothing; for a Box, each number.")                                  \
   option(float, reward_scale, 1, any_value, "Multiplies rewards.")                                 \
   option(std::optional<float>, reward_clip, std::nullopt, positive,                                \
-         "Then clips them to plus or minus this.")
+         "Then clips them to plus or minus this.")                                                 \
+  option(bool, last_action, false, any_value,                                                      \
+         "Observes a Dict of the `observation` and the agent's `last_action`: one-hot for each "   \
+         "choice, and zeros at first.")
 // clang-format on
 
 struct WrapOptions {

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "canter/learn/optimizers.hpp"
-#include "canter/learn/random_shift.hpp"
 #include "canter/policy/actor_critic_pass.hpp"
 #include "canter/replay/rollout.hpp"
 
@@ -23,7 +22,7 @@ struct RolloutMinibatch {
   std::vector<Slice> slices{};  ///< of each group's ready entries
   Index rows = 0;
   bool lacks_values = false;  ///< and so advantages, until its forward pass
-  RandomShift shift{};
+  Augmentation augmentation{};
 };
 
 /// Decisions from a rollout, after a forward pass of the actor and the critic. A loss reads them,
@@ -60,12 +59,13 @@ class ActorCriticRows {
   double backward();
 
  private:
-  void shift_images(const RandomShift& shift, std::span<const int> slots);
+  void augment(const Augmentation& how, std::span<const int> slots);
 
   const LearnerContext* context_;
   int group_;
   Samples samples_;
   ImageShifter shifter_;
+  RandomSymmetry symmetry_;
   ActorCriticPass pass_;
   Tensor log_probs_;
   Tensor log_prob_gradients_;

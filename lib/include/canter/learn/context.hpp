@@ -6,6 +6,7 @@
 
 #include "canter/core/named_numbers.hpp"
 #include "canter/core/thread_pool.hpp"
+#include "canter/learn/augmentation.hpp"
 #include "canter/learn/diagnosis.hpp"
 #include "canter/learn/extra_loss.hpp"
 #include "canter/learn/reward_normalizer.hpp"
@@ -16,7 +17,9 @@ namespace canter {
 struct OptimizerSettings {
   template <class Options>
   static OptimizerSettings of(const Options& options) {
-    OptimizerSettings settings{.spec = {.kind = options.optimizer, .eps = options.optimizer_eps},
+    OptimizerSettings settings{.spec = {.kind = options.optimizer,
+                                        .eps = options.optimizer_eps,
+                                        .max_fan_in = options.max_fan_in},
                                .learning_rate = *std::optional<Schedule>(options.learning_rate),
                                .max_grad_norm = options.max_grad_norm};
     if constexpr (requires { options.weight_decay; })
@@ -64,13 +67,18 @@ struct LearnerContext {
     return {.step = static_cast<double>(batch.serial()), .run_steps = static_cast<double>(steps)};
   }
 
+  /// Leaves a warning unless the networks train in this precision.
+  void check_precision(Precision wanted);
+  /// All that have come up since the last call.
+  std::vector<std::string> take_warnings(bool is_ending);
+
   std::unique_ptr<NeuralPolicy> policy;
   std::shared_ptr<ThreadPool> pool;
   Rng rng;
   RewardNormalizer rewards;
   Diagnosis diagnosis;
   OptimizerSettings optimizer;
-  int random_shift = 0;
+  Augmentation augmentation{};
   std::shared_ptr<Communicator> ranks{};
   ExtraLoss extra_loss{};
   MetricMeans metrics{};

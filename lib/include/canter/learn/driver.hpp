@@ -7,9 +7,8 @@
 
 #include "canter/learn/learner_options.hpp"
 #include "canter/learn/processes.hpp"
-#include "canter/learn/random_shift.hpp"
+#include "canter/learn/regroup.hpp"
 #include "canter/learn/reward_bonus.hpp"
-#include "canter/learn/seps.hpp"
 #include "canter/learn/source.hpp"
 #include "canter/learn/trainable.hpp"
 
@@ -167,12 +166,7 @@ class Driver : public Learner {
 
   /// Those that have come up, as of options that have no effect. Training calls it now and then.
   void give_warnings(bool is_ending = false) {
-    Diagnosis& diagnosis = context_->diagnosis;
-    if (const auto wild = policy().features().take_wild(is_ending))
-      diagnosis.on_wild_observation(*wild);
-    if (const auto wild = context_->rewards.take_wild(is_ending)) diagnosis.on_wild_reward(*wild);
-    for (const std::string& warning : std::exchange(context_->warnings, {})) warn(warning);
-    for (const std::string& warning : diagnosis.take_warnings()) warn(warning);
+    for (const std::string& warning : context_->take_warnings(is_ending)) warn(warning);
   }
 
   Communicator* ranks() const final { return context_->ranks.get(); }
@@ -256,7 +250,7 @@ class Driver : public Learner {
     Rng rng(options_.seed);
     auto made = std::make_unique<PolicyType>(spec, narrow<typename PolicyType::Options>(options_),
                                              rng, factory);
-    check_random_shift(options_.random_shift, *made);
+    const auto augmentation = Augmentation::of(options_, *made);
     const Json given = to_json(given_);
     return std::make_unique<LearnerContext>(
         LearnerContext{.policy = std::move(made),
@@ -265,14 +259,16 @@ class Driver : public Learner {
                        .rewards = {spec.rows(), options_.gamma},
                        .diagnosis = {spec, options_.diagnose},
                        .optimizer = OptimizerSettings::of(options_),
-                       .random_shift = options_.random_shift,
+                       .augmentation = augmentation,
                        .warnings = unused_options(given, to_json(Options()), given)});
   }
 
   void configure(const Options& options) {
-    check_random_shift(options.random_shift, policy());
+    const auto augmentation = Augmentation::of(options, policy());
+    if (augmentation.symmetries && !source_.keeps_observations())
+      fail("'use_symmetries' can be turned on only when a file is loaded");
     source_.configure(Source::Settings::of(options));
-    context_->random_shift = options.random_shift;
+    context_->augmentation = augmentation;
     context_->rewards.set_gamma(options.gamma);
     context_->optimizer = OptimizerSettings::of(options);
     for (const auto& optimizers : optimizers_) optimizers->configure();
@@ -305,7 +301,7 @@ class Driver : public Learner {
 
   /// Takes one from `due`, unless it is interrupted.
   void run_update(std::int64_t& due) {
-    if (!std::exchange(has_checked_precision_, true)) check_precision();
+    if (!std::exchange(has_checked_precision_, true)) context_->check_precision(options_.precision);
     try {
       source_.begin_update();
       update();
@@ -327,13 +323,6 @@ class Driver : public Learner {
     source_.end_update();
   }
 
-  void check_precision() {
-    if (policy().networks(0).networks[0]->precision() == options_.precision) return;
-    context_->warnings.emplace_back(
-        "option 'precision' has no effect, and this trains in float32: it needs the native engine, "
-        "and bfloat16 a CPU with AVX512-BF16 or Arm's BF16");
-  }
-
   void diagnose(bool is_ending) {
     context_->diagnosis.check_rewards(context_->rewards.only_reward(), is_ending);
     if (source_.needs_whole_episodes()) context_->diagnosis.check_episodes_end(is_ending);
@@ -343,26 +332,13 @@ class Driver : public Learner {
   bool is_gathering() const { return seps_ && seps_->is_gathering(steps()); }
 
   void regroup() {
-    Rng rng = context_->rng;  // a copy, so that an interrupted grouping can start again alike
-    Grouping found;
     try {
-      found = seps_->group(steps(), rng, heartbeat_function());
-    } catch (const NumericError&) {
+      if (regroup_agents(*context_, *seps_, options_.sharing_restart)) follow_policy();
+    } catch (const NumericError&) {  // the same data would only fail again
       must_regroup_ = false;
       throw;
     }
-    context_->rng = rng;
     must_regroup_ = false;
-    if (ranks() != nullptr) {
-      ranks()->broadcast(std::as_writable_bytes(std::span(found.labels)));
-      ranks()->broadcast(found.embeddings.bytes());
-    }
-    policy().set_embeddings(std::move(found.embeddings));
-    if (std::ranges::equal(groups_from_labels(policy().spec(), found.labels), policy().groups()))
-      return;
-    policy().regroup(found.labels, options_.sharing_restart ? &context_->rng : nullptr);
-    if (ranks() != nullptr) Processes::share_policy(*context_);
-    follow_policy();
   }
 
   void follow_policy() {

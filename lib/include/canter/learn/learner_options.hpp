@@ -24,7 +24,11 @@ namespace canter {
   CANTER_DIAGNOSIS_OPTIONS(option)                                                                 \
   CANTER_MORE_POOL_OPTIONS(option)                                                                 \
   option(int, random_shift, 0, between(0, 10'000),                                                 \
-         "In updates, moves each image at random by up to this many pixels each way.")
+         "In updates, moves each image at random by up to this many pixels each way.")              \
+  option(bool, use_symmetries, true, any_value,                                                    \
+         "In updates, rearranges each row at random by the symmetries that the environment has.") \
+  option(std::optional<int>, max_fan_in, std::nullopt, at_least(1),                                \
+         "A layer with more inputs than this takes steps that are smaller in proportion.")
 // clang-format on
 
 // The rules that hold between any learner's options. Each takes them as JSON.

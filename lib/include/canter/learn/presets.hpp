@@ -59,6 +59,15 @@ inline A2COptions kart_small() {
           .normalize_actions = false};
 }
 
+/// The same networks, with steps that do not saturate their LSTMs: see docs/pixels.md.
+inline A2COptions kart_steady() {
+  A2COptions options = kart_small();
+  options.max_fan_in = 128;
+  options.normalize_rewards = true;
+  options.ent_coef = 0.01;
+  return options;
+}
+
 inline A2COptions kart_big() {
   A2COptions options = kart_small();
   options.hidden = {128};
@@ -145,7 +154,8 @@ auto named() {
   using Entry = std::pair<std::string_view, Options>;
   if constexpr (std::is_same_v<Options, A2COptions>) {
     return std::array{Entry("multi_agent_a2c", multi_agent_a2c()), Entry("seps", seps()),
-                      Entry("kart_small", kart_small()), Entry("kart_big", kart_big())};
+                      Entry("kart_small", kart_small()), Entry("kart_steady", kart_steady()),
+                      Entry("kart_big", kart_big())};
   } else if constexpr (std::is_same_v<Options, DQNOptions>) {
     return std::array{Entry("dqfd_fixed_share", dqfd_fixed_share()),
                       Entry("dqfd_paper", dqfd_paper())};

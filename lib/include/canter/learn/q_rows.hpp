@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "canter/learn/optimizers.hpp"
-#include "canter/learn/random_shift.hpp"
 #include "canter/policy/q_pass.hpp"
 #include "canter/replay/transition_store.hpp"
 
@@ -30,12 +29,12 @@ struct ReplayMinibatch {
   std::vector<Slice> slices;                     ///< of those
   Index rows = 0;
   Index demonstration_rows = 0;
-  int demonstrations = 0;  ///< the slots below this are to be imitated
+  bool imitates = false;  ///< the slots that the store says are to be imitated
   int longest_return = 1;
   float gamma = 1;
   RewardFilter rewards;    ///< its unit is a typical reward
   float output_scale = 1;  ///< the typical rewards in a network's output of 1
-  RandomShift shift{};
+  Augmentation augmentation{};
 };
 
 /// Transitions from replay, after a forward pass of the Q-network. A loss reads them, and adds to
@@ -69,7 +68,9 @@ class QRows {
   int action(Index row, const Branch& branch) const {
     return static_cast<int>(now_.actions.row<float>(row)[branch.column]);
   }
-  bool is_demonstration(Index row) const { return origins_[row].slot < minibatch_->demonstrations; }
+  bool is_demonstration(Index row) const {
+    return minibatch_->imitates && minibatch_->store->is_imitated(origins_[row].slot);
+  }
   /// The replay buffer's correction for how often it draws the row.
   float importance(Index row) const { return minibatch_->weights[origins_[row].draw]; }
 
@@ -114,6 +115,7 @@ class QRows {
   QPass target_;
   Observations raw_;  // one row
   ImageShifter shifter_;
+  RandomSymmetry symmetry_;
   Samples now_;
   Samples later_;
   std::vector<Origin> origins_;

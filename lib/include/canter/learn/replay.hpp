@@ -6,6 +6,7 @@
 #include "canter/learn/frozen_features.hpp"
 #include "canter/learn/q_rows.hpp"
 #include "canter/learn/source.hpp"
+#include "canter/replay/best_episodes.hpp"
 #include "canter/replay/demonstrations.hpp"
 
 namespace canter {
@@ -33,7 +34,8 @@ class Replay {
               .priority_epsilon = options.priority_epsilon,
               .demo_priority_epsilon = options.demo_priority_epsilon,
               .sequence_length = options.sequence_length,
-              .burn_in = options.burn_in};
+              .burn_in = options.burn_in,
+              .self_imitation = options.self_imitation};
     }
 
     int buffer_size;
@@ -53,6 +55,7 @@ class Replay {
     InUnits<1.0F> demo_priority_epsilon;
     int sequence_length;
     int burn_in;
+    float self_imitation;
   };
 
   /// This update's.
@@ -132,6 +135,7 @@ class Replay {
   std::optional<FrozenFeatures> frozen_;  // if their features are stored
   std::int64_t encoders_ = 0;             // the checksum of those that made them
   TransitionStore store_;
+  BestEpisodes best_;
   std::shared_ptr<ReplayBuffer> buffer_;
   bool has_own_buffer_ = false;
   Outside* outside_ = nullptr;

@@ -115,6 +115,9 @@ class Rollouts {
 
  private:
   ActorCritic& policy() const { return static_cast<ActorCritic&>(*context_->policy); }
+  bool needs_observations() const {
+    return context_->extra_loss || context_->augmentation.symmetries;
+  }
   RolloutBuffer make_buffer(bool keeps_observations, bool keeps_features = true) const;
   bool rollout_has_ended(const StepTaken& step);
   Index count_samples();

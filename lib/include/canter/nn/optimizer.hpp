@@ -2,6 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <numeric>
+#include <optional>
+#include <span>
 #include <string_view>
 
 #include "canter/core/archive.hpp"
@@ -21,6 +24,16 @@ struct OptimizerSpec {
   double beta1 = 0.9;      ///< Adam's
   double beta2 = 0.999;    ///< Adam's
   double alpha = 0.99;     ///< RMSprop's
+  std::optional<int> max_fan_in{};
+
+  /// The share of the step size that a parameter of this shape takes. Both optimisers move each
+  /// weight about equally far, so a layer's outputs move in proportion to its inputs, and a very
+  /// wide one would saturate (Yang et al. 2021).
+  float share_for(std::span<const Index> shape) const {
+    if (!max_fan_in || shape.empty()) return 1;
+    const Index fan_in = std::reduce(shape.begin() + 1, shape.end(), Index{1}, std::multiplies());
+    return std::min(1.0F, static_cast<float>(*max_fan_in) / static_cast<float>(fan_in));
+  }
 };
 
 /// Moves the parameters of the network that made it, which must outlive it.

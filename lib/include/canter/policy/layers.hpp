@@ -33,6 +33,11 @@ inline std::vector<Convolution> nature() {
 /// Young and Tian 2019, for small grids. A hidden layer of 128 follows it there.
 inline std::vector<Convolution> minatar() { return {{.channels = 16, .kernel = 3}}; }
 
+/// For a board game: padded, so that every square keeps its place, and each sees three squares off.
+inline std::vector<Convolution> board() {
+  return std::vector<Convolution>(3, {.channels = 32, .kernel = 3, .padding = 1});
+}
+
 /// Layers that each halve the image.
 inline std::vector<Convolution> halving(std::initializer_list<int> channels) {
   std::vector<Convolution> layers;
@@ -46,7 +51,9 @@ inline std::vector<Convolution> halving(std::initializer_list<int> channels) {
 
 template <>
 struct OptionCodec<std::vector<Convolution>> {
-  static std::string type() { return R"(Literal["nature", "minatar"] | Sequence[Sequence[int]])"; }
+  static std::string type() {
+    return R"(Literal["nature", "minatar", "board"] | Sequence[Sequence[int]])";
+  }
   static Json write(const std::vector<Convolution>& value);
   static std::vector<Convolution> read(const Json& json, const Range& range);
 };

@@ -22,6 +22,7 @@ class NeuralPolicy : public Policy {
 
   const EnvSpec& spec() const { return spec_; }
   Features& features() { return features_; }
+  const Features& features() const { return features_; }
 
   /// Each agent's group.
   std::span<const int> groups() const { return groups_; }

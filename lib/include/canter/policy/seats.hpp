@@ -47,7 +47,7 @@ class Seats {
   std::unique_ptr<Policy> lineup(Policy& learner) const;
   /// The number of snapshots in the pool.
   int pool_size() const { return pool_size_; }
-  /// The mean over them of the learner's recent share of wins, with a draw as half of one.
+  /// The learner's share of wins in its recent games against them, with a draw as half of one.
   std::optional<double> pool_score() const;
 
   /// Sets the actions of the rows that others play, and returns those that the learner is to play.

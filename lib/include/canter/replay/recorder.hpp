@@ -27,7 +27,12 @@ class Recorder {
     }
   }
 
-  /// After it.
+  /// After that, for a row whose action was not the one that its player meant.
+  void mark_slip(int row) {
+    open_[row]->slips.push_back(static_cast<int>(open_[row]->steps()) - 1);
+  }
+
+  /// After the step.
   void on_step(const Batch& batch) {
     collector_.collect(batch, [&](const Transition& closed) {
       Trajectory& trajectory = *open_[closed.row];
@@ -50,6 +55,7 @@ class Recorder {
       } else {  // what its last action led to is not known
         trajectory->actions.resize(trajectory->steps() - 1);
         trajectory->rewards.pop_back();
+        std::erase(trajectory->slips, trajectory->steps());
       }
       if (trajectory->steps() > 0)
         ended_[batch.layout()[row].env].push_back(*std::move(trajectory));

@@ -37,6 +37,9 @@ class ReplayBuffer {
   virtual void update_priorities(std::span<const int> /*slots*/,
                                  std::span<const float> /*errors*/) {}
 
+  /// One of the agents' own transitions now counts as a demonstration, until its slot is taken.
+  virtual void promote(int /*slot*/) {}
+
   /// Forgets every slot. When a file is loaded, the stored transitions are then added again,
   /// oldest first.
   virtual void clear() = 0;
@@ -53,26 +56,33 @@ class UniformReplay final : public ReplayBuffer {
   void add(const Added& transition) override {
     size_ = std::max(size_, transition.slot + 1);
     if (transition.is_demonstration) demonstrations_ = size_;
+    if (promoted_.total() > 0) promoted_.set(transition.slot, 0);
   }
 
+  void promote(int slot) override { promoted_.set(slot, 1); }
+
   void sample(const Draw& draw) override {
-    const bool mixes = demo_share_ && demonstrations_ > 0 && size_ > demonstrations_;
+    const int imitated = demonstrations_ + static_cast<int>(promoted_.total());
+    const bool mixes = demo_share_ && imitated > 0 && size_ > demonstrations_;
     const auto count = static_cast<float>(draw.slots.size());
     const Index shown =
         mixes && *demo_share_ > 0 ? std::max(1L, std::lround(*demo_share_ * count)) : 0;
     const int first_other = mixes ? demonstrations_ : 0;
-    for (Index i = 0; int& slot : draw.slots) {
-      slot = i++ < shown ? draw.rng.below(demonstrations_)
-                         : first_other + draw.rng.below(size_ - first_other);
+    for (int& slot : draw.slots.first(shown)) {
+      slot = draw.rng.below(imitated);
+      if (slot >= demonstrations_) slot = static_cast<int>(promoted_.find(slot - demonstrations_));
     }
+    for (int& slot : draw.slots.subspan(shown))
+      slot = first_other + draw.rng.below(size_ - first_other);
   }
 
-  void clear() override { size_ = demonstrations_ = 0; }
+  void clear() override { *this = UniformReplay(demo_share_); }
 
  private:
   std::optional<float> demo_share_;
   int size_ = 0;
   int demonstrations_ = 0;
+  SumTree promoted_;  // a 1 for each
 };
 
 /// Proportional prioritised replay (Schaul et al. 2016), one draw from each equal share of the
@@ -96,9 +106,12 @@ class PrioritizedReplay final : public ReplayBuffer {
 
   void add(const Added& transition) override {
     size_ = std::max(size_, transition.slot + 1);
-    if (transition.is_demonstration) demonstrations_ = size_;
+    is_demonstration_.resize(size_);
+    is_demonstration_[transition.slot] = transition.is_demonstration;
     tree_.set(transition.slot, highest_);
   }
+
+  void promote(int slot) override { is_demonstration_[slot] = true; }
 
   void sample(const Draw& draw) override {
     const double share = tree_.total() / static_cast<double>(draw.slots.size());
@@ -115,7 +128,7 @@ class PrioritizedReplay final : public ReplayBuffer {
 
   void update_priorities(std::span<const int> slots, std::span<const float> errors) override {
     for (std::size_t i = 0; i < slots.size(); ++i) {
-      const double floor = slots[i] < demonstrations_ ? options_.demo_epsilon : options_.epsilon;
+      const double floor = is_demonstration_[slots[i]] ? options_.demo_epsilon : options_.epsilon;
       const double priority = std::pow(std::abs(errors[i]) + floor, options_.alpha);
       tree_.set(slots[i], priority);
       highest_ = std::max(highest_, priority);
@@ -139,7 +152,7 @@ class PrioritizedReplay final : public ReplayBuffer {
   SumTree tree_;
   double highest_ = 1;
   int size_ = 0;
-  int demonstrations_ = 0;
+  std::vector<bool> is_demonstration_;
 };
 
 }  // namespace canter

@@ -21,6 +21,7 @@ struct Trajectory {
   std::vector<float> log_probs{};  ///< under the policy that acted, if they are known
   bool terminated = false;
   std::vector<double> exact_rewards{};  ///< if they are known; see `reward`
+  std::vector<int> slips{};  ///< steps whose actions were mistakes: learned from, but not imitated
 
   Index steps() const { return actions.rows(); }
   Observation observation(Index step) const { return {observations, step}; }

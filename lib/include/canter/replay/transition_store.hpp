@@ -48,6 +48,9 @@ class TransitionStore {
   int next(int slot) const { return columns_[next_column].row<int>(slot)[0]; }
   int previous(int slot) const { return previous_[slot]; }
 
+  /// Whether its action is one to copy: a demonstration's that is no slip, or a promoted one.
+  bool is_imitated(int slot) const { return imitated_[slot] != 0; }
+
   void read(int slot, ObservationWriter out) const {
     store_of(agent(slot)).read(key(slot, 0), out);
   }
@@ -78,6 +81,8 @@ class TransitionStore {
   std::span<float> open_memory(int row) { return open_memories_.row<float>(row); }
   /// Stores those that this step closes.
   void observe(const Batch& batch, ReplayBuffer& buffer, const StandIn& stand_in = {});
+  /// Promotes what is still stored of the episode that the last `observe` ended in a row.
+  void imitate_episode(int row, ReplayBuffer& buffer);
   Collector& collector() { return collector_; }
 
   /// Leaves only the demonstrations.
@@ -103,6 +108,7 @@ class TransitionStore {
     int agent;
     std::vector<int> key{};      // of its latest observation; empty between episodes
     std::int64_t previous = -1;  // the serial number of the transition that led there
+    int last_slot = link::none;  // that it has filled
   };
 
   const ObservationStore& store_of(int agent) const { return stores_[blocks_[agent]]; }
@@ -137,6 +143,7 @@ class TransitionStore {
   std::int64_t written_ = 0;
   Columns columns_;
   std::vector<int> previous_;
+  std::vector<std::uint8_t> imitated_;
   Collector collector_;
   Tensor open_actions_;  // by row
   Tensor open_memories_;

@@ -10,17 +10,19 @@
 
 namespace canter {
 
-/// Demonstrations by any policy: a script, a network, a person.
-inline Demonstrations demonstrate(Policy& expert, VecEnv& envs,
-                                  const EvaluateOptions& options = {}) {
+/// Demonstrations by any policy: a script, a network, a person. At a `slip_rate` of its steps a
+/// random action is taken in its place, so that it also shows how to recover (Laskey et al. 2017).
+inline Demonstrations demonstrate(Policy& expert, VecEnv& envs, const EvaluateOptions& options = {},
+                                  double slip_rate = 0) {
   return {envs.spec(), detail::record(expert, envs, narrow<RecordOptions>(options), {},
-                                      /*keeps_samples=*/false)};
+                                      /*keeps_samples=*/false, slip_rate)};
 }
 
 /// An episode as the seed of its environment and its Discrete actions, in the order they were due.
 struct Trace {
   std::uint64_t seed = 0;
   std::vector<int> actions;
+  std::vector<int> slips{};  ///< the places of those that were mistakes
 };
 
 /// Plays each trace again after `env->seed(trace.seed)`. One that merely stops is truncated. One
@@ -40,6 +42,12 @@ inline Demonstrations replay_traces(const std::shared_ptr<MultiAgentEnv>& env,
   for (std::size_t number = 0; number < traces.size(); ++number) {
     const std::vector<int>& moves = traces[number].actions;
     if (moves.empty()) fail("episode {} has no steps", number);
+    std::vector<bool> is_slip(moves.size());
+    for (const int slip : traces[number].slips) {
+      if (slip < 0 || slip >= std::ssize(moves))
+        fail("episode {} has {} actions, so it has no slip at step {}", number, moves.size(), slip);
+      is_slip[slip] = true;
+    }
     seeded->chosen = traces[number].seed;
     const Batch& batch = pool.reset(0);
     Recorder recorder(pool.spec());
@@ -60,6 +68,9 @@ inline Demonstrations replay_traces(const std::shared_ptr<MultiAgentEnv>& env,
         check_action(actions.layout(row), actions[row], batch.observation(row).mask(), where);
       }
       recorder.on_act(batch, actions);
+      for (std::size_t move = step - rows.size(); const int row : rows) {
+        if (is_slip[move++]) recorder.mark_slip(row);
+      }
       recorder.on_step(pool.step(actions));
     }
     recorder.stop(batch);

@@ -112,16 +112,10 @@ inline Match match(Policy& player, Policy& opponent, VecEnv& envs,
     if (share.episodes > 0) episodes = evaluate(lineup, envs, share, heartbeat).episodes;
 
     for (const Episode& episode : episodes) {
-      std::vector<double> means(n_teams);
-      for (std::size_t agent = 0; agent < teams.size(); ++agent) {
-        means[teams[agent]] +=
-            episode.returns[agent] / static_cast<double>(std::ranges::count(teams, teams[agent]));
-      }
-      const double own = std::exchange(means[team], -HUGE_VAL);
-      const double best = std::ranges::max(means);
-      int Record::* outcome = own > best   ? &Record::wins
-                              : own < best ? &Record::losses
-                                           : &Record::draws;
+      const double points = points_of(team, teams, episode.returns);
+      int Record::* outcome = points == 1   ? &Record::wins
+                              : points == 0 ? &Record::losses
+                                            : &Record::draws;
       ++(record.*outcome);
       ++(result.*outcome);
     }

@@ -21,16 +21,24 @@ namespace detail {
 
 /// With `keeps_samples`, an action in a Box is written down as it was sampled, before its clipping.
 inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOptions options,
-                                      const std::function<void()>& heartbeat, bool keeps_samples) {
+                                      const std::function<void()>& heartbeat, bool keeps_samples,
+                                      double slip_rate = 0) {
   struct Scribe final : Policy, Spectator {
     Scribe(Policy& of, const EnvSpec& spec) : player(&of), samples(spec), recorder(spec) {}
 
     void act(const Decisions& decisions, Actions& actions) override {
       sampler != nullptr ? sampler->act(decisions, actions, &samples)
                          : player->act(decisions, actions);
+      slipping.clear();
+      for (const int row : decisions.rows) {
+        if (slip_rate > 0 && decisions.rng.uniform() < slip_rate) slipping.push_back(row);
+      }
+      RandomPolicy().act({.batch = decisions.batch, .rows = slipping, .rng = decisions.rng},
+                         actions);
     }
     void on_act(const Batch& batch, const Actions& actions) override {
       recorder.on_act(batch, sampler != nullptr ? samples : actions);
+      for (const int row : slipping) recorder.mark_slip(row);
     }
     void on_step(const Batch& batch) override { recorder.on_step(batch); }
     void on_episode(const Episode& episode, bool counts) override {
@@ -43,7 +51,12 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOption
     Actions samples;
     Recorder recorder;
     std::vector<Trajectory> kept;
+    double slip_rate = 0;
+    std::vector<int> slipping;
   } scribe(policy, envs.spec());
+  if (!(slip_rate >= 0 && slip_rate < 1))
+    fail("slip_rate must be at least 0 and below 1, not {}", slip_rate);
+  scribe.slip_rate = slip_rate;
   auto* actor = dynamic_cast<ActorCritic*>(&policy);
   if (keeps_samples && !options.deterministic) scribe.sampler = actor;
 
@@ -51,7 +64,7 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOption
   evaluate(scribe, envs, narrow<EvaluateOptions>(options), heartbeat, &scribe);
   for (Trajectory& trajectory : scribe.kept) {
     if (heartbeat) heartbeat();
-    if (actor != nullptr) trajectory.log_probs = actor->log_probs(trajectory);
+    if (actor != nullptr && slip_rate == 0) trajectory.log_probs = actor->log_probs(trajectory);
   }
   return std::move(scribe.kept);
 }

@@ -19,7 +19,9 @@ namespace canter::tasks {
   option(std::optional<std::vector<int>>, groups, std::nullopt, between(0, 9'999),                 \
          "Each agent's group, from 0, in place of `sizes`.")                                       \
   option(bool, permuted, false, any_value,                                                         \
-         "The harder form: each group sees its observation in a fixed order of its own.")
+         "The harder form: each group sees its observation in a fixed order of its own.")      \
+  option(bool, one_goal, false, any_value,                                                         \
+         "Every group is paid for the first landmark, so only `permuted` sets them apart.")
 // clang-format on
 
 struct SpreadOptions {
@@ -43,7 +45,7 @@ class Spread final : public MultiAgentEnv {
   using Options = SpreadOptions;
 
   explicit Spread(const Options& options = {})
-      : Spread(checked(options).group_of_each_agent(), options.permuted) {}
+      : Spread(checked(options).group_of_each_agent(), options) {}
 
   void reset() override {
     const auto draw = [&](double reach) {
@@ -64,7 +66,8 @@ class Spread final : public MultiAgentEnv {
       velocity(agent) =
           damping * velocity(agent) + dt * ConstPoint(forces.at(actions[agent].choice()).data());
       position(agent) += dt * velocity(agent);
-      outcomes[agent].reward = -0.5F * (position(agent) - landmark(groups_[agent])).matrix().norm();
+      outcomes[agent].reward =
+          -0.5F * (position(agent) - landmark(one_goal_ ? 0 : groups_[agent])).matrix().norm();
     }
   }
 
@@ -92,15 +95,17 @@ class Spread final : public MultiAgentEnv {
   using Point = Eigen::Map<Eigen::Array2f>;
   using ConstPoint = Eigen::Map<const Eigen::Array2f>;
 
-  Spread(std::vector<int> groups, bool permuted)
+  Spread(std::vector<int> groups, const Options& options)
       : MultiAgentEnv(spec_for(groups)),
         groups_(std::move(groups)),
         n_landmarks_(std::ranges::max(groups_) + 1),
+        one_goal_(options.one_goal),
         state_(spec().state->size()) {
     std::vector<int> order(spec().agents[0].observation.size());
     for (Index group = 0; group < n_landmarks_; ++group) {
       std::iota(order.begin(), order.end(), 0);
-      if (permuted) Rng(group).shuffle(order);  // the same in every environment and every run
+      if (options.permuted)
+        Rng(group).shuffle(order);  // the same in every environment and every run
       places_.insert(places_.end(), order.begin(), order.end());
     }
   }
@@ -129,6 +134,7 @@ class Spread final : public MultiAgentEnv {
 
   std::vector<int> groups_;
   Index n_landmarks_;
+  bool one_goal_;
   std::vector<float> state_;
   std::vector<int> places_;  // for each group, where each number of the observation goes
 };
