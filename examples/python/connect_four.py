@@ -6,27 +6,32 @@ from pettingzoo.classic.connect_four import connect_four
 
 import canter
 
+STEPS = 5_000_000
+MIRROR = canter.Symmetry(
+    observation=lambda seen: {"observation": seen["observation"][:, ::-1]},
+    action=lambda column: 6 - column,
+)
+
 
 def make_agent(steps: int, seed: int) -> canter.Agent:
     return canter.PPO(
-        connect_four.raw_env,
-        n_envs=64,
+        canter.make(connect_four.raw_env, 64, symmetries=[MIRROR]),
+        conv="board",
         n_steps=64,
         batch_size=512,
         n_epochs=3,
-        hidden=[256, 256],
-        activation="relu",
-        learning_rate=canter.Schedule(2e-3, 2e-4, steps),
+        learning_rate=canter.Schedule(2e-3, 1e-4, steps),
         ent_coef=canter.Schedule(0.2, 0.05, steps),
         gamma=0.9,
         gae_lambda=0.7,
+        precision="bfloat16" if canter.has_bfloat16() else "float32",
         seed=seed,
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=2_000_000, help="moves to train on")
+    parser.add_argument("--steps", type=int, default=STEPS, help="moves to train on")
     parser.add_argument("--games", type=int, default=400, help="games in each match")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--snapshots", default="connect_four", help="the folder for its versions")

@@ -7,8 +7,10 @@ import gymnasium
 import numpy as np
 from nes_py.wrappers import JoypadSpace
 
+import canter
+
 RUN, JUMP = 0, 1
-FRAMES = 4  # that each action is held for
+FRAMES = [3, 5]  # each action is held for so many, at random
 
 
 class RandomStart(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -26,6 +28,23 @@ def make_level(level: str = "1-1") -> gymnasium.Env[Any, Any]:
     game = RandomStart(gym_super_mario_bros.make(f"SuperMarioBros-{level}-v0"))
     env: gymnasium.Env[Any, Any] = JoypadSpace(game, [["right", "B"], ["right", "B", "A"]])
     return env
+
+
+class FrameCounter(canter.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
+        return 0, {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        return 0, 1, False, False, {}
+
+
+def holds(seed: int, steps: int) -> list[int]:
+    """The frames that `frame_skip` will hold each action for, in the episode with this seed."""
+    counter = canter.wrap(FrameCounter(), frame_skip=FRAMES)
+    counter.reset(seed=seed)
+    return [int(float(counter.step(0)[1])) for _ in range(steps)]
 
 
 class Mario(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mario_level import FRAMES, JUMP, RUN, Mario, make_level
+from mario_level import JUMP, RUN, Mario, holds, make_level
 
 Guide = Callable[[Mario], int]
 
@@ -89,6 +89,7 @@ class Searcher:
         """Follows the guide where that is safe. After a death it backs up, further each time."""
         way = Way(seed=int(self.random.integers(2**31)))
         self.env.reset(seed=way.seed)
+        frames = holds(way.seed, self.budget)
         saved: list[Any] = []  # the console before each choice
         failures = danger = 0
         for _ in range(self.budget):
@@ -106,9 +107,8 @@ class Searcher:
             if self.random.random() < mutation:
                 way.slips.append(len(way.actions))
                 action ^= 1
+            is_over, way.wins = self._hold(action, frames[len(way.actions)])
             way.actions.append(action)
-
-            is_over, way.wins = self._hold(action)
             if way.wins:
                 self.risks.learn(way.choices, 0)
                 break
@@ -132,8 +132,8 @@ class Searcher:
             ways.append(self.search(crossed(mother, father, int(where)), mutation))
         return ways
 
-    def _hold(self, action: int) -> tuple[bool, bool]:
-        for _ in range(FRAMES):
+    def _hold(self, action: int, frames: int) -> tuple[bool, bool]:
+        for _ in range(frames):
             _, _, terminated, truncated, info = self.env.step(action)
             if terminated or truncated:
                 break

@@ -4,7 +4,6 @@ Each is the median, over seeds, of a score on evaluation episodes that training 
 """
 
 import argparse
-import importlib
 import multiprocessing
 import statistics
 import sys
@@ -17,15 +16,17 @@ import numpy as np
 
 import board_games
 import canter
+import many_agents
 import pixels
 import q_learning
 import recall
+from trained import Trained
 
 
 @dataclass
 class Result:
     title: str
-    run: Callable[[int], float | list[float]]  # from a seed to the score, or to several
+    run: Callable[[int], float | list[float] | Trained]  # from a seed to the score, or to several
     target: float | list[float] | None
     seeds: int = 5
     summary: Callable[[list[float]], float] = statistics.median
@@ -42,85 +43,61 @@ def gymnasium_result(algorithm, env, steps, target, seeds=5, **options):
     return Result(title, partial(train_and_evaluate, algorithm, env, steps, options), target, seeds)
 
 
-def spread_agent(sizes, seed, sharing="selective"):
-    """The agent, and the true groups, which are dealt to the agents in shuffled order."""
-    groups = np.random.default_rng(seed).permutation(np.repeat(range(len(sizes)), sizes))
-    env = canter.make("spread", groups=groups)
-    return canter.A2C(env, preset="multi_agent_a2c", sharing=sharing, seed=seed), groups
+def groups_result(name, sizes, **form):
+    title = f"SePS, spread {name}: seeds with the true groups"
+    finds = partial(many_agents.finds_groups, sizes, **form)
+    return {f"groups-{name}": Result(title, finds, 4, summary=sum)}
 
 
-def finds_groups(sizes, seed):
-    agent, truth = spread_agent(sizes, seed)
-    found = agent.learn(200_000, progress=False).groups
-    return float(len(set(zip(truth, found, strict=True))) == len(set(truth)) == len(set(found)))
-
-
-def spread_return(sizes, seed):
-    return spread_agent(sizes, seed)[0].learn(1_000_000, progress=False).evaluate(1000).mean
-
-
-def spread_results(sizes, target=None):
+def spread_results(sizes, target):
     name = "-".join(map(str, sizes))
-    title = f"SePS, spread {name}"
-    results = {
-        f"groups-{name}": Result(
-            f"{title}: seeds with the true groups", partial(finds_groups, sizes), 4, summary=sum
-        )
+    title = f"SePS, spread {name}, 1,000,000 steps"
+    learns = Result(title, partial(many_agents.spread_return, sizes), target, seeds=3)
+    return groups_result(name, sizes) | {f"spread-{name}": learns}
+
+
+def sharing_results(name, title, run):
+    return {
+        f"{name}-{mode}": Result(title.format(mode), partial(run, sharing=mode), None, seeds=3)
+        for mode in many_agents.MODES
     }
-    if target:
-        results[f"spread-{name}"] = Result(
-            f"{title}, 1,000,000 steps", partial(spread_return, sizes), target, seeds=3
-        )
-    return results
-
-
-TEAM = {
-    "n_envs": 16,
-    "learning_rate": 1e-3,
-    "n_epochs": 4,
-    "batch_size": 256,
-    "gamma": 0.95,
-    "ent_coef": 0.01,
-    "activation": "relu",
-}
-FORAGING = {
-    **TEAM,
-    "learning_rate": canter.Schedule(2e-3, 0, 1_000_000),
-    "gamma": 0.9,
-    "ent_coef": 0.001,
-    "normalize_advantage": False,
-    "sharing": "full",
-}
-
-
-def penalty_saved(task, steps, seed):
-    """The share of a random policy's penalty that is avoided, on the same episodes."""
-    env = importlib.import_module(f"mpe2.{task}").parallel_env
-    agent = canter.PPO(env, seed=seed, **TEAM).learn(steps, progress=False)
-    return 1 - agent.evaluate(200).mean / canter.evaluate(canter.RandomPolicy(), env, 200).mean
 
 
 def particle_result(task, steps, target):
     title = f"PPO, {task}, {steps:,} steps: share of a random policy's penalty saved"
-    return Result(title, partial(penalty_saved, task, steps), target, seeds=3)
+    return Result(title, partial(many_agents.penalty_saved, task, steps), target, seeds=3)
 
 
-def rung_result(encoding, steps, target, seeds):
+def rung_result(encoding, steps, target, seeds, is_long=True):
     title = (
         f"PPO, Rung, {encoding}, {steps:,} steps: games won against random, and against the rule"
     )
-    return Result(title, partial(board_games.rung, encoding, steps), target, seeds)
+    return Result(title, partial(board_games.rung, encoding, steps, is_long), target, seeds)
+
+
+def kart_result(preset, steps, target, seeds, **options):
+    title = f"A2C, kart, {preset}, {steps:,} steps: laps finished, and return"
+    return Result(title, partial(pixels.reference_kart, preset, steps, **options), target, seeds)
+
+
+def mario_result(algorithm, level, target, seeds):
+    title = f"{algorithm}, Mario {level}: flags in 100 episodes"
+    return Result(title, partial(q_learning.mario, algorithm, level), target, seeds, summary=min)
 
 
 def shown(scores):
     return " and ".join(f"{score:.4g}" for score in np.atleast_1d(scores))
 
 
-def without_torch(run, seed):
-    score = run(seed)
+def measure(name, seed):
+    """The seed's score, and the minutes that its training took if the row counts them."""
+    result = RESULTS[name].run(seed)
     if "torch" in sys.modules:
         raise RuntimeError("the native engine should have needed no torch")
-    return score
+    if not isinstance(result, Trained):
+        return result, None
+    result.keep(name, seed)
+    return result.score, result.minutes
 
 
 BFLOAT16 = {"precision": "bfloat16" if canter.has_bfloat16() else "emulated_bfloat16"}
@@ -134,9 +111,26 @@ RESULTS = {
     **spread_results([5, 5, 5], -230),
     **spread_results([6, 6, 6, 6, 6], -460),
     **spread_results([3, 3, 3, 12, 9], -460),
-    **spread_results([15]),
+    **groups_result("15", [15]),
+    **groups_result("permuted", [5, 5, 5], permuted=True),
+    **groups_result("one-goal", [5, 5, 5], permuted=True, one_goal=True),
+    **groups_result("200", [10, 30, 60, 100]),
+    **groups_result("200-permuted", [10, 30, 60, 100], permuted=True),
+    **sharing_results(
+        "permuted",
+        "A2C, permuted spread 6-6-6-6-6, sharing {}, 1,000,000 steps",
+        partial(many_agents.spread_return, [6] * 5, permuted=True),
+    ),
+    **sharing_results(
+        "tag", "PPO, simple_tag, sharing {}, 100,000 steps: hunters, prey, groups", many_agents.tag
+    ),
     "foraging": gymnasium_result(
-        canter.PPO, "lbforaging:Foraging-8x8-2p-2f-coop-v3", 1_000_000, 0.9, seeds=3, **FORAGING
+        canter.PPO,
+        "lbforaging:Foraging-8x8-2p-2f-coop-v3",
+        1_000_000,
+        0.9,
+        seeds=3,
+        **many_agents.FORAGING,
     ),
     "simple-spread": particle_result("simple_spread_v4", 200_000, 0.25),
     "speaker-listener": particle_result("simple_speaker_listener_v4", 200_000, 0.5),
@@ -147,15 +141,18 @@ RESULTS = {
         3,
     ),
     "connect-four": Result(
-        "PPO, Connect Four: games won against random, and against wins-and-blocks",
+        "PPO, Connect Four: games won against random, wins-and-blocks and a four-ply minimax",
         board_games.four_in_a_row,
-        [0.95, 0.5],
+        [0.95, 0.85, 0],
         3,
     ),
-    "rung": rung_result("compact", 6_000_000, [0.82, 0.5], 3),
-    "rung-full": rung_result("full", 6_000_000, None, 1),
-    "rung-long": rung_result("compact", 60_000_000, [0.88, 0.5], 1),
+    "rung": rung_result("compact", 6_000_000, [0.82, 0.5], 3, is_long=False),
+    "rung-full": rung_result("full", 64_000_000, [0.85, 0.5], 1),
+    "rung-long": rung_result("compact", 160_000_000, [0.89, 0.73], 1),
     "kart": Result("A2C, kart, 100,000 steps: laps finished", pixels.kart, 0.9, 3),
+    "kart-small": kart_result("kart_small", 400_000, None, 2),
+    "kart-steady": kart_result("kart_steady", 50_000, [0.9, 0], 2),
+    "kart-big": kart_result("kart_big", 30_000, None, 1, **pixels.STEADY),
     "breakout": Result(
         "PPO, MinAtar Breakout, 1,500,000 steps", partial(pixels.breakout, "PPO", 1_500_000), 10, 3
     ),
@@ -165,7 +162,8 @@ RESULTS = {
         None,
         3,
     ),
-    "car-racing": Result("PPO, CarRacing-v3, 240,000 frames", pixels.car_racing, 300, 1),
+    "car-racing": Result("PPO, CarRacing-v3, 600,000 frames", pixels.car_racing, 880, 1),
+    "pong": Result("PPO, ALE/Pong-v5, 2,400,000 steps", pixels.pong, 18, 1),
     "recall-steps": Result(
         "PPO, recall, a carried LSTM", partial(recall.recall, "lstm", "steps"), 0.95, 3
     ),
@@ -210,16 +208,32 @@ RESULTS = {
         q_learning.poor_demonstrator,
         [-200, 0],
     ),
-    "dqfd-mario": Result(
-        "DQfD, Mario 1-1: flags, with fixed and random frame skip",
-        partial(q_learning.mario, "DQfD"),
-        [0.5, 0],
-        1,
-    ),
-    "dqn-mario": Result(
-        "DQN, Mario 1-1, as many updates: the same", partial(q_learning.mario, "DQN"), None, 1
-    ),
+    "dqfd-mario": mario_result("DQfD", "1-1", 0.7, 2),
+    "dqn-mario": mario_result("DQN", "1-1", None, 1),
+    "dqfd-mario-4-1": mario_result("DQfD", "4-1", None, 1),
 }
+
+
+def report(names, jobs=None):
+    """Prints a table, and returns what fell short."""
+    print("| Name | Run | Result | Target | Each seed | Minutes |\n|---|---|---|---|---|---|")
+    missed = []
+    with multiprocessing.Pool(jobs) as pool:
+        pending = {
+            name: pool.map_async(partial(measure, name), range(RESULTS[name].seeds), 1)
+            for name in names
+        }
+        for name, runs in pending.items():
+            result, (scores, minutes) = RESULTS[name], zip(*runs.get(), strict=True)
+            score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(scores))]
+            target = "" if result.target is None else shown(result.target)
+            each = ", ".join(map(shown, scores))
+            took = ", ".join(f"{x:.1f}" for x in minutes if x is not None)
+            cells = [f"`{name}`", result.title, shown(score), target, each, took]
+            print(f"| {' | '.join(cells)} |", flush=True)
+            if result.target is not None and np.less(score, result.target).any():
+                missed.append(f"below its target: {name}")
+    return "\n".join(missed) or None
 
 
 def main():
@@ -227,26 +241,7 @@ def main():
     parser.add_argument("names", nargs="*", choices=RESULTS, help="by default, all")
     parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
     arguments = parser.parse_args()
-
-    print("| Name | Run | Result | Target | Each seed |\n|---|---|---|---|---|")
-    missed = []
-    with multiprocessing.Pool(arguments.jobs) as pool:
-        chosen = {name: RESULTS[name] for name in arguments.names or RESULTS}
-        pending = [
-            pool.map_async(partial(without_torch, x.run), range(x.seeds), 1)
-            for x in chosen.values()
-        ]
-        for (name, result), runs in zip(chosen.items(), pending, strict=True):
-            score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(runs.get()))]
-            each = ", ".join(map(shown, runs.get()))
-            target = "" if result.target is None else shown(result.target)
-            print(
-                f"| `{name}` | {result.title} | {shown(score)} | {target} | {each} |",
-                flush=True,
-            )
-            if result.target is not None and np.less(score, result.target).any():
-                missed.append(f"below its target: {name}")
-    return "\n".join(missed) or None
+    return report(arguments.names or RESULTS, arguments.jobs)
 
 
 if __name__ == "__main__":

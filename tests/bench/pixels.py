@@ -7,6 +7,8 @@ import minatar.gym
 import numpy as np
 
 import canter
+from from_examples import example
+from trained import train
 
 KART = {
     "n_envs": 16,
@@ -22,8 +24,24 @@ KART = {
 
 def kart(seed, steps=100_000):
     env = canter.make("kart", KART["n_envs"], wrappers={"noop_start": 100})
-    agent = canter.A2C(env, seed=seed, **KART).learn(steps, progress=False)
-    return statistics.fmean(episode.info["finished"] for episode in agent.evaluate(100).episodes)
+    trained = train(canter.A2C(env, seed=seed, **KART), steps)
+    trained.score = laps(trained.agent.evaluate(100))
+    return trained
+
+
+def laps(evaluation):
+    return statistics.fmean(episode.info["finished"] for episode in evaluation.episodes)
+
+
+STEADY = {"max_fan_in": 128, "normalize_rewards": True, "ent_coef": 0.01}  # as in kart_steady
+
+
+def reference_kart(preset, steps, seed, **options):
+    env = canter.make("kart", 1, wrappers={"frame_stack": 16, "noop_start": 100})
+    trained = train(canter.A2C(env, preset=preset, seed=seed, **options), steps)
+    evaluation = trained.agent.evaluate(50)
+    trained.score = [laps(evaluation), evaluation.mean]
+    return trained
 
 
 def breakout_env():
@@ -61,20 +79,17 @@ def lazy_car_racing():
     return env
 
 
-CAR_WRAPPERS = {"frame_skip": 4, "grey": True, "resize": [64, 64], "frame_stack": 3}
-CAR_RACING = {
-    "n_steps": 128,
-    "batch_size": 128,
-    "n_epochs": 5,
-    "learning_rate": canter.Schedule(4e-4, 5e-5, 150_000),
-    "gamma": 0.97,
-    "gae_lambda": 0.9,
-    "center_images": True,
-}
-
-
 def car_racing(seed):
-    env = canter.make(lazy_car_racing, 8, wrappers=CAR_WRAPPERS)
-    agent = canter.PPO(env, seed=seed, **CAR_RACING).learn(60_000, progress=False)
-    stock = canter.make("CarRacing-v3", 1, continuous=False, wrappers=CAR_WRAPPERS)
-    return agent.evaluate(20, env=stock).mean
+    game = example("car_racing")
+    envs = canter.make(lazy_car_racing, 8, wrappers=game.WRAPPERS)
+    trained = train(game.make_agent(envs, game.STEPS, seed=seed), game.STEPS)
+    stock = canter.make("CarRacing-v3", 1, continuous=False, wrappers=game.WRAPPERS)
+    trained.score = trained.agent.evaluate(50, env=stock).mean
+    return trained
+
+
+def pong(seed):
+    game = example("atari")
+    trained = train(game.make_agent("Pong", game.STEPS, seed=seed), game.STEPS)
+    trained.score = trained.agent.evaluate(32).mean
+    return trained

@@ -11,6 +11,7 @@ from gymnasium.envs.box2d.lunar_lander import heuristic
 
 import canter
 from from_examples import ROOT, example
+from trained import train
 
 
 def best_of_dqn(env, seed):
@@ -60,20 +61,18 @@ def poor_demonstrator(seed):
     return [own, own - np.mean(canter.Demonstrations.record(env, expert, 100, seed=100).returns)]
 
 
-def mario(algorithm, seed):
-    """The share of episodes that reach the flag, with a fixed frame skip and with a random one."""
+def mario(algorithm, level, seed):
     game = example("mario")
-    envs = game.training_envs("1-1")
+    options = game.settings(game.STEPS)
     if algorithm == "DQfD":
-        shown = game.find_demonstrations("1-1", game.TRACES)
-        pretraining = {"demonstrations": shown, "pretrain_updates": game.PRETRAIN_UPDATES}
-        agent = canter.DQfD(envs, seed=seed, **pretraining, **game.settings(game.STEPS))
-        agent.learn(game.STEPS, progress=False)
-    else:  # as many updates, and so more steps and more time
-        steps = game.STEPS + game.SETTINGS["train_freq"] * game.PRETRAIN_UPDATES
-        own = {"epsilon": canter.Schedule(1, 0.01, 20_000), "n_steps": 10, **game.settings(steps)}
-        agent = canter.DQN(envs, seed=seed, **own).learn(steps, progress=False)
-    return [game.flags(agent, "1-1", skip, 30) for skip in (game.FRAMES, [3, 5])]
+        options["demonstrations"] = game.find_demonstrations(level, game.TRACES)
+        options["pretrain_updates"] = game.PRETRAIN_UPDATES
+    else:  # it has to explore for itself
+        options["epsilon"] = canter.Schedule(1, 0.01, 100_000, "exponential")
+    agent = getattr(canter, algorithm)(game.training_envs(level), seed=seed, **options)
+    trained = train(agent, game.STEPS)
+    trained.score = game.flags(agent, level, 100)
+    return trained
 
 
 def curve(env, variant, seed):
