@@ -38,18 +38,15 @@ TEST_CASE("an expert's slips are played and marked, and kept in a file") {
   const Folder folder;
   demonstrate(expert, envs, {.episodes = 500}, 0.3).save(folder / "shown");
   int slips = 0;
-  int others = 0;
   for (const Trajectory& episode : Demonstrations::load(folder / "shown").episodes()) {
     for (int step = 0; step < 2; ++step) {
       const int choice = episode.action(step).choice();
       REQUIRE(episode.reward(step) == choice);
-      REQUIRE((choice == 1 || std::ranges::count(episode.slips, step) == 1));
-      others += choice != 1 ? 1 : 0;
+      REQUIRE(std::ranges::count(episode.slips, step) == (choice == 1 ? 0 : 1));
     }
     slips += static_cast<int>(episode.slips.size());
   }
-  CHECK_THAT(slips, near(300, 50));
-  CHECK_THAT(others, near(200, 50));
+  CHECK_THAT(slips, near(200, 50));
   CHECK_THROWS_WITH(demonstrate(expert, envs, {}, 1), has("slip_rate"));
 }
 
@@ -78,7 +75,11 @@ TEST_CASE("a slip is learned from, and not imitated") {
 
 TEST_CASE("only the best of a learner's episodes are imitated, and none worse than was shown") {
   auto envs = vectorize<PaysItsChoice>(2);
-  DQNOptions options{.buffer_size = 301, .learning_starts = 1'000'000, .epsilon = 1, .hidden = {4}};
+  DQNOptions options{.buffer_size = 301,
+                     .learning_starts = 1'000'000,
+                     .epsilon = 1,
+                     .hidden = {4},
+                     .diagnose = false};
   options.pretrain_updates = 0;
   const auto imitated_after = [&](std::vector<Trace> shown) {
     DQN dqn(envs.spec(), options);
@@ -87,11 +88,21 @@ TEST_CASE("only the best of a learner's episodes are imitated, and none worse th
     train(dqn, envs, {.steps = 2000});
     return own_returns(dqn.transitions())[true];
   };
-  options.self_imitation = 0.5F;  // a third of the returns are over 2, and two thirds over 1
-  CHECK(imitated_after({}) == std::set{2, 3, 4});
-  CHECK(imitated_after({{.actions = {2, 2}}, {.actions = {1, 2}}}) == std::set{3, 4});
+  options.self_imitation = 0.2F;  // a ninth of the returns are over 3, and a third over 2
+  CHECK(imitated_after({}) == std::set{3, 4});
+  CHECK(imitated_after({{.actions = {2, 2}}}) == std::set{4});
   options.self_imitation = 0;
   CHECK(imitated_after({}).empty());
+}
+
+TEST_CASE("an episode that ties with most others is not among the best") {
+  BestEpisodes best(Counter().spec());
+  for (int episode = 1; episode < 300; ++episode) {
+    const double reward = episode % 30 == 0 ? 1 : episode % 7 == 0 ? -1 : 0;
+    best.begin_episode(0);
+    REQUIRE(best.ends_one({.row = 0, .reward = reward, .ending = Ending::terminated}, 0.1F) ==
+            (reward > 0));
+  }
 }
 
 TEST_CASE("a promoted slot is drawn as a demonstration until it is taken") {

@@ -249,12 +249,16 @@ def test_slips_are_recorded_replayed_and_saved(tmp_path):
     shown = canter.Demonstrations.record("CartPole-v1", lambda seen: 0, 5, slip_rate=0.5)
     canter.Demonstrations("CartPole-v1", shown).save(tmp_path / "shown")
     for episode in canter.Demonstrations.load(tmp_path / "shown"):
-        assert set(np.flatnonzero(episode.actions)) <= set(episode.slips)
-        assert 0 < len(episode.slips) < len(episode.actions)
+        assert np.flatnonzero(episode.actions).tolist() == episode.slips
+    assert any(episode.slips for episode in shown)
 
     (replayed,) = canter.Demonstrations.from_traces("cartpole", [canter.Trace(0, [0, 1, 0], [1])])
     assert replayed.slips == [1]
-    for slips, message in [([3], "no slip at step 3"), ([False, True], "not a flag for each")]:
+    for slips, message in [
+        ([3], "no slip at step 3"),
+        ([False, True], "not a flag"),
+        ([0, 1, 0], "not a flag"),
+    ]:
         replayed.slips = slips
         with pytest.raises(ValueError, match=message):
             canter.Demonstrations("cartpole", [replayed])

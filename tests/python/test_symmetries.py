@@ -84,12 +84,28 @@ def test_functions_become_the_cores_lists():
         (canter.Symmetry(lambda seen: seen[:0]), "must give what it takes"),
         (canter.Symmetry(action=lambda action: 0), "only move the action's numbers"),
         (canter.Symmetry(action=lambda action: 2 - action), "outside Discrete"),
+        (canter.Symmetry(np.abs), "only move the observation's numbers"),
         (np.flip, "a list of canter.Symmetry"),
     ],
 )
 def test_what_is_no_symmetry_is_refused(symmetry, message):
     with pytest.raises((ValueError, TypeError), match=message):
         lists(symmetry)
+
+
+def test_a_function_that_changes_values_is_not_taken_for_one_that_moves_them():
+    colours = canter.Symmetry(lambda board: np.where(board < 3, (3 - board) % 3, board))
+    with pytest.raises(ValueError, match="only move the observation's numbers"):
+        lists(colours, spaces.Box(0, 2, (3, 3), np.int8))
+    parity = canter.Symmetry(action=lambda bits: np.array([bits[0], bits[0] ^ bits[1]]))
+    with pytest.raises(ValueError, match="only move the action's numbers"):
+        lists(parity, None, spaces.MultiBinary(2))
+
+
+@pytest.mark.parametrize("declared", [MIRROR, [np.flip]])
+def test_an_attribute_that_is_no_list_of_symmetries_is_refused(declared):
+    with pytest.raises(TypeError, match=r"a list of canter\.Symmetry"):
+        canter.make(type("Wrong", (Plain,), {"symmetries": declared}))
 
 
 def test_a_run_keeps_its_symmetries(tmp_path):
@@ -103,9 +119,17 @@ def test_a_run_keeps_its_symmetries(tmp_path):
     assert not has_symmetries(agent.set_env(canter.make("cartpole", 3, symmetries=[])))
 
 
-def test_symmetries_that_a_wrapper_breaks_are_left_out_with_a_warning():
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: canter.make(AlwaysRight, wrappers={"frame_stack": 2}),
+        lambda: canter.make(gymnasium.wrappers.FrameStackObservation(AlwaysRight(), 2)),
+        lambda: canter.make(gymnasium.wrappers.TransformObservation(AlwaysRight(), abs, None)),
+    ],
+)
+def test_symmetries_that_a_wrapper_breaks_are_left_out_with_a_warning(make):
     with pytest.warns(UserWarning, match="do not pass through"):
-        envs = canter.make(AlwaysRight, wrappers={"frame_stack": 2})
+        envs = make()
     assert not has_symmetries(canter.PPO(envs))
     envs = canter.make(AlwaysRight, wrappers={"frame_stack": 2}, symmetries=[MIRROR])
     assert has_symmetries(canter.PPO(envs))

@@ -132,7 +132,14 @@ def _checked_options(
 ) -> Json:
     known = [option[0] for option in LEARNERS[name].describe_options()]
     for option in given.keys() - known:
-        if option in ("wrappers", "processes", "max_steps", "encoding", "render_mode"):
+        if option in (
+            "wrappers",
+            "processes",
+            "max_steps",
+            "encoding",
+            "render_mode",
+            "symmetries",
+        ):
             raise ValueError(f"'{option}' is for the environment: give it to canter.make")
         _core.fail_unknown("option", option, [*known, *_KEYWORDS])
     suited = {key: value for key, value in networks.defaults(given).items() if key in known}

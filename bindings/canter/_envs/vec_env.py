@@ -29,7 +29,7 @@ from canter._envs.source import (
     one_from,
     source_of,
 )
-from canter._envs.symmetries import declared_by, described, surviving
+from canter._envs.symmetries import declared_by, described
 from canter._envs.teams import team_numbers
 from canter._envs.time_limits import shorter_limits
 from canter._envs.workers import Workers
@@ -322,11 +322,11 @@ def build(
 def _add_symmetries(envs: VecEnv) -> None:
     symmetries = envs._source.symmetries
     if symmetries is None and envs._objects:
-        if isinstance(first := envs._objects[0], Workers):
-            symmetries = first.apply(declared_by)[0]
-        else:
-            symmetries, remarks = surviving(first, envs._source.shaping[1])
-            envs._remarks = envs._remarks + remarks
+        first, find = envs._objects[0], partial(declared_by, wrappers=envs._source.shaping[1])
+        symmetries, remarks = (
+            first.apply(declared_by)[0] if isinstance(first, Workers) else find(first)
+        )
+        envs._remarks = envs._remarks + remarks
     if symmetries or envs._source.symmetries is not None:
         envs._spec["symmetries"] = described(symmetries, envs._spec)
 
@@ -336,7 +336,9 @@ def _wrapped(source: Source) -> tuple[Wrapped, list[str]]:
     inner = one_from(source)
     adapter = adapter_of(inner)
     wrapped = Wrapped(_core.Solo.adapted(adapter, wrappers, max_steps), inner)
-    wrapped.symmetries, lost = surviving(inner, wrappers) if source.symmetries is None else ([], [])
+    wrapped.symmetries, lost = (
+        declared_by(inner, wrappers) if source.symmetries is None else ([], [])
+    )
     return wrapped, adapter.remarks + lost + shorter_limits(inner, max_steps, wrappers)
 
 

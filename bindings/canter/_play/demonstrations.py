@@ -72,7 +72,9 @@ class Demonstrations:
         policy = _Function(expert, envs) if callable(expert) else as_policy(expert)
         options = {"episodes": episodes, "deterministic": deterministic, "seed": seed}
         with playing([policy], envs):
-            natives = _core.record(native_policy(policy), envs._native, options, False, slip_rate)
+            natives = _core.record(
+                native_policy(policy), envs._native, options, False, float(slip_rate)
+            )
         if is_own and envs._source.is_fresh:
             envs.close()
         recorded = cls._of(_core.Demonstrations(envs._spec, natives))

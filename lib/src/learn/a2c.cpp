@@ -9,7 +9,7 @@ void A2C::update() {
   struct Losses {
     double policy, value, entropy;
   };
-  const bool has_symmetries = options().use_symmetries && !policy().spec().symmetries.empty();
+  const bool has_symmetries = uses_symmetries(options(), policy().spec());
   const auto loss = [&](ActorCriticRows& rows) {
     const double policy = policy_gradient_loss(rows.log_probs(), rows.advantages(), rows.weight(),
                                                rows.log_prob_gradients());

@@ -40,7 +40,7 @@ void ActorCriticRows::forward(Minibatch& minibatch, Slice slice) {
   entropy_gradient_ = 0;
 }
 
-/// A row keeps its advantage and the log-probability that it was played with (Mittal et al. 2024).
+/// A row keeps its return and the log-probability that it was played with (Mittal et al. 2024).
 /// A sequence moves as one.
 void ActorCriticRows::augment(const Augmentation& how, std::span<const int> slots) {
   const NeuralPolicy& policy = *context_->policy;

@@ -41,7 +41,7 @@ void DQN::dqfd_update() {
   const Losses mean = q_network_.backward(source().minibatch(), loss);
   report_td(mean.td);
   if (o.n_step_coef > 0) report("n_step_loss", mean.n_step.loss * unit * unit);
-  if (source().minibatch().imitates) {
+  if (source().minibatch().imitable > 0) {
     report("margin_loss", mean.demonstrations > 0 ? mean.margin / mean.demonstrations * unit : 0);
     report("demo_share", mean.demonstrations);
   }

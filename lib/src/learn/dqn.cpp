@@ -4,7 +4,7 @@ namespace canter {
 
 void DQN::update() {
   q_network_.update_target(options().tau, *options().target_update_interval, source().age());
-  if (source().minibatch().imitates || options().n_step_coef.has_value()) {
+  if (source().minibatch().imitable > 0 || options().n_step_coef.has_value()) {
     dqfd_update();
   } else {
     dqn_update();

@@ -57,7 +57,7 @@ PPO::PPO(const EnvSpec& spec, const PPOOptions& options, const NetworkFactory& f
           fail(
               "option 'target_kl' cannot tell an update's divergence from that of a "
               "'random_shift': choose one");
-        if (unset.target_kl && unset.use_symmetries && !env.symmetries.empty())
+        if (unset.target_kl && uses_symmetries(unset, env))
           fail(
               "option 'target_kl' cannot tell an update's divergence from that of a symmetry: "
               "unset it, or turn 'use_symmetries' off");

@@ -171,8 +171,9 @@ void Replay::begin_update() {
   refresh_units();
   ReplayMinibatch& batch = minibatch_;
   batch.store = outside_ != nullptr ? &outside_->store : &store_;
-  batch.imitates =
-      outside_ == nullptr && (store_.demonstrations() > 0 || settings_.self_imitation > 0);
+  batch.imitable = outside_ != nullptr            ? 0
+                   : settings_.self_imitation > 0 ? store_.size()
+                                                  : store_.demonstrations();
   batch.has_features = frozen_.has_value();
   batch.gamma = settings_.gamma;
   batch.longest_return = settings_.n_steps;
@@ -196,9 +197,9 @@ void Replay::begin_update() {
     const int group = context_->policy->groups()[batch.store->agent(slot)];
     const auto& sequence = batch.sequences[group].emplace_back(sequence_around(draw++));
     batch.rows += sequence.length;
-    for (int i = -sequence.burn_in, at = sequence.first; batch.imitates && i < sequence.length;
+    for (int i = -sequence.burn_in, at = sequence.first; batch.imitable > 0 && i < sequence.length;
          ++i, at = batch.store->next(at))
-      batch.demonstration_rows += i >= 0 && batch.store->is_imitated(at) ? 1 : 0;
+      batch.demonstration_rows += i >= 0 && batch.imitates(at) ? 1 : 0;
   }
   batch.slices.clear();
   for (const auto& sequences : batch.sequences)

@@ -1,5 +1,7 @@
 #include "canter/replay/trajectory.hpp"
 
+#include <set>
+
 namespace canter {
 namespace {
 
@@ -38,6 +40,9 @@ void check_form(const Trajectory& trajectory, const AgentSpec& agent, std::size_
     if (slip < 0 || slip >= steps)
       fail("episode {} has {} actions, so it has no slip at step {}", episode, steps, slip);
   }
+  if (std::set(trajectory.slips.begin(), trajectory.slips.end()).size() < trajectory.slips.size())
+    fail("episode {} has a slip twice: slips are the numbers of steps, not a flag for each",
+         episode);
 }
 
 }  // namespace

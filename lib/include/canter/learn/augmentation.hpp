@@ -8,13 +8,17 @@
 
 namespace canter {
 
+template <class Options>
+bool uses_symmetries(const Options& options, const EnvSpec& spec) {
+  return options.use_symmetries && !spec.symmetries.empty();
+}
+
 /// How the rows of an update are changed at random, so that a policy learns what they share.
 struct Augmentation {
   template <class Options>
   static Augmentation of(const Options& options, const NeuralPolicy& policy) {
-    const Augmentation wanted{
-        .shift = options.random_shift,
-        .symmetries = options.use_symmetries && !policy.spec().symmetries.empty()};
+    const Augmentation wanted{.shift = options.random_shift,
+                              .symmetries = uses_symmetries(options, policy.spec())};
     wanted.check(policy);
     return wanted;
   }

@@ -69,7 +69,7 @@ namespace canter {
          "With memory over steps, the most decisions that a gradient flows back through.")         \
   option(int, burn_in, 8, between(0, 10'000),                                                      \
          "Decisions before such a sequence that only bring its stored memory up to date.")        \
-  option(float, self_imitation, 0, between(0, 1),                                                  \
+  option(float, self_imitation, 0, between(0, 0.5),                                                \
          "The share of its own episodes, the best ones, that it imitates as demonstrations.")
 // clang-format on
 

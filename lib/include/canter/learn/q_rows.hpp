@@ -20,6 +20,8 @@ struct ReplayMinibatch {
   /// Its slices count whole sequences, so they can be cut anywhere.
   static Index boundary(int /*group*/, Index place) { return place; }
 
+  bool imitates(int slot) const { return slot < imitable && store->is_imitated(slot); }
+
   const TransitionStore* store = nullptr;
   bool has_features = false;   ///< that store, in place of observations
   std::vector<int> slots;      ///< as the ReplayBuffer drew them
@@ -29,7 +31,7 @@ struct ReplayMinibatch {
   std::vector<Slice> slices;                     ///< of those
   Index rows = 0;
   Index demonstration_rows = 0;
-  bool imitates = false;  ///< the slots that the store says are to be imitated
+  int imitable = 0;  ///< the slots below this are imitated, where the store says so
   int longest_return = 1;
   float gamma = 1;
   RewardFilter rewards;    ///< its unit is a typical reward
@@ -68,9 +70,7 @@ class QRows {
   int action(Index row, const Branch& branch) const {
     return static_cast<int>(now_.actions.row<float>(row)[branch.column]);
   }
-  bool is_demonstration(Index row) const {
-    return minibatch_->imitates && minibatch_->store->is_imitated(origins_[row].slot);
-  }
+  bool is_demonstration(Index row) const { return minibatch_->imitates(origins_[row].slot); }
   /// The replay buffer's correction for how often it draws the row.
   float importance(Index row) const { return minibatch_->weights[origins_[row].draw]; }
 

@@ -30,11 +30,14 @@ class BestEpisodes {
     auto& [latest, worst_shown] = agents_[earned.row % agents_.size()];
     if (latest.size() == remembered) latest.erase(latest.begin());
     latest.push_back(own);
-    const auto better = std::ranges::count_if(latest, [&](double other) { return other > own; });
-    const bool is_near_top = static_cast<float>(better) < share * static_cast<float>(latest.size());
-    // Where all returns are equal, as before a rare reward is found, none stands out.
-    return is_near_top && own > std::ranges::min(latest) &&
-           (worst_shown.empty() ? latest.size() >= enough : own >= worst_shown[0]);
+    const auto share_of = [&](auto holds) {
+      return static_cast<float>(std::ranges::count_if(latest, holds)) /
+             static_cast<float>(latest.size());
+    };
+    // Most episodes may tie, as before a rare reward is found, and then none of those stands out.
+    return latest.size() >= enough && (worst_shown.empty() || own >= worst_shown[0]) &&
+           share_of([&](double other) { return other > own; }) < share &&
+           share_of([&](double other) { return other < own; }) >= 0.5F;
   }
 
   /// Leaves only what it knows of the demonstrations.

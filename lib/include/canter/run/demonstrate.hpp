@@ -46,6 +46,7 @@ inline Demonstrations replay_traces(const std::shared_ptr<MultiAgentEnv>& env,
     for (const int slip : traces[number].slips) {
       if (slip < 0 || slip >= std::ssize(moves))
         fail("episode {} has {} actions, so it has no slip at step {}", number, moves.size(), slip);
+      if (is_slip[slip]) fail("episode {} has a slip twice at step {}", number, slip);
       is_slip[slip] = true;
     }
     seeded->chosen = traces[number].seed;

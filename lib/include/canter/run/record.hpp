@@ -24,17 +24,27 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOption
                                       const std::function<void()>& heartbeat, bool keeps_samples,
                                       double slip_rate = 0) {
   struct Scribe final : Policy, Spectator {
-    Scribe(Policy& of, const EnvSpec& spec) : player(&of), samples(spec), recorder(spec) {}
+    Scribe(Policy& of, const EnvSpec& spec)
+        : player(&of), samples(spec), random(spec), recorder(spec) {}
 
     void act(const Decisions& decisions, Actions& actions) override {
       sampler != nullptr ? sampler->act(decisions, actions, &samples)
                          : player->act(decisions, actions);
       slipping.clear();
       for (const int row : decisions.rows) {
-        if (slip_rate > 0 && decisions.rng.uniform() < slip_rate) slipping.push_back(row);
+        if (slip_rate > 0 && decisions.rng.uniform() < slip_rate) slip(decisions, row, actions);
       }
-      RandomPolicy().act({.batch = decisions.batch, .rows = slipping, .rng = decisions.rng},
-                         actions);
+    }
+    /// A random action that is the player's own is no slip.
+    void slip(const Decisions& decisions, int row, Actions& actions) {
+      RandomPolicy().act({.batch = decisions.batch, .rows = {&row, 1}, .rng = decisions.rng},
+                         random);
+      bool differs = false;
+      for (Index i = 0; i < actions[row].size(); ++i) {
+        differs = differs || actions[row][i] != random[row][i];
+        actions.set_number(row, i, random[row][i]);
+      }
+      if (differs) slipping.push_back(row);
     }
     void on_act(const Batch& batch, const Actions& actions) override {
       recorder.on_act(batch, sampler != nullptr ? samples : actions);
@@ -49,6 +59,7 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOption
     Policy* player;
     ActorCritic* sampler = nullptr;
     Actions samples;
+    Actions random;
     Recorder recorder;
     std::vector<Trajectory> kept;
     double slip_rate = 0;
