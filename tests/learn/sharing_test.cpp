@@ -1,5 +1,6 @@
 #include <catch2/catch_template_test_macros.hpp>
 
+#include "learn/merge_groups.hpp"
 #include "support.hpp"
 
 namespace canter::test {
@@ -213,6 +214,23 @@ TEST_CASE("a reservoir keeps a uniform sample") {
   }
   CHECK(reservoir.rows().rows() == 1000);
   CHECK_THAT(reservoir.rows().vector().mean(), near(50'000, 3000));
+}
+
+TEST_CASE("groups that serve each other are merged, as far as the slack allows") {
+  const std::array kinds{0.0, 5.0, 0.1, 5.2, 0.1, double{NAN}};  // nothing is known of the last
+  const auto merged = [&](double slack) {
+    std::vector labels{0, 1, 2, 3, 2, 4};
+    merge_groups(labels, slack, [&](int group, int other) {
+      double error = 0;
+      for (std::size_t agent = 0; agent < labels.size(); ++agent)
+        error += labels[agent] == group ? std::abs(kinds[agent] - kinds[other]) : 0;
+      return error;
+    });
+    return labels;
+  };
+  CHECK(merged(0.05) == std::vector{0, 1, 2, 3, 2, 4});
+  CHECK(merged(0.25) == std::vector{2, 1, 2, 3, 2, 4});
+  CHECK(merged(1) == std::vector{2, 3, 2, 3, 2, 4});
 }
 
 }  // namespace canter::test

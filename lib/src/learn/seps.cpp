@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "canter/math/kmeans.hpp"
+#include "learn/merge_groups.hpp"
 
 namespace canter {
 namespace {
@@ -70,17 +71,38 @@ Tensor standardized(Tensor transitions, const SepsColumns& columns) {
 
 /// The fewest groups whose centres serve the decoder nearly as well as each agent's own embedding.
 /// Where it makes next to no error a ratio of errors is noise, so a little more is always allowed.
-template <class Error>
-std::vector<int> fewest_that_predict(const Tensor& embeddings, float tolerance, Rng& rng,
-                                     Error error) {
+std::vector<int> fewest_that_predict(AgentEmbedder& embedder, const Tensor& transitions,
+                                     std::span<const int> held_out, float tolerance, Rng& rng,
+                                     const std::function<void()>& heartbeat) {
+  const auto error_from = [&](std::span<const int> rows, const Tensor& embeddings) {
+    if (heartbeat) heartbeat();
+    return embedder.error(rows, embeddings) * static_cast<double>(rows.size()) /
+           static_cast<double>(held_out.size());
+  };
   constexpr double negligible = 1e-3;  // of standardised targets
-  const double allowed = (1 + tolerance) * error(embeddings) + negligible;
-  for (int k = 1;; ++k) {
-    std::vector<int> labels = kmeans(embeddings.matrix(), k, rng).labels;
-    Tensor centres = embeddings;
+  const Tensor own = embedder.embeddings();
+  const double allowed = (1 + tolerance) * error_from(held_out, own) + negligible;
+  std::vector<int> labels;
+  Tensor centres;
+  double slack = -1;
+  for (int k = 1; slack < 0 && k <= own.rows(); ++k) {
+    labels = kmeans(own.matrix(), k, rng).labels;
+    centres = own;
     move_to_centres(centres.matrix(), labels);
-    if (k == embeddings.rows() || error(centres) <= allowed) return labels;
+    slack = allowed - error_from(held_out, centres);
   }
+
+  // The decoder can learn one kind of agent at two places, above all a rare kind.
+  merge_groups(labels, slack, [&](int group, int agent) {
+    std::vector<int> rows;
+    std::ranges::copy_if(held_out, std::back_inserter(rows), [&](int row) {
+      return labels[static_cast<int>(transitions.row<float>(row)[SepsColumns::agent])] == group;
+    });
+    Tensor alike = centres;
+    alike.matrix().rowwise() = centres.matrix().row(agent);
+    return rows.empty() ? NAN : error_from(rows, alike);
+  });
+  return labels;
 }
 
 /// The index exists only from 2 groups to one fewer than the agents, so two agents stay together.
@@ -222,11 +244,8 @@ Grouping SelectiveSharing::group_block(const Block& block, Rng& rng,
   if (options_.sharing_k) {
     result.labels = kmeans(embeddings.matrix(), std::min(*options_.sharing_k, n), rng).labels;
   } else if (holds_out) {
-    result.labels =
-        fewest_that_predict(embeddings, options_.sharing_tolerance, rng, [&](const Tensor& z) {
-          if (heartbeat) heartbeat();
-          return embedder.error(split.held_out, z);
-        });
+    result.labels = fewest_that_predict(embedder, transitions, split.held_out,
+                                        options_.sharing_tolerance, rng, heartbeat);
   } else {
     result.labels = lowest_davies_bouldin(embeddings, rng, heartbeat);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -65,7 +66,7 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOption
     double slip_rate = 0;
     std::vector<int> slipping;
   } scribe(policy, envs.spec());
-  if (!(slip_rate >= 0 && slip_rate < 1))
+  if (std::isnan(slip_rate) || slip_rate < 0 || slip_rate >= 1)
     fail("slip_rate must be at least 0 and below 1, not {}", slip_rate);
   scribe.slip_rate = slip_rate;
   auto* actor = dynamic_cast<ActorCritic*>(&policy);
