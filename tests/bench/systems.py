@@ -74,7 +74,7 @@ def draw_game(axes):
         game.step(column)
         heights[column], move = heights[column] + 1, move + 1
     axes.set(xlim=(-0.6, 6.6), ylim=(-0.6, 5.6), xticks=[], yticks=[], aspect="equal")
-    axes.set(facecolor="navy", title="The policy (red) against a four-ply minimax")
+    axes.set(facecolor="navy", title="The policy (red) against minimax")
 
 
 def kart(figure):
