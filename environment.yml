@@ -28,6 +28,7 @@ dependencies:
       - ale-py
       - gym-super-mario-bros
       - gymnasium[box2d,classic-control]>=1.1
+      - gymnasium-robotics
       - ipykernel
       - lbforaging
       - matplotlib
@@ -35,6 +36,7 @@ dependencies:
       - minatar
       - minigrid
       - mpe2>=1.2
+      - mujoco==3.3.7 # gymnasium-robotics 1.4.2 fails on 4
       - mypy
       - nbclient
       - onnx

@@ -31,6 +31,7 @@ from typing import TypedDict
 '''
 # Those that are Python's own.
 AGENT_KEYWORDS = [
+    "demonstrations: Demonstrations | None",
     "n_envs: int | None",
     "preset: str | None",
     "engine: Engine | None",
@@ -40,7 +41,7 @@ AGENT_KEYWORDS = [
     "extra_loss: ExtraLoss | None",
     "reward_bonus: RewardBonus | None",
 ]
-REPLAY_KEYWORDS = ["demonstrations: Demonstrations | None", "buffer: ReplayBuffer | None"]
+REPLAY_KEYWORDS = ["buffer: ReplayBuffer | None"]
 TABLE_MARK = "<!-- Everything below is written by docs/generate.py. -->\n"
 
 

@@ -34,7 +34,7 @@ if(TARGET canter::torch)
 endif()
 
 # Only ./dev bench builds these. clang-tidy still reads them, so the tests notice if one breaks.
-foreach(name cartpole pendulum replay)
+foreach(name cartpole pendulum replay sac_pendulum)
   add_executable(bench_${name} EXCLUDE_FROM_ALL bench/${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE canter::core)
 endforeach()
@@ -43,7 +43,8 @@ target_compile_features(bench_peak PRIVATE cxx_std_20)
 target_compile_options(bench_peak PRIVATE -O2 -march=native -ffp-contract=fast)
 if(CANTER_BUILD_PYTHON)
   add_custom_target(canter_bench)
-  add_dependencies(canter_bench bench_cartpole bench_peak bench_pendulum bench_replay canter_python)
+  add_dependencies(canter_bench bench_cartpole bench_peak bench_pendulum bench_replay bench_sac_pendulum
+                   canter_python)
 endif()
 
 # The released examples, each built only if it differs from today's.

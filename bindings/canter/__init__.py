@@ -7,7 +7,7 @@
 
 from canter import _core
 from canter._agent.agent import Agent
-from canter._agent.algorithms import A2C, DQN, PPO, DQfD, OnPolicy
+from canter._agent.algorithms import A2C, DQN, PPO, SAC, TD3, DQfD, OnPolicy
 from canter._agent.built_in import read_options
 from canter._agent.callbacks import Callback, Every, Run
 from canter._common.errors import FileError, NumericError, TrainingWarning
@@ -44,6 +44,8 @@ __all__ = [
     "A2C",
     "DQN",
     "PPO",
+    "SAC",
+    "TD3",
     "Added",
     "Agent",
     "Batch",

@@ -4,6 +4,7 @@
 #include "bind.hpp"
 #include "canter/env/check_env.hpp"
 #include "canter/env/policy.hpp"
+#include "canter/env/spaces_only.hpp"
 #include "canter/env/wrappers.hpp"
 #include "canter/run/demonstrate.hpp"
 #include "canter/tasks/acrobot.hpp"
@@ -196,6 +197,9 @@ void bind_envs(py::module_& module) {
 
   module.def("check_spec", [](py::handle spec) { EnvSpec::from_json(json_of(spec)); });
   module.def("make_bundled", make_bundled);
+  module.def("make_spaces_only", [](py::handle spec) -> std::unique_ptr<VecEnv> {
+    return std::make_unique<SpacesOnly>(EnvSpec::from_json(json_of(spec)));
+  });
   module.def("make_adapted",
              [](const py::list& adapters, py::handle options,
                 py::handle wrappers) -> std::unique_ptr<VecEnv> {

@@ -147,11 +147,17 @@ void bind_learner(py::module_& module) {
                       all[std::string(name)] = to_json(options);
                     return python_of(all);
                   })
+      .def("add_demonstrations",
+           [](L& learner, const Demonstrations& shown) { learner.add_demonstrations(shown); })
       .def_static("describe_options", describe_options<typename L::Options>);
-  if constexpr (requires { &L::set_buffer; }) {
-    bound.def("add_demonstrations", &L::add_demonstrations)
-        .def("set_buffer", [](L& learner, const py::object& bridge) {
-          learner.set_buffer(std::make_shared<ForeignBuffer>(bridge));
+  if constexpr (requires(L learner) { learner.transitions(); }) {
+    bound
+        .def("set_buffer",
+             [](L& learner, const py::object& bridge) {
+               learner.set_buffer(std::make_shared<ForeignBuffer>(bridge));
+             })
+        .def("set_goal_reward", [](L& learner, const py::object& function) {
+          learner.set_goal_reward(goal_rewards_of(function));
         });
   }
 }
@@ -205,6 +211,8 @@ void bind_learners(py::module_& module) {
 
   const py::class_<ActorCritic, NeuralPolicy> actor_critic(module, "ActorCritic");
   const py::class_<QPolicy, NeuralPolicy> q_policy(module, "QPolicy");
+  const py::class_<SoftPolicy, NeuralPolicy> soft(module, "SoftPolicy");
+  const py::class_<DeterministicPolicy, NeuralPolicy> deterministic(module, "DeterministicPolicy");
 
   py::class_<Learner>(module, "Learner")
       .def("act",

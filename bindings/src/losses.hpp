@@ -6,7 +6,7 @@
 #include "canter/math/losses.hpp"
 #include "convert.hpp"
 
-// Losses and bonuses that are written in Python. See canter/_learners/losses.py.
+// Losses, bonuses and rewards for goals that are written in Python. See canter/_learners/losses.py.
 
 namespace canter::python {
 
@@ -51,8 +51,26 @@ inline RewardBonus reward_bonus_of(const py::object& function) {
   };
 }
 
+/// `function(achieved, desired)` gives the rewards, and whether each step terminates.
+inline GoalRewards goal_rewards_of(const py::object& function) {
+  return [function = shared(function)](const Goals& achieved, const Goals& desired,
+                                       std::span<Outcome> outcomes) {
+    const py::gil_scoped_acquire gil;
+    const auto matrix = [](const Goals& goals) {
+      return py::array_t<double>({goals.rows(), goals.cols()}, goals.data());
+    };
+    const py::tuple given = (*function)(matrix(achieved), matrix(desired));
+    const auto rewards = given[0].cast<py::array_t<double>>();
+    const auto terminated = given[1].cast<py::array_t<bool>>();
+    for (Index row = 0; row < std::ssize(outcomes); ++row)
+      outcomes[row] = {.reward = rewards.at(row), .terminated = terminated.at(row)};
+  };
+}
+
+#define CANTER_PYTHON_ON_POLICY_OPTIONS(option) \
+  CANTER_ROLLOUT_OPTIONS(option) CANTER_CLONING_OPTIONS(option)
 struct OnPolicyOptions {
-  CANTER_OPTIONS(CANTER_ROLLOUT_OPTIONS)
+  CANTER_OPTIONS(CANTER_PYTHON_ON_POLICY_OPTIONS)
 };
 
 /// Epochs of minibatches on a policy loss that is all an ExtraLoss, beside the usual other two.
@@ -65,6 +83,7 @@ class OnPolicy final : public Driver<OnPolicyOptions, ActorCritic, Rollouts> {
 
  private:
   void update() override {
+    if (is_pretraining()) return source().pretrain(networks_);
     struct Losses {
       double value, entropy;
     };
@@ -79,6 +98,7 @@ class OnPolicy final : public Driver<OnPolicyOptions, ActorCritic, Rollouts> {
       const Losses mean = networks_.backward(minibatch, loss);
       report("value_loss", mean.value);
       report("entropy", mean.entropy);
+      source().add_cloning(networks_);
       networks_.step();
     }
   }

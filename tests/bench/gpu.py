@@ -26,6 +26,8 @@ CASES = {
     "PPO, pixels": (canter.PPO, "kart", {"n_steps": 32, "n_epochs": 2, "batch_size": 32}),
     "A2C, LSTM over frames": (canter.A2C, frames, {"preset": "kart_small"}),
     "DQN, dueling": (canter.DQN, "cartpole", {"learning_starts": 0, "dueling": True}),
+    "SAC": (canter.SAC, "pendulum", {"learning_starts": 0}),
+    "TD3, quantiles": (canter.TD3, "pendulum", {"learning_starts": 0, "n_quantiles": 5}),
 }
 
 

@@ -39,6 +39,8 @@ RUNS = {
         karts,
         {"learning_starts": 0, "memory": "lstm", "batch_size": 16, **SMALL},
     ),
+    "critics": (canter.SAC, lambda: "pendulum", {"learning_starts": 0, "hidden": [16]}),
+    "choices": (canter.SAC, karts, {"learning_starts": 0, "batch_size": 16, **SMALL}),
     "agents": (canter.A2C, lambda: "spread", {"central_critic": True, "layer_norm": True}),
     "frozen": (canter.PPO, karts, {"n_steps": 8, "encoder": frozen}),
 }

@@ -43,7 +43,7 @@ def test_each_learner_is_a_class_that_load_gives_back(tmp_path):
         assert issubclass(algorithm, canter.Agent) and "learning_rate:" in algorithm.__doc__
     learn(Tuned("cartpole")).checkpoint(tmp_path / "tuned")
     assert type(canter.load(tmp_path / "tuned")) is canter.PPO
-    with pytest.raises(ValueError, match="only DQN and DQfD take a buffer"):
+    with pytest.raises(ValueError, match="only DQN, DQfD, SAC, TD3 take a buffer"):
         canter.PPO("cartpole", buffer=object())
 
 

@@ -20,7 +20,7 @@ from canter._networks.engine import native_ranks, with_threads
 
 
 class Agent(BaseAgent):
-    """Owns a learner and its environments. `PPO`, `A2C`, `DQN` and `DQfD` derive from it.
+    """Owns a learner and its environments. `PPO` and the other algorithms derive from it.
 
     Args:
         learner: A learner of your own.
@@ -88,8 +88,10 @@ class Agent(BaseAgent):
                 is_alike = all(old[key] == envs._spec[key] for key in ("n_envs", "state"))
                 known = self._native.policy.describe().get("env", {}).get("symmetries", [])
                 is_alike &= envs._spec.get("symmetries", known) == known
-                if isinstance(self.learner, NativeLearner) and not is_alike:
-                    self._remake_learner(self.learner, envs)
+                if isinstance(self.learner, NativeLearner):
+                    self.learner._take_goal_rewards(envs)
+                    if not is_alike:
+                        self._remake_learner(self.learner, envs)
             with envs._lock:
                 envs._native.start_run(self.steps)
             self._set_envs(envs)
@@ -141,3 +143,4 @@ class Agent(BaseAgent):
         run.resume(learner._native, None)
         learner.policy._lock = self._lock
         self._set_learner(learner)
+        learner._take_goal_rewards(envs)

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import Unpack
 
 from canter._agent.built_in import BuiltInAgent
-from canter._agent.keywords import A2COptions, DQfDOptions, DQNOptions, OnPolicyOptions, PPOOptions
+from canter._agent.keywords import (
+    A2COptions,
+    DQfDOptions,
+    DQNOptions,
+    OnPolicyOptions,
+    PPOOptions,
+    SACOptions,
+    TD3Options,
+)
 from canter._learners.built_in import NativeLearner
 from canter._learners.interfaces import Learner
 from canter._learners.losses import Rows
@@ -44,6 +52,22 @@ class DQfD(BuiltInAgent):
     if TYPE_CHECKING:
 
         def __init__(self, env: Any, **options: Unpack[DQfDOptions]) -> None: ...
+
+
+class SAC(BuiltInAgent):
+    """Soft actor-critic."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, env: Any, **options: Unpack[SACOptions]) -> None: ...
+
+
+class TD3(BuiltInAgent):
+    """Twin delayed DDPG."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, env: Any, **options: Unpack[TD3Options]) -> None: ...
 
 
 class OnPolicy(BuiltInAgent):

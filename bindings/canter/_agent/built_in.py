@@ -8,7 +8,7 @@ from canter import _core
 from canter._agent.agent import Agent
 from canter._common.files import Path, existing
 from canter._envs.vec_env import VecEnv, as_vec_env
-from canter._learners.built_in import NativeLearner, Recipe, check_replays
+from canter._learners.built_in import NativeLearner, Recipe
 from canter._learners.losses import ExtraLoss, RewardBonus
 from canter._learners.replay import ReplayBuffer
 from canter._networks.engine import Engine, Networks
@@ -68,6 +68,8 @@ class BuiltInAgent(Agent):
         chosen = _checked_options(recipe.name, preset, recipe.networks, options)
         envs = as_vec_env(env, n_envs, chosen["seed"], chosen)
         super().__init__(NativeLearner(recipe, envs._spec, chosen), envs, seed=chosen["seed"])
+        if isinstance(env, Demonstrations):
+            with_demonstrations(self, env)
         with_demonstrations(self, demonstrations)
 
     @classmethod
@@ -80,9 +82,9 @@ class BuiltInAgent(Agent):
 
 def _help_for(name: str) -> str:
     """The options' comes from their declaration in C++."""
-    replay = ["demonstrations: Kept for good.", "buffer: Your own rule for sampling."]
     lines = [
-        "env: Anything that `make` takes or gives.",
+        "env: Anything that `make` takes or gives, or `Demonstrations` to learn from alone.",
+        "demonstrations: Kept for good, to pretrain on and to train on beside its own steps.",
         "n_envs: As for `make`.",
         "preset: The name of published settings, which the other options then change.",
         'engine: "native" or "libtorch". By default the native one, which is faster, if it can.',
@@ -91,7 +93,7 @@ def _help_for(name: str) -> str:
         "encoder: One that only turns an observation into features.",
         "extra_loss: A function from `Rows` to a torch scalar, which is added to the loss.",
         "reward_bonus: A function from observations, actions and next observations to numbers.",
-        *(replay if hasattr(LEARNERS[name], "set_buffer") else []),
+        *["buffer: Your own rule for sampling."] * hasattr(LEARNERS[name], "set_buffer"),
         *(
             f"{option}: {text} Default: {default!r}."
             for option, _, default, text in LEARNERS[name].describe_options()
@@ -108,7 +110,6 @@ def read_options(path: Path) -> dict[str, Any]:
 def with_demonstrations(agent: BuiltInAgent, demonstrations: Demonstrations | None) -> Agent:
     """The agent, holding the demonstrations if there are any."""
     if isinstance(demonstrations, Demonstrations):
-        check_replays(agent._algorithm, "demonstrations")
         if agent._envs is not None:
             wrappers = agent._envs._source.options.get("wrappers", {})
             demonstrations._warn_unless_under(wrappers, stacklevel=4)
@@ -146,6 +147,8 @@ def _checked_options(
     options = LEARNERS[name].check_options(_preset(name, preset) | suited, with_seed(given))
     if options["sharing"] == "selective" and options["sharing_restart"]:
         networks.check_restarts()
+    if options.get("n_critics", 1) > 1:
+        networks.check_critics_differ()
     return options
 
 

@@ -126,6 +126,8 @@ class AgentCore:
         return Probe(self._native.policy, self._envs, self._seed)
 
     def _set_learner(self, learner: Learner) -> None:
+        if isinstance(learner, NativeLearner):
+            learner._take_goal_rewards(self._envs)
         self.learner = learner
         self._native: _core.Learner = (
             learner._native

@@ -11,6 +11,7 @@ from canter._play.demonstrations import Demonstrations
 
 
 class LearnerOptions(TypedDict, total=False):
+    demonstrations: Demonstrations | None
     n_envs: int | None
     preset: str | None
     engine: Engine | None
@@ -23,7 +24,6 @@ class LearnerOptions(TypedDict, total=False):
     optimizer: Literal["adam", "rmsprop"]
     max_grad_norm: float | None
     optimizer_eps: float
-    sequence_length: int
     normalize_rewards: bool
     hidden: Sequence[int] | None
     activation: Literal["relu", "tanh"] | None
@@ -65,31 +65,29 @@ class LearnerOptions(TypedDict, total=False):
     random_shift: int
     use_symmetries: bool
     max_fan_in: int | None
+    pretrain_updates: int | None
 
 
 class PPOAndA2CAndOnPolicyOptions(LearnerOptions, total=False):
     learning_rate: float | Schedule
     gae_lambda: float
     normalize_advantage: bool
-    ent_coef: float | Schedule | None
     vf_coef: float
-    critic_learning_rate: float | Schedule | None
     returns: Literal["gae", "monte_carlo"]
     n_episodes: int | None
     update_at_episode_end: bool
     shared_torso: bool | None
-    critic_hidden: Sequence[int] | None
     critic_conv: Literal["nature", "minatar", "board"] | Sequence[Sequence[int]] | None
-    central_critic: bool
     log_std_init: float | None
     normalize_actions: bool
+    bc_batch_size: int
 
 
-class PPOAndA2CAndDQNOptions(LearnerOptions, total=False):
+class PPOAndA2CAndDQNAndSACAndTD3Options(LearnerOptions, total=False):
     n_steps: int | None
 
 
-class PPOAndDQNOptions(LearnerOptions, total=False):
+class PPOAndDQNAndSACAndTD3Options(LearnerOptions, total=False):
     batch_size: int | None
 
 
@@ -97,11 +95,56 @@ class PPOAndOnPolicyOptions(LearnerOptions, total=False):
     n_epochs: int
 
 
+class PPOAndA2CAndSACAndOnPolicyOptions(LearnerOptions, total=False):
+    ent_coef: float | Schedule | None
+
+
+class PPOAndA2CAndSACAndTD3AndOnPolicyOptions(LearnerOptions, total=False):
+    critic_learning_rate: float | Schedule | None
+    critic_hidden: Sequence[int] | None
+    central_critic: bool
+    bc_coef: float | Schedule | None
+
+
+class PPOAndA2CAndDQNAndOnPolicyOptions(LearnerOptions, total=False):
+    sequence_length: int
+
+
+class DQNAndSACAndTD3Options(LearnerOptions, total=False):
+    buffer: ReplayBuffer | None
+    learning_rate: float | Schedule | None
+    learning_starts: int | None
+    train_freq: int | None
+    gradient_steps: int
+    tau: float
+    demo_share: float | None
+    prioritized: bool
+    priority_alpha: float
+    priority_beta: float | Schedule
+    priority_epsilon: float | None
+    demo_priority_epsilon: float | None
+    hindsight: Literal["future", "final", "episode"] | None
+    n_sampled_goal: int
+
+
+class SACAndTD3Options(LearnerOptions, total=False):
+    buffer_size: int | None
+    policy_delay: int
+    top_quantiles_to_drop_per_net: int
+    pretrain_bc_coef: float
+    n_critics: int
+    n_quantiles: int | None
+    critic_layer_norm: bool
+
+
 class PPOOptions(
     PPOAndA2CAndOnPolicyOptions,
-    PPOAndA2CAndDQNOptions,
-    PPOAndDQNOptions,
+    PPOAndA2CAndDQNAndSACAndTD3Options,
+    PPOAndDQNAndSACAndTD3Options,
     PPOAndOnPolicyOptions,
+    PPOAndA2CAndSACAndOnPolicyOptions,
+    PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
+    PPOAndA2CAndDQNAndOnPolicyOptions,
     total=False,
 ):
     clip_range: float | Schedule
@@ -109,20 +152,26 @@ class PPOOptions(
     target_kl: float | None
 
 
-class A2COptions(PPOAndA2CAndOnPolicyOptions, PPOAndA2CAndDQNOptions, total=False):
+class A2COptions(
+    PPOAndA2CAndOnPolicyOptions,
+    PPOAndA2CAndDQNAndSACAndTD3Options,
+    PPOAndA2CAndSACAndOnPolicyOptions,
+    PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
+    PPOAndA2CAndDQNAndOnPolicyOptions,
+    total=False,
+):
     pass
 
 
-class DQNOptions(PPOAndA2CAndDQNOptions, PPOAndDQNOptions, total=False):
-    demonstrations: Demonstrations | None
-    buffer: ReplayBuffer | None
-    learning_rate: float | Schedule | None
+class DQNOptions(
+    PPOAndA2CAndDQNAndSACAndTD3Options,
+    PPOAndDQNAndSACAndTD3Options,
+    PPOAndA2CAndDQNAndOnPolicyOptions,
+    DQNAndSACAndTD3Options,
+    total=False,
+):
     buffer_size: int
-    learning_starts: int | None
-    train_freq: int | None
-    gradient_steps: int
     target_update_interval: int | None
-    tau: float
     epsilon: float | Schedule | None
     huber_delta: float | None
     double_q: bool
@@ -130,19 +179,46 @@ class DQNOptions(PPOAndA2CAndDQNOptions, PPOAndDQNOptions, total=False):
     n_step_coef: float | None
     margin: float | None
     margin_coef: float | Schedule
-    pretrain_updates: int | None
-    demo_share: float | None
-    prioritized: bool
-    priority_alpha: float
-    priority_beta: float | Schedule
-    priority_epsilon: float | None
-    demo_priority_epsilon: float | None
     dueling: bool
     burn_in: int
     self_imitation: float
 
 
-class OnPolicyOptions(PPOAndA2CAndOnPolicyOptions, PPOAndOnPolicyOptions, total=False):
+class SACOptions(
+    PPOAndA2CAndDQNAndSACAndTD3Options,
+    PPOAndDQNAndSACAndTD3Options,
+    PPOAndA2CAndSACAndOnPolicyOptions,
+    PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
+    DQNAndSACAndTD3Options,
+    SACAndTD3Options,
+    total=False,
+):
+    ent_coef_init: float | None
+    target_entropy: float | None
+    target_update_interval: int
+
+
+class TD3Options(
+    PPOAndA2CAndDQNAndSACAndTD3Options,
+    PPOAndDQNAndSACAndTD3Options,
+    PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
+    DQNAndSACAndTD3Options,
+    SACAndTD3Options,
+    total=False,
+):
+    action_noise: float | Schedule
+    target_policy_noise: float
+    target_noise_clip: float
+
+
+class OnPolicyOptions(
+    PPOAndA2CAndOnPolicyOptions,
+    PPOAndOnPolicyOptions,
+    PPOAndA2CAndSACAndOnPolicyOptions,
+    PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
+    PPOAndA2CAndDQNAndOnPolicyOptions,
+    total=False,
+):
     n_steps: int
     batch_size: int
 

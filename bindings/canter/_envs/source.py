@@ -16,6 +16,21 @@ from canter._envs.time_limits import frames_needed, make_by_id
 from canter._spaces import Json
 
 
+class DataSet:
+    """Has an environment's spaces, and so can stand in for it until a step is wanted."""
+
+    def _spaces_only(self) -> "SpacesOnly":
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class SpacesOnly:
+    spec: Json
+
+    def __repr__(self) -> str:
+        return "a data set"
+
+
 @dataclass(frozen=True)
 class Source:
     """Where a VecEnv came from, so that evaluation and `load` can have more like it."""
@@ -86,7 +101,7 @@ def source_of(
         options["wrappers"] = _plain(wrappers)
     if teams is not None:
         options["teams"] = teams
-    return Source(env, options, arguments)
+    return Source(env._spaces_only() if isinstance(env, DataSet) else env, options, arguments)
 
 
 def _plain(options: Mapping[str, Any]) -> Json:

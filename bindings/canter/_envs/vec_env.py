@@ -21,6 +21,7 @@ from canter._envs.keywords import WrapOptions
 from canter._envs.registry import registered
 from canter._envs.source import (
     Source,
+    SpacesOnly,
     has_own,
     is_task,
     joined,
@@ -297,6 +298,10 @@ def build(
         pool["threads"] = 1 if threads is None else threads
         native = _core.make_bundled(source.env, count, pool, source.arguments, wrappers)
         envs = VecEnv(native, None, source)
+    elif isinstance(source.env, SpacesOnly):
+        if wrappers:
+            raise ValueError("wrappers cannot be added to a data set: record it under them")
+        envs = VecEnv(_core.make_spaces_only(source.env.spec | {"n_envs": count}), None, source)
     elif processes:
         if isinstance(source.env, str):
             registered(source.env)  # imports its module once, for every fork and for `load`

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from canter import _core
 from canter._core import Batch
+from canter._envs.vec_env import VecEnv
+from canter._learners.goals import GoalRewards
 from canter._learners.interfaces import Learner, NativePolicy
 from canter._learners.losses import ExtraLoss, Hooks, RewardBonus
 from canter._learners.replay import BufferBridge, ReplayBuffer
@@ -32,15 +34,9 @@ class Recipe:
         for name in ("extra_loss", "reward_bonus"):
             if not (getattr(self, name) is None or callable(getattr(self, name))):
                 raise TypeError(f"{name} must be a function, not {getattr(self, name)!r}")
-        if self.buffer is not None:
-            check_replays(self.name, "a buffer")
-
-
-def check_replays(name: str, wanted: str) -> None:
-    """Refuses what only a learner with a replay buffer takes."""
-    able = [other for other, native in _core.learners.items() if hasattr(native, "set_buffer")]
-    if name not in able:
-        raise ValueError(f"only {' and '.join(able)} take {wanted}")
+        replaying = [name for name, x in _core.learners.items() if hasattr(x, "set_buffer")]
+        if self.buffer is not None and self.name not in replaying:
+            raise ValueError(f"only {', '.join(replaying)} take a buffer")
 
 
 class NativeLearner(Learner):
@@ -81,6 +77,10 @@ class NativeLearner(Learner):
             updates = self._native.updates
             self._native.observe(batch)
             return None if self._native.updates == updates else self._native.metrics
+
+    def _take_goal_rewards(self, envs: VecEnv | None) -> None:
+        if envs is not None and self.options.get("hindsight"):
+            self._native.set_goal_reward(GoalRewards(envs))
 
     def _read_options(self) -> None:
         self.options: Mapping[str, Any] = MappingProxyType(self._native.describe()["options"])

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class Rows:
     """A minibatch, as torch tensors in the environment's units. Each group of agents has its own.
 
-    A loss reaches the networks through `outputs`, `values`, `log_probs` and `entropy`. For DQN,
-    the tensors from `log_probs` on are empty.
+    A loss reaches the networks through `outputs`, `values`, `log_probs` and `entropy`. For the
+    learners that replay, the tensors from `log_probs` on are empty.
     """
 
     observations: Any
@@ -31,7 +31,7 @@ class Rows:
     outputs: "Tensor"
     """The logits and then the means, or the Q-values, before any mask."""
     values: "Tensor"
-    """The critic's, or the Q-value of the action."""
+    """The critic's, or the Q-value of the action: for SAC and TD3, of the one it would take now."""
     log_probs: "Tensor"
     """Of the actions, under the policy as it is now."""
     old_log_probs: "Tensor"

@@ -47,9 +47,8 @@ class Networks:
         if self.module is None:
             return {}
         unused = ["conv", "critic_conv"]
-        unused += ["hidden", "critic_hidden", "activation", "layer_norm"] * (
-            self.module == "network"
-        )
+        if self.module == "network":
+            unused += ["hidden", "critic_hidden", "activation", "layer_norm", "critic_layer_norm"]
         for option in filter(options.get, unused):
             raise ValueError(f"option '{option}' has no effect beside your own {self.module}")
         critics_own = ("central_critic", "critic_hidden", "critic_learning_rate")
@@ -60,8 +59,16 @@ class Networks:
         """Refuses a module that is made already, since it cannot be made again untrained."""
         given = getattr(self, self.module) if self.module else {}
         modules = given.values() if isinstance(given, Mapping) else [given]
-        if any(hasattr(x, "parameters") and not isinstance(x, type) for x in modules):
+        if any(map(_is_made, modules)):
             raise ValueError(f"sharing_restart needs a function that makes your {self.module}")
+
+    def check_critics_differ(self) -> None:
+        """Copies of one module would stay alike for good, and be no better than one critic."""
+        given = self.network
+        if _is_made(given.get("critic") if isinstance(given, Mapping) else given):
+            raise ValueError(
+                "several critics need a function that makes your network, or n_critics=1"
+            )
 
     def build(self, make: Callable[[_core.Engine], T]) -> tuple[T, str]:
         """What `make` gives, on the native engine if that can serve; and the engine's name."""
@@ -78,6 +85,10 @@ class Networks:
     @property
     def _needs_libtorch(self) -> bool:
         return self.module is not None or str(self.device) != "cpu"
+
+
+def _is_made(module: Any) -> bool:
+    return hasattr(module, "parameters") and not isinstance(module, type)
 
 
 def _own_gpu(device: str) -> str:

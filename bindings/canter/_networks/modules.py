@@ -4,6 +4,7 @@ import copy
 import gc
 import inspect
 import json
+import string
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
@@ -159,7 +160,7 @@ def _spec_of(described: Json) -> NetworkSpec:
         return (image["channels"], image["height"], image["width"]) if image else (given["size"],)
 
     return NetworkSpec(
-        role=described["role"],
+        role=described["role"].rstrip(string.digits),  # SAC's critics are numbered
         inputs={given["name"]: shape(given) for given in described["inputs"]},
         heads={head["name"]: head["size"] for head in described.get("heads", [])},
     )

@@ -29,6 +29,7 @@ class TorchLayers(nn.Module):
     def __init__(self, recipe: Json, parameters: dict[str, np.ndarray]) -> None:
         super().__init__()
         self._layers, self._branches = recipe["layers"], recipe["branches"]
+        self._squashed = recipe["squashed"]
         memory = recipe["network"]["memory"]
         self._state_size = memory["size"] * (1 + (memory["cell"] == "lstm")) if memory else 0
         self.memory_size = self._state_size if memory and memory["carried"] else 0
@@ -77,6 +78,8 @@ class TorchLayers(nn.Module):
             x = self._through(layer, x) if layer["kind"] in ("dense", "layer_norm") else x
         heads = [layer for layer in self._layers if layer["kind"] == "head"]
         first = self._through(heads[0], x)
+        if self._squashed:
+            return torch.cat([first[:, : -self._squashed], first[:, -self._squashed :].tanh()], 1)
         if heads[0]["name"] != "advantage":
             return first
         parts = torch.split(first, self._branches, 1)

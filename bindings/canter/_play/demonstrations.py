@@ -1,4 +1,4 @@
-"""Episodes for DQfD to learn from."""
+"""Episodes to learn from."""
 
 import inspect
 import os
@@ -17,7 +17,7 @@ from canter._common.files import existing
 from canter._core import Batch
 from canter._envs.adapters import adapter_of, is_vector_env
 from canter._envs.adapters.base import make_spec
-from canter._envs.source import is_task_name, make_one
+from canter._envs.source import DataSet, SpacesOnly, is_task_name, make_one
 from canter._envs.vec_env import VecEnv, make
 from canter._learners.interfaces import Policy, as_policy, native_policy
 from canter._play.evaluation import playing
@@ -35,7 +35,7 @@ class Trace:
     """The places of the actions that were mistakes, which are not imitated."""
 
 
-class Demonstrations:
+class Demonstrations(DataSet):
     """Episodes to learn from. Those that are wrong are refused, with the episode and the step.
 
     Args:
@@ -208,6 +208,9 @@ class Demonstrations:
 
     def __repr__(self) -> str:
         return f"<Demonstrations: {len(self)} episodes, mean return {np.mean(self.returns):.5g}>"
+
+    def _spaces_only(self) -> SpacesOnly:
+        return SpacesOnly(self._native.spec)
 
     @property
     def _wrappers(self) -> Json | None:

@@ -47,7 +47,7 @@ def load(
         device: Where it is to run, wherever it was trained.
         network: For an agent with a module of your own, a module like it, to take the weights.
         encoder: The same.
-        demonstrations: For a new run of DQfD from a policy. A checkpoint has its own.
+        demonstrations: For a new run from a policy. A checkpoint has its own.
         buffer: Your own ReplayBuffer, which a checkpoint of a run with one needs again.
         extra_loss: As for the agent that was saved: no file holds code.
         reward_bonus: The same.

@@ -6,6 +6,7 @@
 #include "canter/core/atomic_file.hpp"
 #include "canter/core/options_file.hpp"
 #include "canter/env/check_env.hpp"
+#include "canter/env/spaces_only.hpp"
 #include "canter/env/vectorize.hpp"
 #include "canter/env/wrappers.hpp"
 #include "canter/learn/presets.hpp"

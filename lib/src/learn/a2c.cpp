@@ -6,6 +6,7 @@ namespace canter {
 ///   L = -A * log pi(a | s) + vf_coef * (R - V(s))^2 - ent_coef * H(pi(s)).
 /// The formulas are in math/losses.hpp, and the entropy's in math/distributions.hpp.
 void A2C::update() {
+  if (is_pretraining()) return source().pretrain(networks_);
   struct Losses {
     double policy, value, entropy;
   };
@@ -26,6 +27,7 @@ void A2C::update() {
   report("value_loss", mean.value);
   report("policy_loss", mean.policy);
   report("entropy", mean.entropy);
+  source().add_cloning(networks_);  // + bc_coef * -log pi(a | s), on any demonstrations
   networks_.step();
 }
 

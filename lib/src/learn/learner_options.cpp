@@ -14,9 +14,16 @@ Json with_changes(Json options, const Json& changes) {
 
 void check_changes(const Json& options, const Json& changes, const Json& policy_options,
                    bool is_under_way) {
-  constexpr std::array<std::string_view, 9> of_a_run{
-      "seed",           "optimizer",        "buffer_size",    "pool_size",          "sharing_delay",
-      "sharing_repeat", "sharing_capacity", "sharing_target", "sharing_standardize"};
+  constexpr std::array<std::string_view, 10> of_a_run{"seed",
+                                                      "optimizer",
+                                                      "buffer_size",
+                                                      "pool_size",
+                                                      "sharing_delay",
+                                                      "sharing_repeat",
+                                                      "sharing_capacity",
+                                                      "sharing_target",
+                                                      "sharing_standardize",
+                                                      "hindsight"};
   for (const auto& change : changes.items()) {
     if (change.value() == options.value(change.key(), Json())) continue;
     const bool of_the_policy =
@@ -33,7 +40,7 @@ std::vector<std::string> unused_options(const Json& given, const Json& defaults,
     return given.value(name, Json()) == value;
   };
   const bool carries_memory = !is("memory", {}) && is("memory_over", "steps");
-  const std::array<std::tuple<std::string_view, bool, std::string_view>, 7> rules{{
+  const std::array<std::tuple<std::string_view, bool, std::string_view>, 11> rules{{
       {"memory_size", is("memory", {}), "without a memory"},
       {"sharing_", !is("sharing", "selective"), "without selective sharing"},
       {"pool_", is("pool_size", 0), "without a pool_size"},
@@ -41,6 +48,10 @@ std::vector<std::string> unused_options(const Json& given, const Json& defaults,
       {"n_steps", !is("n_episodes", {}), "beside n_episodes"},
       {"sequence_length", !carries_memory, "without memory over steps"},
       {"burn_in", !carries_memory, "without memory over steps"},
+      {"n_sampled_goal", is("hindsight", {}), "without hindsight"},
+      {"top_quantiles_", is("n_quantiles", {}), "without n_quantiles"},
+      {"ent_coef_init", !is("ent_coef", {}), "beside an ent_coef"},
+      {"target_entropy", !is("ent_coef", {}), "beside an ent_coef"},
   }};
   std::vector<std::string> sentences;
   for (const auto& option : among.items()) {

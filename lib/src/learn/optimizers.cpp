@@ -50,7 +50,10 @@ class FlatGradients final : public Communicator {
 }  // namespace
 
 Optimizers::Optimizers(LearnerContext& context, TrainableOptions options)
-    : context_(&context), options_(std::move(options)) {
+    : context_(&context),
+      options_(std::move(options)),
+      norm_name_(options_.roles == std::vector<std::string>{"critic"} ? "critic_gradient"
+                                                                      : "gradient_norm") {
   restart();
 }
 
@@ -60,6 +63,7 @@ void Optimizers::restart() {
   ++generation_;
   members_.clear();
   targets_.clear();
+  followers_.clear();
   target_age_ = -1;
   has_gradient_.assign(policy.n_groups(), false);
   is_concurrent_ = true;
@@ -69,12 +73,17 @@ void Optimizers::restart() {
     if (options_.has_target) targets_.push_back({.action = all.action, .form = all.form});
     is_concurrent_ = is_concurrent_ && all.piece_rows() > 0;
     for (const auto& network : all.networks) {
-      if (!options_.roles.empty() && std::ranges::count(options_.roles, network->spec().role) == 0)
-        continue;
+      const auto has_role = [&](const std::string& role) { return network->spec().has_role(role); };
+      const bool is_trained =
+          options_.roles.empty() || std::ranges::any_of(options_.roles, has_role);
+      if (options_.has_target &&
+          (is_trained || std::ranges::any_of(options_.more_targets, has_role)))
+        followers_.emplace_back(targets_.back().networks.emplace_back(network->clone()).get(),
+                                network.get());
+      if (!is_trained) continue;
       members_.push_back({.group = group,
                           .network = network.get(),
                           .optimizer = network->optimizer(context_->optimizer.spec)});
-      if (options_.has_target) targets_.back().networks.push_back(network->clone());
       weights += network->spec().multiply_adds();
     }
   }
@@ -123,14 +132,14 @@ void Optimizers::step() {
   double squares = 0;
   for (const Member& member : members_) squares += has_gradient_[member.group] ? member.squares : 0;
   const double norm = std::sqrt(squares);
-  context_->metrics.add("gradient_norm", norm);
+  context_->metrics.add(norm_name_, norm);
 
   const float scale = settings.max_grad_norm ? clipping_scale(norm, *settings.max_grad_norm) : 1;
   const float rate = settings.learning_rate(context_->steps);
   const float critic_rate =
       settings.critic_learning_rate.value_or(settings.learning_rate)(context_->steps);
   for_each_moving([&](const Member& member) {
-    member.optimizer->step(member.network->spec().role == "critic" ? critic_rate : rate, scale);
+    member.optimizer->step(member.network->spec().has_role("critic") ? critic_rate : rate, scale);
   });
   has_gradient_.assign(has_gradient_.size(), false);
   context_->has_stepped = true;
@@ -151,22 +160,26 @@ void Optimizers::update_target(float tau, std::int64_t interval, std::int64_t ag
   if (targets_.empty()) fail("'{}' has no target networks", options_.name);
   const std::int64_t times = target_age_ < 0 ? 0 : age / interval - target_age_ / interval;
   target_age_ = age;
-  if (times <= 0) return;
-  for (const Member& member : members_) {
-    targets_[member.group]
-        .find(member.network->spec().role)
-        ->blend(*member.network, 1 - std::pow(1 - tau, static_cast<float>(times)));
-  }
+  if (times > 0) blend_target(1 - std::pow(1 - tau, static_cast<float>(times)));
+}
+
+void Optimizers::blend_target(float tau) {
+  if (targets_.empty()) fail("'{}' has no target networks", options_.name);
+  const auto blend = [&](int /*thread*/, Index i) {
+    followers_[i].first->blend(*followers_[i].second, tau);
+  };
+  if (is_concurrent_) return context_->pool->for_each(std::ssize(followers_), blend);
+  for (Index i = 0; i < std::ssize(followers_); ++i) blend(0, i);
 }
 
 void Optimizers::persist(const Archive& parent) {
   const Archive archive = parent[options_.name];
   archive.optional("target_age", target_age_);
-  for (const Member& member : members_) {
-    const std::string& role = member.network->spec().role;
-    archive["optimizer"][member.group](role, *member.optimizer);
-    if (options_.has_target)
-      archive["target"][member.group](role, *targets_[member.group].find(role));
+  for (const Member& member : members_)
+    archive["optimizer"][member.group](member.network->spec().role, *member.optimizer);
+  for (Index group = 0; group < std::ssize(targets_); ++group) {
+    for (const auto& target : targets_[group].networks)
+      archive["target"][group](target->spec().role, *target);
   }
 }
 

@@ -7,6 +7,7 @@ namespace canter {
 /// The advantages are generalised ones (eq. 11), which Rollouts has estimated. The formulas are in
 /// math/losses.hpp, and the entropy's in math/distributions.hpp.
 void PPO::update() {
+  if (is_pretraining()) return source().pretrain(networks_);
   struct Losses {
     double policy, value, entropy, kl, clipped;
   };
@@ -47,6 +48,7 @@ void PPO::update() {
       networks_.clear_gradients();
       break;
     }
+    source().add_cloning(networks_);  // + bc_coef * -log pi(a | s), on any demonstrations
     networks_.step();
   }
 }

@@ -1,7 +1,5 @@
 #include "canter/learn/q_rows.hpp"
 
-#include "canter/learn/frozen_features.hpp"
-
 namespace canter {
 
 namespace {
@@ -21,10 +19,8 @@ QRows::QRows(const Optimizers& optimizers, int group, int thread)
       target_(optimizers.target(group) != nullptr ? *optimizers.target(group)
                                                   : context_->policy->networks(group),
               thread),
-      raw_(context_->policy->spec().agents[context_->policy->first_agent_of(group)].observation, 1,
-           context_->policy->networks(group).form.mask),
-      symmetry_(*context_->policy, group),
-      now_(context_->policy->networks(group).form),
+      reader_(*context_, group),
+      now_(reader_.blank()),
       later_(now_),
       q_(DType::float32, {0, context_->policy->networks(group).action.n_logits()}),
       gradient_(q_),
@@ -33,38 +29,12 @@ QRows::QRows(const Optimizers& optimizers, int group, int thread)
   all_online_ = all_target_ = later_online_ = later_target_ = q_;
 }
 
-void QRows::make_samples(Index encoded) {
-  const NeuralPolicy& policy = *context_->policy;
-  const Samples::Form form = policy.networks(group_).form_with(encoded);
-  raw_ = {encoded > 0 ? FrozenFeatures::space(encoded)
-                      : policy.spec().agents[policy.first_agent_of(group_)].observation,
-          1, form.mask};
-  now_ = later_ = sequences_ = warm_up_ = Samples(form);
-}
-
-void QRows::write(Samples& samples, int row, int draw, int slot, bool is_next) {
-  const TransitionStore& store = *minibatch_->store;
-  is_next ? store.read_next(slot, {raw_, 0}) : store.read(slot, {raw_, 0});
-  if (symmetry_.draw(minibatch_->augmentation, draw)) {
-    symmetry_.move_observation({raw_, 0});
-    symmetry_.move_mask(raw_.masks.row<std::uint8_t>(0));
-  }
-  context_->policy->features().encode(store.agent(slot), {raw_, 0}, samples, row);
-  if (samples.encoded.width() > 0) samples.encoded.matrix().row(row) = raw_.arrays[0].matrix();
-  // A sequence moves as one, and a lone transition's two ends apart.
-  shifter_(minibatch_->augmentation, 2 * draw + (is_next && !has_memory() ? 1 : 0),
-           context_->policy->networks(group_).form, samples, row);
-}
-
 void QRows::forward(Minibatch& minibatch, Slice slice) {
   minibatch_ = &minibatch;
-  const TransitionStore& store = *minibatch.store;
-  const auto sequences = std::span(minibatch.sequences[group_]).subspan(slice.first, slice.rows);
-  const Index encoded =
-      minibatch.has_features ? context_->policy->networks(group_).frozen_width() : 0;
-  if (encoded != now_.encoded.width()) make_samples(encoded);
+  const auto sequences = minibatch.part(group_, slice);
+  if (reader_.begin(minibatch)) now_ = later_ = sequences_ = warm_up_ = reader_.blank();
   if (context_->extra_loss && !now_.observations)
-    sequences_.observations = now_.observations.emplace(raw_.space, 0, 0);
+    sequences_.observations = now_.observations.emplace(reader_.space(), 0, 0);
 
   origins_.clear();
   if (has_memory()) {
@@ -73,15 +43,12 @@ void QRows::forward(Minibatch& minibatch, Slice slice) {
     now_.resize(slice.rows);
     for (int row = 0; const Minibatch::Sequence& alone : sequences) {
       origins_.push_back({.slot = alone.first, .draw = alone.draw, .length = 1});
-      write(now_, row++, alone.draw, alone.first);
+      reader_.write(now_, row++, alone.draw, alone.first);
     }
     copy_scaled(online_.forward(now_), minibatch.output_scale, q_);
   }
-  for (Index row = 0; const Origin& origin : origins_) {
-    const auto action = now_.actions.row<float>(row++);
-    std::copy_n(store.actions(origin.slot).begin(), action.size(), action.begin());
-    if (symmetry_.draw(minibatch.augmentation, origin.draw)) symmetry_.move_action(action);
-  }
+  for (int row = 0; const Origin& origin : origins_)
+    reader_.write_action(now_, row++, origin.draw, origin.slot);
   gradient_.resize(size());
   gradient_.vector() = 0;
 }
@@ -92,7 +59,7 @@ void QRows::forward_sequences(std::span<const Minibatch::Sequence> sequences) {
   const auto append = [&](Samples& samples, int draw, int slot, bool starts, bool is_next = false) {
     const int row = samples.size();
     samples.resize(row + 1);
-    write(samples, row, draw, slot, is_next);
+    reader_.write(samples, row, draw, slot, is_next);
     samples.starts.row<std::uint8_t>(row)[0] = starts ? 1 : 0;
     std::ranges::copy(store.memory(slot), samples.memory.row<float>(row).begin());
     return row;
@@ -134,8 +101,7 @@ QRows::Future QRows::look_ahead(int n, bool with_online) {
     fail("a return here has from 1 to n_steps = {} rewards, not {}", minibatch_->longest_return, n);
   returns_.clear();
   for (const Origin& origin : origins_)
-    returns_.push_back(
-        minibatch_->store->window(origin.slot, n, minibatch_->gamma, minibatch_->rewards));
+    returns_.push_back(minibatch_->window(origin.draw, origin.slot, n));
 
   if (has_memory()) {
     later_places_.clear();
@@ -149,7 +115,7 @@ QRows::Future QRows::look_ahead(int n, bool with_online) {
   } else {
     later_.resize(size());
     for (int row = 0; row < size(); ++row)
-      write(later_, row, origins_[row].draw, returns_[row].last, /*is_next=*/true);
+      reader_.write(later_, row, origins_[row].draw, returns_[row].last, /*is_next=*/true);
     copy_scaled(target_.infer(later_), minibatch_->output_scale, later_target_);
     if (with_online)
       copy_scaled(online_later_.infer(later_), minibatch_->output_scale, later_online_);

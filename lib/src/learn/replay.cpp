@@ -11,26 +11,47 @@ namespace {
       "features: give the loss when the learner is made");
 }
 
+Hindsight hindsight_for(const NeuralPolicy& policy) {
+  if (policy.networks(0).form.memory > 0 || policy.features().has_context())
+    fail("hindsight cannot change the goal in {}",
+         policy.features().has_context() ? "what a central_critic reads" : "a memory over steps");
+  return Hindsight(policy.spec());
+}
+
 }  // namespace
 
 Replay::Replay(LearnerContext& context, const Settings& settings)
     : context_(&context),
       settings_(settings),
       frozen_(features_if(true)),
+      hindsight_(settings.hindsight ? std::optional(hindsight_for(*context.policy)) : std::nullopt),
       store_(make_store(frozen_, settings.buffer_size)),
+      scenes_(make_scenes()),
       best_(context.policy->spec()) {
   choose_buffer();
   follow_policy();
 }
 
 std::optional<FrozenFeatures> Replay::features_if(bool wanted) const {
-  if (!wanted || !FrozenFeatures::suit(*context_->policy)) return std::nullopt;
+  const bool needs_observations = settings_.hindsight || context_->policy->features().has_context();
+  if (!wanted || needs_observations || !FrozenFeatures::suit(*context_->policy))
+    return std::nullopt;
   return FrozenFeatures(*context_->policy);
 }
 
 TransitionStore Replay::make_store(const std::optional<FrozenFeatures>& features,
                                    int capacity) const {
-  return {features ? features->spec() : context_->policy->spec(), capacity, memory_size()};
+  return {features ? features->spec() : context_->policy->spec(), capacity, memory_size(),
+          hindsight_.has_value()};
+}
+
+std::optional<Scenes> Replay::make_scenes() const {
+  if (!context_->policy->features().has_context()) return std::nullopt;
+  return Scenes(context_->policy->spec(), settings_.buffer_size);
+}
+
+void Replay::check_has_no_scenes(std::string_view wanted) const {
+  if (scenes_) fail("a central_critic needs more than {} hold", wanted);
 }
 
 StandIn Replay::stand_in() const { return frozen_ ? StandIn(std::cref(*frozen_)) : nullptr; }
@@ -41,7 +62,7 @@ void Replay::add_whole(const Trajectory& trajectory, TransitionStore& store, Rep
 }
 
 void Replay::follow_policy() {
-  context_->policy->set_epsilon(settings_.epsilon.lowest());
+  context_->policy->set_epsilon(settings_.exploration.lowest());
   if (!frozen_) return;
   frozen_.emplace(*context_->policy);
   const std::int64_t now = FrozenFeatures::checksum(*context_->policy);
@@ -72,7 +93,7 @@ void Replay::configure(const Settings& settings) {
   if (!has_own_buffer_ &&
       (old.prioritized != settings.prioritized || old.demo_share != settings.demo_share))
     choose_buffer();
-  context_->policy->set_epsilon(settings_.epsilon.lowest());
+  context_->policy->set_epsilon(settings_.exploration.lowest());
 }
 
 void Replay::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
@@ -83,28 +104,53 @@ void Replay::set_buffer(std::shared_ptr<ReplayBuffer> buffer) {
   has_own_buffer_ = true;
 }
 
+void Replay::set_goal_reward(GoalRewards rewards) {
+  if (!hindsight_) fail("a reward for goals has no effect without option 'hindsight'");
+  hindsight_->set_rewards(std::move(rewards));
+}
+
 void Replay::add_demonstrations(const Demonstrations& demonstrations) {
-  demonstrations.check_fits(context_->policy->spec());
+  check_has_no_scenes("demonstrations");
   store_.check_takes_demonstrations();
   for (const Trajectory& episode : demonstrations.episodes()) {
     context_->rewards.track(episode);
     best_.add_demonstration(episode);
-    context_->policy->features().track(episode);
+    Features& features = context_->policy->features();
+    features.track(episode);
+    for (Index step = 0; hindsight_ && step < episode.steps(); ++step) {
+      features.track(episode.agent,
+                     hindsight_->fulfilled(episode.agent, episode.observation(step)));
+      features.refresh({.step = static_cast<double>(step)});
+    }
   }
   // Only now, so that features are of observations that are normalised alike.
   for (const Trajectory& episode : demonstrations.episodes()) add_whole(episode, store_, *buffer_);
 }
 
 void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions) {
-  if (context_->steps == 0 && settings_.pretrain_updates > 0 && store_.demonstrations() == 0)
-    context_->warnings.emplace_back("there are no demonstrations to pretrain on");
+  NeuralPolicy& policy = *context_->policy;
+  if (context_->steps == 0 && settings_.expects_demonstrations && store_.demonstrations() == 0)
+    context_->warnings.emplace_back("there are no demonstrations to pretrain on or to clone");
+  if (hindsight_) {  // the desired goal's normaliser must suit those that are achieved too
+    hindsight_->check_has_rewards();
+    for (const int row : rows) {
+      const int agent = batch.layout()[row].agent;
+      policy.features().track(agent, hindsight_->fulfilled(agent, batch.observation(row)));
+    }
+    policy.features().refresh(context_->occasion(batch));
+  }
   for (const int row : memory_size() > 0 ? rows : rows.first(0))
     std::ranges::copy(memory_.recall(batch, row, memory_size()), store_.open_memory(row).begin());
   if (frozen_) frozen_->act(batch, rows);
-  context_->policy->explore(
-      {.batch = batch, .rows = rows, .rng = context_->rng, .memory = &memory_},
-      settings_.epsilon(context_->steps), actions, stand_in());
+
+  const Decisions decisions{.batch = batch, .rows = rows, .rng = context_->rng, .memory = &memory_};
+  if (settings_.has_actor && context_->steps < settings_.learning_starts && pretrained_ == 0) {
+    RandomPolicy().act(decisions, actions);
+  } else {
+    policy.explore(decisions, settings_.exploration(context_->steps), actions, stand_in());
+  }
   store_.act(batch, rows, actions, stand_in());
+  if (scenes_) scenes_->act(batch, rows, actions, store_);
   for (const int row : rows) {
     if (batch.is_first(row)) best_.begin_episode(row);
   }
@@ -112,10 +158,33 @@ void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions
 
 void Replay::observe(const Batch& batch) {
   if (frozen_) frozen_->observe(batch, [&](int row) { return collector().is_open(row); });
+  if (scenes_) scenes_->check(batch, collector());
+  if (hindsight_) check_goal_rewards(batch);
   store_.observe(batch, *buffer_, stand_in());
+  if (scenes_) scenes_->observe(batch, collector().earnings(), store_);
   for (const Earning& earned : collector().earnings()) {
     if (best_.ends_one(earned, settings_.self_imitation))
       store_.imitate_episode(earned.row, *buffer_);
+  }
+}
+
+/// A wrapper that changes rewards leaves those of hindsight as they were.
+void Replay::check_goal_rewards(const Batch& batch) {
+  for (int row = 0; row < batch.rows() && goal_rewards_to_check_ > 0; ++row) {
+    if (!collector().closes(batch, row) || batch.spec().turn_based) continue;
+    const Moment moment = batch.ended(row) ? Moment::final : Moment::current;
+    batch.check(row, moment);
+    const double real = batch.exact_reward(row);
+    const double computed =
+        hindsight_->reward_for(batch.layout()[row].agent, batch.observation(row, moment));
+    --goal_rewards_to_check_;
+    if (!(std::abs(real - computed) > 1e-3 * (std::abs(real) + std::abs(computed)))) continue;
+    goal_rewards_to_check_ = 0;
+    context_->warnings.push_back(
+        fmt::format("a step earned {:g}, but compute_reward gives {:g} for its goals, so hindsight "
+                    "will mix two "
+                    "kinds of reward: leave out what changes them, such as a wrapper ({})",
+                    real, computed, batch.where(row)));
   }
 }
 
@@ -133,10 +202,17 @@ std::optional<std::int64_t> Replay::updates_due(const StepTaken& step) {
 
 void Replay::refresh_units() {
   NeuralPolicy& policy = *context_->policy;
+  if (hindsight_) context_->rewards.forgo_baseline();
   RewardScale scale = policy.normalizes_rewards() ? context_->rewards.scale() : RewardScale();
   // Where rewards are rare the running return is small, but the values near them are not.
   const double typical = scale.typical_reward;
   scale.sum_of_squares = std::max(scale.sum_of_squares, scale.count * typical * typical);
+  // An actor follows small differences between values, which such a unit would bury in noise.
+  if (settings_.has_actor) {
+    static const double power = std::getenv("CP") ? std::atof(std::getenv("CP")) : 0;  // TUNE
+    scale.sum_of_squares =
+        scale.count * typical * typical * std::pow(scale.unit() / typical, 2 * power);
+  }
   policy.set_reward_scale(scale);
   minibatch_.rewards = context_->rewards.filter(scale, typical);
   minibatch_.output_scale = static_cast<float>(scale.unit() / typical);
@@ -148,24 +224,6 @@ void Replay::refresh_units() {
        .demo_epsilon = settings_.demo_priority_epsilon.in(typical)});
 }
 
-/// The slot takes a random place in it, so that an episode's ends are trained on as often as the
-/// rest.
-ReplayMinibatch::Sequence Replay::sequence_around(int draw) {
-  const TransitionStore& store = *minibatch_.store;
-  const int slot = minibatch_.slots[draw];
-  ReplayMinibatch::Sequence sequence{.draw = draw, .first = slot, .burn_in = 0, .length = 1};
-  if (memory_size() == 0) return sequence;
-  const int before = drawn_.below(settings_.sequence_length);
-  for (int i = 0; i < before + settings_.burn_in && store.previous(sequence.first) >= 0; ++i) {
-    sequence.first = store.previous(sequence.first);
-    ++(i < before ? sequence.length : sequence.burn_in);
-  }
-  for (int i = before + 1, last = slot;
-       i < settings_.sequence_length && (last = store.next(last)) >= 0; ++i)
-    ++sequence.length;
-  return sequence;
-}
-
 void Replay::begin_update() {
   context_->allow_interruption();
   refresh_units();
@@ -174,6 +232,8 @@ void Replay::begin_update() {
   batch.imitable = outside_ != nullptr            ? 0
                    : settings_.self_imitation > 0 ? store_.size()
                                                   : store_.demonstrations();
+  batch.hindsight = hindsight_ ? &*hindsight_ : nullptr;
+  batch.scenes = scenes_ ? &*scenes_ : nullptr;
   batch.has_features = frozen_.has_value();
   batch.gamma = settings_.gamma;
   batch.longest_return = settings_.n_steps;
@@ -188,26 +248,37 @@ void Replay::begin_update() {
   batch.augmentation = context_->augmentation;
   if (batch.augmentation.is_on()) batch.augmentation.seed = drawn_();
 
-  batch.sequences.resize(context_->policy->n_groups());
-  for (auto& sequences : batch.sequences) sequences.clear();
-  batch.rows = batch.demonstration_rows = 0;
-  for (int draw = 0; const int slot : batch.slots) {
+  for (const int slot : batch.slots) {
     if (slot < 0 || slot >= batch.store->size())
       fail("the replay buffer drew slot {}, but there are {}", slot, batch.store->size());
-    const int group = context_->policy->groups()[batch.store->agent(slot)];
-    const auto& sequence = batch.sequences[group].emplace_back(sequence_around(draw++));
-    batch.rows += sequence.length;
-    for (int i = -sequence.burn_in, at = sequence.first; batch.imitable > 0 && i < sequence.length;
-         ++i, at = batch.store->next(at))
-      batch.demonstration_rows += i >= 0 && batch.imitates(at) ? 1 : 0;
   }
-  batch.slices.clear();
-  for (const auto& sequences : batch.sequences)
-    batch.slices.push_back({.first = 0, .rows = std::ssize(sequences)});
+  if (hindsight_) {
+    const auto count = static_cast<float>(settings_.n_sampled_goal);
+    hindsight_->relabel(*batch.store, batch.slots,
+                        {.choice = *settings_.hindsight,
+                         .share = count / (count + 1),
+                         .n_steps = settings_.n_steps},
+                        drawn_);
+  }
+  batch.arrange(*context_->policy, settings_.sequence_length, settings_.burn_in, drawn_);
+  batch.seed = Rng(drawn_)();
+}
+
+void Replay::report_critics(double loss, double q) {
+  context_->metrics.add("critic_loss", loss * unit() * unit());
+  context_->metrics.add("mean_q", q * unit() + context_->policy->reward_scale().baseline_value);
+}
+
+void Replay::report_actor(double loss, double cloning) {
+  context_->metrics.add("actor_loss",
+                        loss * unit() - context_->policy->reward_scale().baseline_value);
+  if (cloning > 0)
+    context_->metrics.add("cloning_loss", cloning * static_cast<double>(minibatch_.rows) /
+                                              static_cast<double>(minibatch_.demonstration_rows));
 }
 
 void Replay::report(NamedNumbers& metrics, Learner::Histograms& /*histograms*/) {
-  metrics["epsilon"] = settings_.epsilon(context_->steps);
+  if (!settings_.has_actor) metrics["epsilon"] = settings_.exploration(context_->steps);
   const RewardScale& scale = context_->policy->reward_scale();
   if (const auto q = metrics.find("mean_q"))
     context_->diagnosis.check_values(std::abs(*q - scale.baseline_value),
@@ -218,6 +289,7 @@ void Replay::end_update() {
   context_->rng = drawn_;
   if (outside_ == nullptr && is_pretraining()) ++pretrained_;
   if (!context_->has_stepped) return;
+  if (hindsight_) context_->rewards.track_imagined(hindsight_->outcomes());
   for (float& error : minibatch_.errors) error *= has_own_buffer_ ? static_cast<float>(unit()) : 1;
   buffer().update_priorities(minibatch_.slots, minibatch_.errors);
 }
@@ -229,6 +301,7 @@ std::string Replay::first_update_needs() const {
 
 void Replay::train_on(std::span<const Trajectory> trajectories, const Total& total,
                       const std::function<void()>& update) {
+  check_has_no_scenes("trajectories");
   // A store's permanent part takes whole trajectories. They are not imitated, so they are mere
   // experience.
   Outside outside{.store = make_store(frozen_, 1)};
@@ -247,6 +320,7 @@ void Replay::restart() {
   pretrained_ = 0;
   memory_.clear();
   store_.forget_experience();
+  scenes_ = make_scenes();
   best_.forget_experience();
   store_.fill(*buffer_);
 }
@@ -267,11 +341,15 @@ bool Replay::persist(const Archive& parent) {
     if (features && context_->extra_loss) fail_without_observations();
     TransitionStore loaded = make_store(features, settings_.buffer_size);
     loaded.persist(archive);
+    std::optional<Scenes> scenes = make_scenes();
+    if (scenes) scenes->persist(archive["scenes"], loaded);
+    scenes_ = std::move(scenes);
     frozen_ = std::move(features);
     store_ = std::move(loaded);
     store_.fill(*buffer_);
   } else {
     store_.persist(archive);
+    if (scenes_) scenes_->persist(archive["scenes"], store_);
   }
   if (archive.has("best_episodes/returns")) archive("best_episodes", best_);
   if (frozen_) archive("encoders", encoders_);

@@ -90,6 +90,17 @@ void RewardNormalizer::track(const Trajectory& trajectory) {
   }
 }
 
+void RewardNormalizer::track_imagined(std::span<const Outcome> outcomes) {
+  if (outcomes.empty()) return;
+  const auto [least, most] = std::ranges::minmax(outcomes, {}, &Outcome::reward);
+  const bool is_usual = guard_.admits(0, least.reward, most.reward, {});
+  guard_.end_step();
+  for (const Outcome& outcome : outcomes.first(is_usual ? outcomes.size() : 0)) {
+    sums_.nonzero += outcome.reward != 0 ? 1 : 0;
+    sums_.nonzero_squares += outcome.reward * outcome.reward;
+  }
+}
+
 std::optional<WildReading> RewardNormalizer::take_wild(bool is_ending) {
   auto wild = guard_.take_wild(is_ending);
   if (wild) wild->what = "the reward";
@@ -122,7 +133,7 @@ void RewardNormalizer::pool(AllGather& ranks) {
 RewardScale RewardNormalizer::scale() {
   sums_.least_held = guard_.least_held(0);
   const Sums all = pooled_.value_or(sums_);
-  if (all.gg == 0) {
+  if (all.gg == 0 && all.nonzero == 0) {
     const double unit = all.least_held > 0 ? all.least_held : 1;
     return {.sum_of_squares = all.least_held * all.least_held,
             .count = all.least_held > 0 ? 1 : all.returns,

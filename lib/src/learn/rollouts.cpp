@@ -46,7 +46,17 @@ void count_actions(std::span<Rollout> rollouts, const NeuralPolicy& policy,
 }  // namespace
 
 Rollouts::Rollouts(LearnerContext& context, const Settings& settings)
-    : context_(&context), settings_(settings), buffer_(make_buffer(needs_observations())) {}
+    : context_(&context),
+      settings_(settings),
+      buffer_(make_buffer(needs_observations())),
+      cloning_(context) {}
+
+void Rollouts::act(const Batch& batch, std::span<const int> rows, Actions& actions) {
+  if (context_->steps == 0 && settings_.cloning.expects_demonstrations &&
+      !cloning_.has_demonstrations())
+    context_->warnings.emplace_back("there are no demonstrations to pretrain on or to clone");
+  buffer_.act(batch, rows, context_->rng, actions);
+}
 
 RolloutBuffer Rollouts::make_buffer(bool keeps_observations, bool keeps_features) const {
   return {policy(), *context_->pool, settings_.n_episodes ? 0 : settings_.n_steps,
@@ -151,6 +161,7 @@ RolloutMinibatch& Rollouts::part(Index number, Index parts) {
 }
 
 void Rollouts::report(NamedNumbers& metrics, Learner::Histograms& histograms) {
+  if (count_samples() == 0) return;  // as in pretraining
   double advantage = 0;
   double value_size = 0;
   double surprise = 0;  // -log pi(a | s), which estimates the entropy that it was played with
@@ -164,7 +175,7 @@ void Rollouts::report(NamedNumbers& metrics, Learner::Histograms& histograms) {
       surprise -= log_probs[slot];
     }
   }
-  const auto count = static_cast<double>(std::max<Index>(1, count_samples()));
+  const auto count = static_cast<double>(count_samples());
   const double unit = policy().reward_scale().unit();
   metrics["advantage"] = advantage / count * unit;
   count_actions(buffer_.rollouts(), policy(), histograms);
@@ -206,6 +217,7 @@ void Rollouts::train_on(std::span<const Trajectory> trajectories, const Total& t
 }
 
 bool Rollouts::persist(const Archive& parent) {
+  parent("demonstrations", cloning_);
   const Archive archive = parent["rollouts"];
   if (archive.is_loading()) {
     // With another number of environments, or without observations that it needs, it starts afresh.

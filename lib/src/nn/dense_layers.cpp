@@ -137,6 +137,18 @@ void DenseLayers::backward(const LayerContext& context, Tape& tape,
                            is_relu_ && norms_.empty());
 }
 
+void DenseLayers::backward_to_last_inputs(const LayerContext& context, Tape& tape,
+                                          MatrixView to) const {
+  backward(context, tape, std::nullopt);
+  const Affine& first = hidden_[0];
+  context.kernels.dots({.a = tape.deltas[0].rows(tape.rows()),
+                        .b = context.parameters.weights_of(first).from(first.rows - to.cols(), 0),
+                        .c = to.data(),
+                        .rows = tape.rows(),
+                        .columns = to.cols(),
+                        .depth = padded(first.columns)});
+}
+
 void DenseLayers::add_head_gradients(const LayerContext& context, Tape& tape) const {
   for (int i = 0; const Affine& head : heads_) {
     const MatrixView incoming = tape.heads->gradient(i++);

@@ -40,6 +40,8 @@ class DenseLayers {
   /// Writes the input's deltas, if it is given somewhere to: rows up to a multiple of four.
   void backward(const LayerContext& context, Tape& tape,
                 std::optional<Rows<float>> input_deltas) const;
+  /// Writes the gradients of as many of the first hidden layer's last inputs as `to` has columns.
+  void backward_to_last_inputs(const LayerContext& context, Tape& tape, MatrixView to) const;
 
  private:
   Finish activation() const { return is_relu_ ? Finish::relu : Finish::tanh; }

@@ -73,6 +73,20 @@ constexpr hn::CappedTag<float, 8> d8;
 constexpr Size lanes8 = hn::MaxLanes(d8);
 using V8 = hn::Vec<decltype(d8)>;
 
+/// Of `term(j)` up to a padded size, in four sums so that no addition waits for the last.
+template <class Term>
+HWY_INLINE float sum_of(Size size, const Term& term) {
+  V8 sums[4]{hn::Zero(d8), hn::Zero(d8), hn::Zero(d8), hn::Zero(d8)};  // NOLINT(*-avoid-c-arrays)
+  for (Size j = 0; j < size; j += 4 * lanes8) {
+    CANTER_UNROLL
+    for (Size k = 0; k < 4; ++k) {
+      if (j + k * lanes8 < size) sums[k] = hn::Add(sums[k], term(j + k * lanes8));
+    }
+  }
+  return hn::GetLane(
+      hn::SumOfLanes(d8, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
+}
+
 HWY_INLINE V multiply_add(V a, V b, V sum) { return hn::MulAdd(a, b, sum); }
 
 // clang-format off: each needs those before it
@@ -140,17 +154,16 @@ void take_step(const OptimizerStep& step, float* weights, float* gradients, Size
 }
 
 float sum_of_squares(const float* values, Size size) {
-  V8 sums[4]{hn::Zero(d8), hn::Zero(d8), hn::Zero(d8), hn::Zero(d8)};  // NOLINT(*-avoid-c-arrays)
-  for (Size i = 0; i < size; i += 4 * lanes8) {
-    CANTER_UNROLL
-    for (Size k = 0; k < 4; ++k) {
-      if (i + k * lanes8 >= size) break;
-      const V8 value = hn::Load(d8, values + i + k * lanes8);
-      sums[k] = hn::MulAdd(value, value, sums[k]);
-    }
+  return sum_of(size, [&](Size i) HWY_ATTR {
+    return hn::Mul(hn::Load(d8, values + i), hn::Load(d8, values + i));
+  });
+}
+
+void blend(const float* from, float share, float* to, Size size) {
+  for (Size i = 0; i < size; i += lanes) {
+    const V kept = hn::Mul(hn::Set(d, 1 - share), hn::Load(d, to + i));
+    hn::Store(hn::MulAdd(hn::Set(d, share), hn::Load(d, from + i), kept), d, to + i);
   }
-  return hn::GetLane(
-      hn::SumOfLanes(d8, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
 }
 
 Size list_nonzeros(const float* row, Size width, int* places, float* values) {
@@ -187,6 +200,7 @@ const Kernels* table() {
                                .transpose = transpose,
                                .take_step = take_step,
                                .sum_of_squares = sum_of_squares,
+                               .blend = blend,
                                .list_nonzeros = list_nonzeros,
                                .drain = drain,
                                .scale_bytes = scale<std::uint8_t>,

@@ -172,6 +172,8 @@ struct Kernels {
   /// `size` is padded.
   void (*take_step)(const OptimizerStep&, float* weights, float* gradients, Size size);
   float (*sum_of_squares)(const float* values, Size size);
+  /// to = (1 - share) * to + share * from.
+  void (*blend)(const float* from, float share, float* to, Size size);
   /// Writes the places and the values of a row's nonzeros, and returns how many there are.
   Size (*list_nonzeros)(const float* row, Size width, int* places, float* values);
   /// to += from, then from = 0.

@@ -3,9 +3,7 @@
 /// Of `term(j)` over a row, whose padding must give zeros.
 template <class Term>
 HWY_INLINE float mean_of(Size width, const Term& term) {
-  V8 sum = hn::Zero(d8);
-  for (Size j = 0; j < width; j += lanes8) sum = hn::Add(sum, term(j));
-  return hn::GetLane(hn::SumOfLanes(d8, sum)) / static_cast<float>(width);
+  return sum_of(padded(width), term) / static_cast<float>(width);
 }
 
 /// Zeros in the lanes that lie in a row's padding.

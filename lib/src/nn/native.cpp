@@ -100,6 +100,15 @@ class NativeNetwork final : public Network {
     run_back(static_cast<NativeTape&>(tape), nullptr, /*to_inputs=*/true);
   }
 
+  void backward_to_last_input(Tape& recorded) override {
+    if (stages_.recurrence || !stages_.dense.has_hidden() || spec().inputs.back().image)
+      return backward_to_inputs(recorded);
+    auto& tape = static_cast<NativeTape&>(recorded);
+    stages_.dense.backward_to_last_inputs(
+        context_for(tape, /*is_training=*/true), tape.dense,
+        tape.input_gradient(static_cast<int>(spec().inputs.size()) - 1));
+  }
+
   double squared_gradient_norm() override { return sum_of_squares(parameters_.summed_gradients()); }
   double squared_parameter_norm() const override { return sum_of_squares(parameters_.weights()); }
 

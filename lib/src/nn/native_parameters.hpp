@@ -62,8 +62,7 @@ class Parameters {
   }
 
   void blend(const Parameters& other, float share) {
-    VectorView mine(weights_.data(), layout_.size());
-    mine = (1 - share) * mine + share * ConstVectorView(other.weights_.data(), layout_.size());
+    kernels_->blend(other.weights_.data(), share, weights_.data(), layout_.size());
     refresh_transposes();
   }
 

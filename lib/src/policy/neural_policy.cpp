@@ -124,6 +124,7 @@ Json NeuralPolicy::recipe(int agent) const {
     recipe["outputs"]["scale"].push_back(scale);
   }
   const ActionLayout& layout = action_scale(agent).layout();
+  recipe["squashed"] = squashes_ranges() ? layout.n_ranges() : 0;
   recipe["branches"] = layout.counts();
   for (Index first = 0; const auto& [path, field] : layout.space().fields()) {
     recipe["action"].push_back(

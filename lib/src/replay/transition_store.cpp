@@ -9,8 +9,10 @@ Observation to_store(const Batch& batch, int row, Moment moment, const StandIn& 
 
 }  // namespace
 
-TransitionStore::TransitionStore(const EnvSpec& spec, int capacity, Index memory)
+TransitionStore::TransitionStore(const EnvSpec& spec, int capacity, Index memory,
+                                 bool for_hindsight)
     : capacity_(capacity), collector_(spec.rows()) {
+  if (for_hindsight) episodes_.emplace();
   if (capacity < 1) fail("a replay buffer needs room for a transition, not {}", capacity);
   const Layout layout(spec);
   for (int row = 0; row < spec.rows(); ++row) trails_.push_back({.agent = layout[row].agent});
@@ -77,16 +79,27 @@ void TransitionStore::announce(int slot, ReplayBuffer& buffer) const {
   if (slot >= demonstrations_ && is_imitated(slot)) buffer.promote(slot);
 }
 
-int TransitionStore::extend(Trail& trail, double reward, std::optional<Observation> after,
-                            ReplayBuffer& buffer) {
+/// By doubling, but never past what the ring can use.
+void TransitionStore::grow() {
+  const Index rows = size() + 1;
+  if (rows > demonstrations_ && rows > static_cast<Index>(previous_.capacity())) {
+    const Index room = std::min(2 * rows, Index{demonstrations_} + capacity_);
+    columns_.reserve(room);
+    previous_.reserve(room);
+  }
+  columns_.resize(rows);
+  previous_.resize(rows);
+  imitated_.resize(rows);
+}
+
+int TransitionStore::extend(Trail& trail, double reward, bool terminates,
+                            std::optional<Observation> after, ReplayBuffer& buffer) {
   const int slot = slot_of(written_);
   if (slot < size()) {
     release(slot);
     if (next(slot) >= 0) previous_[next(slot)] = link::none;
   } else {
-    columns_.resize(slot + 1);
-    previous_.resize(slot + 1);
-    imitated_.resize(slot + 1);
+    grow();
   }
   imitated_[slot] = slot < demonstrations_ ? 1 : 0;
   trail.last_slot = slot;
@@ -96,13 +109,14 @@ int TransitionStore::extend(Trail& trail, double reward, std::optional<Observati
   previous_[slot] = follows ? slot_of(trail.previous) : link::none;
   if (follows) columns_[next_column].row<int>(previous_[slot])[0] = slot;
   trail.previous = written_++;
+  if (episodes_) episodes_->add(slot, previous_[slot]);
 
   ObservationStore& store = store_of(trail.agent);
   const auto own_key = columns_[observation_column].row<int>(slot).first(store.key_size());
   const auto next_key = columns_[next_observation_column].row<int>(slot).first(store.key_size());
   columns_[agent_column].row<int>(slot)[0] = trail.agent;
   columns_[reward_column].row<double>(slot)[0] = reward;
-  columns_[next_column].row<int>(slot)[0] = after ? link::none : link::terminal;
+  columns_[next_column].row<int>(slot)[0] = terminates ? link::terminal : link::none;
   std::ranges::copy(trail.key, own_key.begin());  // with the trail's references
   if (after) {
     store.add(*after, own_key, next_key);
@@ -131,11 +145,16 @@ void TransitionStore::add_demonstration(const Trajectory& trajectory, ReplayBuff
   begin(trail, trajectory.observation(0));
   for (Index step = 0; step < trajectory.steps(); ++step) {
     const bool terminates = trajectory.terminated && step + 1 == trajectory.steps();
+    const Observations& seen = trajectory.observations;
+    const bool is_kept =
+        !terminates || (episodes_ && step + 1 < seen.rows() && seen.is_usable(step + 1));
     const int slot =
-        extend(trail, trajectory.reward(step),
-               terminates ? std::nullopt : std::optional(trajectory.observation(step + 1)), buffer);
-    action_scales_[blocks_[trail.agent]].as_sampled(trajectory.action(step),
-                                                    columns_[action_column].row<float>(slot));
+        extend(trail, trajectory.reward(step), terminates,
+               is_kept ? std::optional(trajectory.observation(step + 1)) : std::nullopt, buffer);
+    const ActionScale& scale = action_scale(trail.agent);
+    for (Index i = 0; const ActionLayout::Part& part : scale.layout().parts())
+      columns_[action_column].row<float>(slot)[part.column] =
+          scale.sample_of(part, part.nearest(trajectory.action(step)[i++]));
     std::ranges::fill(columns_[memory_column].row<float>(slot), 0.0F);
   }
   end(trail);
@@ -163,15 +182,18 @@ void TransitionStore::act(const Batch& batch, std::span<const int> rows, const A
 void TransitionStore::observe(const Batch& batch, ReplayBuffer& buffer, const StandIn& stand_in) {
   for (int row = 0; row < batch.rows(); ++row) {
     if (collector_.is_open(row) && batch.must_act(row) && !batch.ended(row)) batch.check(row);
+    if (collector_.is_open(row) && episodes_ && batch.terminated(row))
+      batch.check(row, Moment::final);
   }
   const int own_before = size() - demonstrations_;
   collector_.collect(batch, [&](const Transition& closed) {
     const auto& [row, unused, reward, ending] = closed;
     std::optional<Observation> after;
-    if (ending != Ending::terminated)
-      after = to_store(batch, row, ending == Ending::truncated ? Moment::final : Moment::current,
+    if (ending != Ending::terminated || episodes_)
+      after = to_store(batch, row, ending == Ending::acts_again ? Moment::current : Moment::final,
                        stand_in);
-    const int slot = extend(trails_[row], collector_.exact_reward(closed), after, buffer);
+    const int slot = extend(trails_[row], collector_.exact_reward(closed),
+                            ending == Ending::terminated, after, buffer);
     std::ranges::copy(open_actions_.row_bytes(row),
                       columns_[action_column].row_bytes(slot).begin());
     std::ranges::copy(open_memories_.row_bytes(row),
@@ -193,13 +215,34 @@ void TransitionStore::forget_experience() {
   imitated_.resize(demonstrations_);
   written_ = demonstrations_;
   std::ranges::fill(collector_.slots(), Collector::closed);
+  index_episodes();
+}
+
+template <class Visit>
+void TransitionStore::for_each_slot(const Visit& visit) const {
+  for (int slot = 0; slot < demonstrations_; ++slot) visit(slot);
+  for (std::int64_t serial = written_ - (size() - demonstrations_); serial < written_; ++serial)
+    visit(slot_of(serial));
 }
 
 void TransitionStore::fill(ReplayBuffer& buffer) const {
   buffer.clear();
-  for (int slot = 0; slot < demonstrations_; ++slot) announce(slot, buffer);
-  for (std::int64_t serial = written_ - (size() - demonstrations_); serial < written_; ++serial)
-    announce(slot_of(serial), buffer);
+  for_each_slot([&](int slot) { announce(slot, buffer); });
+}
+
+/// Returns whether each link leads from an older slot to a newer one.
+bool TransitionStore::index_episodes() {
+  if (!episodes_) return true;
+  EpisodeIndex& index = episodes_.emplace();
+  bool is_ordered = true;
+  for_each_slot([&](int slot) {
+    const int before = previous(slot);
+    is_ordered =
+        is_ordered && (before < 0 || (index.contains(before) &&
+                                      (before < demonstrations_) == (slot < demonstrations_)));
+    if (is_ordered) index.add(slot, before);
+  });
+  return is_ordered;
 }
 
 void TransitionStore::persist(const Archive& archive) {
@@ -217,7 +260,7 @@ void TransitionStore::persist(const Archive& archive) {
   archive.optional("imitated", imitated_);
   for (std::size_t i = 0; i < stores_.size(); ++i) archive["frames"](std::to_string(i), stores_[i]);
   if (archive.has_rows("open/previous", std::ssize(trails_))) persist_trails(archive["open"]);
-  if (archive.is_loading()) archive.check(count_references(), "columns");
+  if (archive.is_loading()) archive.check(count_references() && index_episodes(), "columns");
 }
 
 void TransitionStore::persist_trails(const Archive& archive) {

@@ -3,6 +3,7 @@
 #include "canter/core/paths.hpp"
 #include "canter/learn/learner_options.hpp"
 #include "canter/policy/actor_critic.hpp"
+#include "canter/policy/q_actor_critic.hpp"
 #include "canter/policy/q_policy.hpp"
 
 namespace canter {
@@ -211,8 +212,11 @@ std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
   const SavedFile file = read_safetensors(path);
   auto policy = from_description(file, [&](const Json& description) {
     const Json& saved = description.at("policy");
-    if (saved.value("type", "") == ActorCritic::type) return rebuild<ActorCritic>(saved, factory);
-    if (saved.value("type", "") == QPolicy::type) return rebuild<QPolicy>(saved, factory);
+    const std::string type = saved.value("type", "");
+    if (type == ActorCritic::type) return rebuild<ActorCritic>(saved, factory);
+    if (type == QPolicy::type) return rebuild<QPolicy>(saved, factory);
+    if (type == SoftPolicy::type) return rebuild<SoftPolicy>(saved, factory);
+    if (type == DeterministicPolicy::type) return rebuild<DeterministicPolicy>(saved, factory);
     fail<FileError>("'{}' holds no built-in policy: make its learner, and resume", path.string());
   });
   policy->persist(Archive::loading(file.tensors)["policy"]);

@@ -274,6 +274,9 @@ std::string generate_header(const Policy& policy, const ExportOptions& options) 
   Code code;
   const Index observation_size = add_inputs(network.spec(), agent.observation, recipe, code);
   add_network(network, code);
+  if (const Index squashed = recipe["squashed"]; squashed > 0)
+    code.step("for (int i = output_size - {}; i < output_size; ++i) out[i] = std::tanh(out[i]);",
+              squashed);
   add_action_parts(neural->action_scale(options.agent).layout(), code);
   for (const char* part : {"shift", "scale"}) {
     code.constants += fmt::format("inline constexpr double output_{}s[] = {};\n", part,

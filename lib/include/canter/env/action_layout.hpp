@@ -24,6 +24,8 @@ class ActionLayout {
     Index output = 0;  ///< of its first logit and mask entry or, after all the logits, of its mean
 
     bool is_choice() const { return count > 0; }
+    /// The largest float is a common way to say "no bound".
+    bool is_bounded() const { return low > -1e30 && high < 1e30; }
 
     /// The nearest number that it may hold.
     double nearest(double value) const {

@@ -16,10 +16,9 @@ class ActionScale {
 
   /// Unless it is to `normalize`, a sampled number is the environment's own.
   ActionScale(const Space& space, bool normalize) : layout_(space) {
-    constexpr double open = 1e30;  // the largest float is a common way to say "no bound"
     for (const Part& part : layout_.parts()) {
       if (part.is_choice()) continue;
-      const bool fits = normalize && part.low > -open && part.high < open && part.low < part.high;
+      const bool fits = normalize && part.is_bounded() && part.low < part.high;
       radii_.push_back(fits ? (part.high - part.low) / 2 : 1);
       centres_.push_back(fits        ? part.low + radii_.back()
                          : normalize ? std::clamp(0.0, part.low, part.high)
@@ -49,12 +48,13 @@ class ActionScale {
 
   /// The reverse.
   void as_sampled(Action action, std::span<float> sampled) const {
-    for (Index i = 0; const Part& part : layout_.parts()) {
-      const Index range = part.column - layout_.n_choices();
-      const double given = action[i++];
-      sampled[part.column] = static_cast<float>(
-          range < 0 ? given - part.low : (given - centres_[range]) / radii_[range]);
-    }
+    for (Index i = 0; const Part& part : layout_.parts())
+      sampled[part.column] = sample_of(part, action[i++]);
+  }
+  float sample_of(const Part& part, double number) const {
+    const Index range = part.column - layout_.n_choices();
+    return static_cast<float>(range < 0 ? number - part.low
+                                        : (number - centres_[range]) / radii_[range]);
   }
 
   /// Whether a row that was read from a file is a sample.

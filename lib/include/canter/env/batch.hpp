@@ -67,6 +67,13 @@ class Batch {
   Observation observation(int row, Moment moment = Moment::current) const {
     return {observations_[slot(layout_[row].block, moment)], layout_[row].index};
   }
+  /// The row's observation at the moment of another agent's, unless its agent is absent then.
+  std::optional<Observation> observation_beside(int row, Moment moment) const {
+    if (moment == Moment::final && truncated(row)) return observation(row, moment);
+    if (must_act(row) && (moment == Moment::current || !episode_ended(layout_[row].env)))
+      return observation(row);
+    return std::nullopt;
+  }
   /// The global state, if the spec has one. It is final where a row has just ended.
   Observation state(int env, Moment moment = Moment::current) const {
     return {states_.at(slot(0, moment)), env};
@@ -134,7 +141,8 @@ class Batch {
   /// legal.
   void check(int row, Moment moment = Moment::current) const {
     if (moment == Moment::final && !has(row, has_final))
-      fail("a truncated episode needs its last observation, from write_final ({})", where(row));
+      fail("{} needs its last observation, from write_final ({})",
+           terminated(row) ? "with hindsight, every episode" : "a truncated episode", where(row));
     const Observation seen = observation(row, moment);
     if (!seen.table().is_usable(seen.row())) {
       seen.table().fail_unusable(seen.row(), "the observation", where(row));

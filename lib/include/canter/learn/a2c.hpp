@@ -16,7 +16,8 @@ namespace canter {
   option(float, gae_lambda, 1, between(0, 1), "1 gives n-step returns, and less gives GAE.")       \
   option(bool, normalize_advantage, false, any_value, "Standardises each rollout's advantages.")   \
   option(OptimizerKind, optimizer, OptimizerKind::rmsprop, any_value, "The optimiser.")            \
-  CANTER_ON_POLICY_OPTIONS(option)
+  CANTER_ON_POLICY_OPTIONS(option)                                                                 \
+  CANTER_CLONING_OPTIONS(option)
 // clang-format on
 
 struct A2COptions {

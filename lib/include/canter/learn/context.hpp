@@ -40,6 +40,12 @@ class MetricMeans {
  public:
   /// Refuses one that is not finite, so that no step is taken on it.
   void add(std::string_view name, double value);
+  /// Takes over those of `means` that have not been reported.
+  void fill_from(const NamedNumbers& means) {
+    for (const auto& [name, mean] : means) {
+      if (!sums_.find(name)) add(name, mean);
+    }
+  }
   /// Replaces `means` with them, and starts again.
   void move_to(NamedNumbers& means);
 

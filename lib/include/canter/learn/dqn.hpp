@@ -2,6 +2,7 @@
 
 #include "canter/learn/dqn_options.hpp"
 #include "canter/learn/driver.hpp"
+#include "canter/learn/q_rows.hpp"
 #include "canter/learn/replay.hpp"
 
 namespace canter {
@@ -9,22 +10,14 @@ namespace canter {
 extern template class Driver<DQNOptions, QPolicy, Replay>;
 
 /// Deep Q-learning (Mnih et al. 2015), with double Q, dueling, n-step returns, prioritised replay,
-/// branches and memory. Its update is in lib/src/learn/dqn.cpp.
+/// branches and memory. Its update is in lib/src/learn/dqn.cpp. Given demonstrations, it trains on
+/// them by DQfD's loss.
 class DQN : public Driver<DQNOptions, QPolicy, Replay> {
  public:
   static constexpr std::string_view name = "DQN";
 
   explicit DQN(const EnvSpec& spec, const DQNOptions& options = {},
                const NetworkFactory& factory = native_factory());
-
-  /// Keeps them for good, and trains on them by DQfD's loss. Add them before the first step.
-  void add_demonstrations(const Demonstrations& demonstrations) {
-    source().add_demonstrations(demonstrations);
-  }
-  /// Your own rule for sampling, in place of the options'. Set it before resuming a checkpoint.
-  void set_buffer(std::shared_ptr<ReplayBuffer> buffer) { source().set_buffer(std::move(buffer)); }
-
-  const TransitionStore& transitions() const { return source().transitions(); }
 
  protected:
   /// `huber_delta` is the default, in typical rewards.

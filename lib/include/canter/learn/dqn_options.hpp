@@ -1,6 +1,7 @@
 #pragma once
 
 #include "canter/learn/learner_options.hpp"
+#include "canter/learn/replay_options.hpp"
 #include "canter/policy/q_policy.hpp"
 
 namespace canter {
@@ -54,13 +55,7 @@ namespace canter {
   option(std::optional<float>, demo_share, std::nullopt, between(0, 1),                            \
          "The share of each batch that is demonstrations, unless `prioritized`. By default 0.5 "   \
          "for DQfD.")                                                                              \
-  option(bool, prioritized, false, any_value, "Samples transitions by their TD errors.")           \
-  option(float, priority_alpha, 0.4F, between(0, 1), "The power of an error that is its priority.")\
-  option(Schedule, priority_beta, 0.6, between(0, 1), "How much of that bias is corrected.")       \
-  option(InUnits<1e-3F>, priority_epsilon, {}, positive,                                           \
-         "Added to the error of its own transition. By default 0.001 typical rewards.")            \
-  option(InUnits<1.0F>, demo_priority_epsilon, {}, positive,                                       \
-         "Added to the error of a demonstration. By default 1 typical reward.")                    \
+  CANTER_PRIORITY_OPTIONS(option)                                                                  \
   CANTER_Q_OPTIONS(option)                                                                         \
   CANTER_LEARNER_OPTIONS(option)                                                                   \
   CANTER_Q_UNITS(option)                                                                           \
@@ -70,7 +65,8 @@ namespace canter {
   option(int, burn_in, 8, between(0, 10'000),                                                      \
          "Decisions before such a sequence that only bring its stored memory up to date.")        \
   option(float, self_imitation, 0, between(0, 0.5),                                                \
-         "The share of its own episodes, the best ones, that it imitates as demonstrations.")
+         "The share of its own episodes, the best ones, that it imitates as demonstrations.")         \
+  CANTER_HINDSIGHT_OPTIONS(option)
 // clang-format on
 
 /// DQN's and DQfD's.

@@ -57,6 +57,38 @@ class Driver : public Learner {
     if (!bonus_tracker_) bonus_tracker_.emplace(policy().spec());
   }
 
+  /// Keeps them for good. Add them before the first step.
+  void add_demonstrations(const Demonstrations& demonstrations)
+    requires requires(Options options) { options.pretrain_updates; }
+  {
+    demonstrations.check_fits(policy().spec());
+    if (steps() > 0) fail("demonstrations must be added before the learner's first step");
+    source_.add_demonstrations(demonstrations);
+  }
+
+  /// Your own rule for sampling, in place of the options'. Set it before resuming a checkpoint.
+  void set_buffer(std::shared_ptr<ReplayBuffer> buffer)
+    requires ReplaySource<Source>
+  {
+    source_.set_buffer(std::move(buffer));
+  }
+  const TransitionStore& transitions() const
+    requires ReplaySource<Source>
+  {
+    return source_.transitions();
+  }
+  /// For `hindsight`. It is not saved, so set it again after loading.
+  void set_goal_reward(GoalRewards rewards)
+    requires ReplaySource<Source>
+  {
+    source_.set_goal_reward(std::move(rewards));
+  }
+  void set_goal_reward(GoalReward reward)
+    requires ReplaySource<Source>
+  {
+    set_goal_reward(row_by_row(std::move(reward)));
+  }
+
   PolicyType& policy() final { return static_cast<PolicyType&>(*context_->policy); }
   Seats& seats() final { return seats_; }
   std::shared_ptr<ThreadPool> threads() const final { return context_->pool; }
@@ -218,6 +250,9 @@ class Driver : public Learner {
 
   /// The metric is the mean of an update's reports. One that is not finite ends the update.
   void report(std::string_view name, double value) { context_->metrics.add(name, value); }
+
+  /// For an update that leaves a part out: what it has not reported stays as it last was.
+  void repeat_reports() { context_->metrics.fill_from(metrics()); }
 
   void persist_training(const Archive& archive) override {
     context_->steps = steps();

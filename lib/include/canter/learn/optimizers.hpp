@@ -13,6 +13,7 @@ struct TrainableOptions {
   std::string name = "networks";     ///< in a checkpoint
   std::vector<std::string> roles{};  ///< of the policy's networks; if empty, all
   bool has_target = false;
+  std::vector<std::string> more_targets{};  ///< roles that it does not train, but has targets of
 };
 
 /// The state of a Trainable: an optimiser for each of its networks in each group, and their
@@ -45,6 +46,7 @@ class Optimizers {
   void clear_gradients();
 
   void update_target(float tau, std::int64_t interval, std::int64_t age);
+  void blend_target(float tau);
 
   /// Under its own name.
   void persist(const Archive& parent);
@@ -64,9 +66,11 @@ class Optimizers {
   TrainableOptions options_;
   int generation_ = 0;
   bool is_concurrent_ = true;
+  std::string_view norm_name_;  // in reports
   std::vector<Member> members_;
   std::vector<bool> has_gradient_;  // by group
   std::vector<GroupNetworks> targets_;
+  std::vector<std::pair<Network*, const Network*>> followers_;  // each target, and its original
   std::int64_t target_age_ = -1;  // when they last moved; negative while they are new
   std::vector<float> exchanged_;
 };

@@ -25,7 +25,8 @@ namespace canter {
          "Ends an update once a minibatch's KL divergence is over 1.5 times this.")                \
   option(bool, normalize_advantage, true, any_value, "Standardises each rollout's advantages.")    \
   option(OptimizerKind, optimizer, OptimizerKind::adam, any_value, "The optimiser.")               \
-  CANTER_ON_POLICY_OPTIONS(option)
+  CANTER_ON_POLICY_OPTIONS(option)                                                                 \
+  CANTER_CLONING_OPTIONS(option)
 // clang-format on
 
 struct PPOOptions {

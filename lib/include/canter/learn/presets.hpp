@@ -8,6 +8,8 @@
 #include "canter/learn/dqn.hpp"
 #include "canter/learn/dqn_options.hpp"
 #include "canter/learn/ppo.hpp"
+#include "canter/learn/sac.hpp"
+#include "canter/learn/td3.hpp"
 
 /// Published settings, as options to start from.
 namespace canter::presets {
@@ -148,6 +150,49 @@ inline DQNOptions dqfd_paper() {
   return options;
 }
 
+/// SAC as in Haarnoja et al. 2018, and as Stable-Baselines3 has it by default.
+inline SACOptions sac_paper() {
+  return {.learning_rate = 3e-4,
+          .buffer_size = 1'000'000,
+          .learning_starts = 100,
+          .batch_size = 256,
+          .tau = 0.005F,
+          .n_steps = 1,
+          .train_freq = 1,
+          .policy_delay = 1,
+          .hidden = {256, 256},
+          .normalize_observations = false,
+          .critic_layer_norm = false,
+          .normalize_rewards = false,
+          .ent_coef_init = 1};
+}
+
+/// Truncated quantile critics, as in Kuznetsov et al. 2020.
+inline SACOptions tqc_paper() {
+  SACOptions options = sac_paper();
+  options.n_critics = 5;
+  options.n_quantiles = 25;
+  options.critic_hidden = {512, 512, 512};
+  return options;
+}
+
+/// TD3 as in Fujimoto et al. 2018.
+inline TD3Options td3_paper() {
+  return {.learning_rate = 1e-3,
+          .buffer_size = 1'000'000,
+          .learning_starts = 10'000,
+          .batch_size = 100,
+          .tau = 0.005F,
+          .n_steps = 1,
+          .train_freq = 1,
+          .policy_delay = 2,
+          .hidden = {400, 300},
+          .normalize_observations = false,
+          .critic_layer_norm = false,
+          .normalize_rewards = false,
+          .action_noise = 0.1};
+}
+
 /// Each preset of a learner, by name.
 template <class Options>
 auto named() {
@@ -161,6 +206,10 @@ auto named() {
                       Entry("dqfd_paper", dqfd_paper())};
   } else if constexpr (std::is_same_v<Options, PPOOptions>) {
     return std::array{Entry("nature", nature()), Entry("rung", rung())};
+  } else if constexpr (std::is_same_v<Options, SACOptions>) {
+    return std::array{Entry("sac_paper", sac_paper()), Entry("tqc_paper", tqc_paper())};
+  } else if constexpr (std::is_same_v<Options, TD3Options>) {
+    return std::array{Entry("td3_paper", td3_paper())};
   } else {
     return std::array<Entry, 0>();
   }

@@ -3,41 +3,10 @@
 #include <vector>
 
 #include "canter/learn/optimizers.hpp"
+#include "canter/learn/replay_minibatch.hpp"
 #include "canter/policy/q_pass.hpp"
-#include "canter/replay/transition_store.hpp"
 
 namespace canter {
-
-/// Transitions that were drawn from a store, each alone or in a sequence.
-struct ReplayMinibatch {
-  struct Sequence {
-    int draw;     ///< its place among the slots
-    int first;    ///< the slot that it starts at
-    int burn_in;  ///< transitions from there that only warm the memory up
-    int length;   ///< and those after them, which are trained on
-  };
-
-  /// Its slices count whole sequences, so they can be cut anywhere.
-  static Index boundary(int /*group*/, Index place) { return place; }
-
-  bool imitates(int slot) const { return slot < imitable && store->is_imitated(slot); }
-
-  const TransitionStore* store = nullptr;
-  bool has_features = false;   ///< that store, in place of observations
-  std::vector<int> slots;      ///< as the ReplayBuffer drew them
-  std::vector<float> weights;  ///< likewise
-  std::vector<float> errors;   ///< the size of each one's TD error, once it has been trained on
-  std::vector<std::vector<Sequence>> sequences;  ///< by group
-  std::vector<Slice> slices;                     ///< of those
-  Index rows = 0;
-  Index demonstration_rows = 0;
-  int imitable = 0;  ///< the slots below this are imitated, where the store says so
-  int longest_return = 1;
-  float gamma = 1;
-  RewardFilter rewards;    ///< its unit is a typical reward
-  float output_scale = 1;  ///< the typical rewards in a network's output of 1
-  Augmentation augmentation{};
-};
 
 /// Transitions from replay, after a forward pass of the Q-network. A loss reads them, and adds to
 /// the gradients. Rewards and values are in units of a typical reward.
@@ -70,7 +39,9 @@ class QRows {
   int action(Index row, const Branch& branch) const {
     return static_cast<int>(now_.actions.row<float>(row)[branch.column]);
   }
-  bool is_demonstration(Index row) const { return minibatch_->imitates(origins_[row].slot); }
+  bool is_demonstration(Index row) const {
+    return minibatch_->imitates(origins_[row].draw, origins_[row].slot);
+  }
   /// The replay buffer's correction for how often it draws the row.
   float importance(Index row) const { return minibatch_->weights[origins_[row].draw]; }
 
@@ -99,10 +70,6 @@ class QRows {
   };
 
   bool has_memory() const { return now_.memory.width() > 0; }
-  /// Encodes the observation of a slot, or the one that it led to.
-  void write(Samples& samples, int row, int draw, int slot, bool is_next = false);
-  /// Makes the workspaces for a store of observations, or with a positive width of features.
-  void make_samples(Index encoded);
   void forward_sequences(std::span<const Minibatch::Sequence> sequences);
   void burn_in(QPass& pass);
   double add_extra_loss();
@@ -113,9 +80,7 @@ class QRows {
   QPass online_;
   QPass online_later_;
   QPass target_;
-  Observations raw_;  // one row
-  ImageShifter shifter_;
-  RandomSymmetry symmetry_;
+  ReplayReader reader_;
   Samples now_;
   Samples later_;
   std::vector<Origin> origins_;

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "canter/learn/frozen_features.hpp"
-#include "canter/learn/q_rows.hpp"
+#include "canter/learn/replay_minibatch.hpp"
 #include "canter/learn/source.hpp"
 #include "canter/replay/best_episodes.hpp"
 #include "canter/replay/demonstrations.hpp"
@@ -18,24 +18,35 @@ class Replay {
   struct Settings {
     template <class Options>
     static Settings of(const Options& options) {
-      return {.buffer_size = options.buffer_size,
-              .learning_starts = *options.learning_starts,
-              .batch_size = *options.batch_size,
-              .gamma = options.gamma,
-              .n_steps = *options.n_steps,
-              .train_freq = *options.train_freq,
-              .gradient_steps = options.gradient_steps,
-              .epsilon = *options.epsilon,
-              .pretrain_updates = *options.pretrain_updates,
-              .demo_share = options.demo_share,
-              .prioritized = options.prioritized,
-              .priority_alpha = options.priority_alpha,
-              .priority_beta = options.priority_beta,
-              .priority_epsilon = options.priority_epsilon,
-              .demo_priority_epsilon = options.demo_priority_epsilon,
-              .sequence_length = options.sequence_length,
-              .burn_in = options.burn_in,
-              .self_imitation = options.self_imitation};
+      Settings settings{.buffer_size = *std::optional<int>(options.buffer_size),
+                        .learning_starts = *options.learning_starts,
+                        .batch_size = *options.batch_size,
+                        .gamma = options.gamma,
+                        .n_steps = *options.n_steps,
+                        .train_freq = *options.train_freq,
+                        .gradient_steps = options.gradient_steps,
+                        .pretrain_updates = options.pretrain_updates.value_or(5000),
+                        .expects_demonstrations = options.pretrain_updates > 0,
+                        .demo_share = options.demo_share,
+                        .prioritized = options.prioritized,
+                        .priority_alpha = options.priority_alpha,
+                        .priority_beta = options.priority_beta,
+                        .priority_epsilon = options.priority_epsilon,
+                        .demo_priority_epsilon = options.demo_priority_epsilon,
+                        .hindsight = options.hindsight,
+                        .n_sampled_goal = options.n_sampled_goal};
+      if constexpr (requires { options.epsilon; }) {
+        settings.exploration = *options.epsilon;
+        settings.sequence_length = options.sequence_length;
+        settings.burn_in = options.burn_in;
+        settings.self_imitation = options.self_imitation;
+      } else {
+        settings.has_actor = true;
+        settings.expects_demonstrations |= options.bc_coef.has_value();
+        if constexpr (requires { options.action_noise; })
+          settings.exploration = options.action_noise;
+      }
+      return settings;
     }
 
     int buffer_size;
@@ -45,17 +56,21 @@ class Replay {
     int n_steps;
     int train_freq;
     int gradient_steps;
-    Schedule epsilon;
     std::int64_t pretrain_updates;
+    bool expects_demonstrations;
     std::optional<float> demo_share;
     bool prioritized;
     float priority_alpha;
     Schedule priority_beta;
     InUnits<1e-3F> priority_epsilon;
     InUnits<1.0F> demo_priority_epsilon;
-    int sequence_length;
-    int burn_in;
-    float self_imitation;
+    std::optional<GoalChoice> hindsight;
+    int n_sampled_goal;
+    bool has_actor = false;  ///< beside critics, in place of a Q-network
+    Schedule exploration{};  ///< epsilon, or an actor's noise
+    int sequence_length = 1;
+    int burn_in = 0;
+    float self_imitation = 0;
   };
 
   /// This update's.
@@ -65,11 +80,16 @@ class Replay {
   /// The updates of pretraining and then the steps, which is what a target network follows.
   std::int64_t age() const { return pretrained_ + context_->steps; }
 
+  /// Means over the minibatch, which these report in the environment's units.
+  void report_critics(double loss, double q);
+  void report_actor(double loss, double cloning);
+
+  // The rest is for the driver: see MinibatchSource.
+
   const TransitionStore& transitions() const { return store_; }
   void add_demonstrations(const Demonstrations& demonstrations);
   void set_buffer(std::shared_ptr<ReplayBuffer> buffer);
-
-  // The rest is for the driver: see MinibatchSource.
+  void set_goal_reward(GoalRewards rewards);
 
   template <class Options>
   static Options with_defaults(const Options& options, const EnvSpec& /*spec*/) {
@@ -124,17 +144,21 @@ class Replay {
   ReplayBuffer& buffer() { return outside_ != nullptr ? outside_->buffer : *buffer_; }
   std::optional<FrozenFeatures> features_if(bool wanted) const;
   TransitionStore make_store(const std::optional<FrozenFeatures>& features, int capacity) const;
+  std::optional<Scenes> make_scenes() const;
   StandIn stand_in() const;
   void add_whole(const Trajectory& trajectory, TransitionStore& store, ReplayBuffer& buffer);
   void choose_buffer();
   void refresh_units();
-  ReplayMinibatch::Sequence sequence_around(int draw);
+  void check_has_no_scenes(std::string_view wanted) const;
+  void check_goal_rewards(const Batch& batch);
 
   LearnerContext* context_;
   Settings settings_;
   std::optional<FrozenFeatures> frozen_;  // if their features are stored
   std::int64_t encoders_ = 0;             // the checksum of those that made them
+  std::optional<Hindsight> hindsight_;
   TransitionStore store_;
+  std::optional<Scenes> scenes_;  // for a central critic
   BestEpisodes best_;
   std::shared_ptr<ReplayBuffer> buffer_;
   bool has_own_buffer_ = false;
@@ -143,6 +167,7 @@ class Replay {
   ReplayMinibatch minibatch_;
   Rng drawn_;  // the generator after this minibatch, so that an interrupted update draws it again
   std::int64_t pretrained_ = 0;
+  int goal_rewards_to_check_ = 100;
 };
 
 }  // namespace canter

@@ -27,6 +27,11 @@ class RewardNormalizer {
   /// Those of one step.
   void track(std::span<const Earning> earnings, const Occasion& occasion);
   void track(const Trajectory& trajectory);
+  /// Rewards that are trained on though they were never earned, as hindsight's. They count toward
+  /// the range and the typical reward.
+  void track_imagined(std::span<const Outcome> outcomes);
+  /// For a learner whose episodes may be cut short in its imagination.
+  void forgo_baseline() { may_have_baseline_ = false; }
   std::optional<WildReading> take_wild(bool is_ending);
 
   /// From now on, `scale` is that of all the processes' rewards up to the last such call.

@@ -38,6 +38,16 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   CANTER_ACTOR_CRITIC_UNITS(option)                                                                \
   CANTER_MORE_LEARNER_OPTIONS(option)
 
+// For one that takes demonstrations.
+#define CANTER_CLONING_OPTIONS(option)                                                             \
+  option(std::optional<std::int64_t>, pretrain_updates, std::nullopt, between(0, 1e18),            \
+         "Updates that only clone the demonstrations, before the first step. By default 2,000, if "\
+         "there are any.")                                                                         \
+  option(std::optional<Schedule>, bc_coef, std::nullopt, at_least(0),                              \
+         "The weight of cloning them from then on. By default from 0.1 to 0 over 100,000 steps.")  \
+  option(int, bc_batch_size, 64, between(1, 1e7),                                                  \
+         "The decisions that are cloned in a minibatch, for each group of agents.")
+
 // All that a new learner from rollouts needs, after its own.
 #define CANTER_ROLLOUT_OPTIONS(option)                                                             \
   option(Schedule, learning_rate, 3e-4, at_least(0), "The optimiser's step size.")                 \

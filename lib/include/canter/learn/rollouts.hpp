@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "canter/learn/actor_critic_rows.hpp"
+#include "canter/learn/cloning.hpp"
 #include "canter/learn/rollout_buffer.hpp"
 #include "canter/learn/rollout_options.hpp"
 #include "canter/learn/source.hpp"
@@ -17,14 +18,24 @@ class Rollouts {
   struct Settings {
     template <class Options>
     static Settings of(const Options& options) {
-      return {.n_steps = *std::optional<int>(options.n_steps),
-              .n_episodes = options.n_episodes,
-              .update_at_episode_end = options.update_at_episode_end,
-              .gamma = options.gamma,
-              .gae_lambda = options.returns == Returns::monte_carlo ? 1 : options.gae_lambda,
-              .normalize_advantage = options.normalize_advantage,
-              .normalize_rewards = options.normalize_rewards,
-              .sequence_length = options.sequence_length};
+      Settings settings{
+          .n_steps = *std::optional<int>(options.n_steps),
+          .n_episodes = options.n_episodes,
+          .update_at_episode_end = options.update_at_episode_end,
+          .gamma = options.gamma,
+          .gae_lambda = options.returns == Returns::monte_carlo ? 1 : options.gae_lambda,
+          .normalize_advantage = options.normalize_advantage,
+          .normalize_rewards = options.normalize_rewards,
+          .sequence_length = options.sequence_length};
+      if constexpr (requires { options.bc_batch_size; }) {
+        settings.cloning = {
+            .pretrain_updates = options.pretrain_updates.value_or(2000),
+            .coef = options.bc_coef.value_or(Schedule::linear(0.1, 0, 100'000)),
+            .batch_size = options.bc_batch_size,
+            .sequence_length = options.sequence_length,
+            .expects_demonstrations = options.pretrain_updates > 0 || options.bc_coef};
+      }
+      return settings;
     }
 
     int n_steps;
@@ -35,6 +46,7 @@ class Rollouts {
     bool normalize_advantage;
     bool normalize_rewards;
     int sequence_length;
+    Cloning::Settings cloning{};
   };
 
   /// A range over an update's minibatches. After an interruption it starts where it had got to.
@@ -71,7 +83,19 @@ class Rollouts {
   /// the values, that pass's own values serve, which spares the critic another.
   RolloutMinibatch& once();
 
+  /// For options that end with CANTER_CLONING_OPTIONS. While it `is_pretraining`, this is the whole
+  /// update.
+  void pretrain(Trainable<ActorCriticRows>& networks) {
+    cloning_.pretrain(networks, settings_.cloning);
+  }
+  /// And later, this comes before each step.
+  void add_cloning(Trainable<ActorCriticRows>& networks) {
+    cloning_.backward(networks, settings_.cloning, done_);
+  }
+
   // The rest is for the driver: see MinibatchSource.
+
+  void add_demonstrations(const Demonstrations& demonstrations) { cloning_.add(demonstrations); }
 
   template <class Options>
   static Options with_defaults(Options options, const EnvSpec& spec) {
@@ -88,9 +112,7 @@ class Rollouts {
 
   Rollouts(LearnerContext& context, const Settings& settings);
 
-  void act(const Batch& batch, std::span<const int> rows, Actions& actions) {
-    buffer_.act(batch, rows, context_->rng, actions);
-  }
+  void act(const Batch& batch, std::span<const int> rows, Actions& actions);
   void observe(const Batch& batch) { buffer_.observe(batch); }
   Collector& collector() { return buffer_.collector(); }
 
@@ -102,7 +124,7 @@ class Rollouts {
   bool needs_whole_episodes() const { return settings_.n_episodes.has_value(); }
   bool keeps_observations() { return buffer_.rollouts()[0].samples.observations.has_value(); }
   static bool fixes_normalizers() { return false; }
-  static bool is_pretraining() { return false; }
+  bool is_pretraining() const { return cloning_.is_pretraining(settings_.cloning); }
 
   /// Calls `update` with these in place of the rollout under way, which is left as it is.
   void train_on(std::span<const Trajectory> trajectories, const Total& total,
@@ -110,7 +132,7 @@ class Rollouts {
 
   void configure(const Settings& settings);
   void follow_policy();
-  static void restart() {}
+  void restart() { cloning_.restart(); }
   bool persist(const Archive& parent);
 
  private:
@@ -129,6 +151,7 @@ class Rollouts {
   LearnerContext* context_;
   Settings settings_;
   RolloutBuffer buffer_;
+  Cloning cloning_;
   RolloutMinibatch minibatch_;
   std::int64_t progress_ = 0;  // toward the next update, in steps or in episodes
   std::int64_t unpolled_steps_ = 0;

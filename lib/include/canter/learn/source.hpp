@@ -6,9 +6,12 @@
 #include <span>
 #include <string>
 
+#include "canter/env/goals.hpp"
 #include "canter/learn/context.hpp"
 #include "canter/learn/learner.hpp"
 #include "canter/replay/collector.hpp"
+#include "canter/replay/demonstrations.hpp"
+#include "canter/replay/transition_store.hpp"
 
 namespace canter {
 
@@ -53,5 +56,8 @@ concept MinibatchSource =
       source.restart();                                   // for a new run
       { source.persist(archive) } -> std::same_as<bool>;  // false if it had to start afresh
     };
+
+template <class S>
+concept ReplaySource = requires(S source) { source.transitions(); };
 
 }  // namespace canter

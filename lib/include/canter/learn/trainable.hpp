@@ -13,7 +13,7 @@ namespace canter {
 /// Networks with their optimisers, their clipping and, if asked, a target copy. An algorithm holds
 /// one or more, from Driver::trainable. Groups of agents, threads and other processes end here.
 ///
-/// `Rows` is a microbatch on its way through the networks: ActorCriticRows or QRows.
+/// `Rows` is a microbatch on its way through the networks, such as ActorCriticRows or QRows.
 template <class Rows>
 class Trainable {
  public:
@@ -37,7 +37,13 @@ class Trainable {
         [&](int thread, const Microbatches::Part& part) {
           Rows& rows = workspace.rows(part.group, thread);
           rows.forward(minibatch, part.slice);
-          const Numbers sums = as_numbers(Sums{.terms = loss(rows), .extra = rows.backward()});
+          Sums own{.terms = loss(rows)};
+          if constexpr (takes_extra_loss) {
+            own.extra = rows.backward();
+          } else {
+            rows.backward();
+          }
+          const Numbers sums = as_numbers(own);
           for (std::size_t i = 0; i < sums.size(); ++i)
             workspace.sums[thread * sums.size() + i] += sums[i];
         },
@@ -48,7 +54,7 @@ class Trainable {
     for (std::size_t i = 0; i < workspace.sums.size(); ++i)
       means[i % means.size()] += workspace.sums[i] / std::max(1.0, count);
     optimizers_->average(count, workspace.group_rows, means);
-    if (context.extra_loss) context.metrics.add("extra_loss", means.back());
+    if (takes_extra_loss && context.extra_loss) context.metrics.add("extra_loss", means.back());
     return std::bit_cast<Sums>(means).terms;
   }
 
@@ -61,8 +67,21 @@ class Trainable {
   void update_target(float tau, std::int64_t interval, std::int64_t age) {
     optimizers_->update_target(tau, interval, age);
   }
+  /// The same, once.
+  void blend_target(float tau) { optimizers_->blend_target(tau); }
+
+  /// The same networks and optimisers, for a second loss that has other rows.
+  template <class Other>
+  Trainable<Other> with_rows() const {
+    return Trainable<Other>(optimizers_);
+  }
+  /// Forgets the optimisers' moments.
+  void restart() { optimizers_->restart(); }
 
  private:
+  static constexpr bool takes_extra_loss =
+      !std::is_void_v<decltype(std::declval<Rows>().backward())>;
+
   struct Workspace {
     int generation;
     Microbatches microbatches;
@@ -86,7 +105,7 @@ class Trainable {
     for (const Slice slice : minibatch.slices) entries += slice.rows;
     // A loss from outside need not be a sum over rows, nor safe on other threads.
     const Microbatches::Cutting cutting{
-        .is_whole = bool{context.extra_loss},
+        .is_whole = takes_extra_loss && context.extra_loss,
         .rows_each = ceil_div(minibatch.rows, std::max<Index>(1, entries))};
     for (int group = 0; group < std::ssize(minibatch.slices); ++group) {
       const Slice slice = minibatch.slices[group];

@@ -69,6 +69,8 @@ class Categorical final : public Distribution {
   }
 
   ConstMatrixView probs() const { return {probs_.data(), rows_, width_}; }
+  /// Of every option. An illegal one's is finite, so that p * log p is 0.
+  ConstMatrixView logs() const { return {log_probs_.data(), rows_, width_}; }
 
   void sample(Rng& rng, Eigen::Ref<Matrix> actions) const override {
     for_each_action(actions, [&](float& action, const float* probs, const float* /*logs*/, int n) {
@@ -98,9 +100,7 @@ class Categorical final : public Distribution {
     }
   }
 
-  double entropy() const override {
-    return -(probs() * ConstMatrixView(log_probs_.data(), rows_, width_)).sum();
-  }
+  double entropy() const override { return -(probs() * logs()).sum(); }
 
   /// The logits' gradient, from those of each row's log-probability, g, and of the entropy, h:
   ///   d/dz_i = g * ([i = a] - p_i) - h * p_i * (log p_i + H).

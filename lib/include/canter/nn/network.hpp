@@ -136,6 +136,8 @@ class Network {
   virtual void backward_to_inputs(Tape& /*tape*/) {
     fail("the {} network cannot pass a gradient to its inputs alone", spec_.role);
   }
+  /// The same for a caller who reads only the last input's, which may be quicker.
+  virtual void backward_to_last_input(Tape& tape) { backward_to_inputs(tape); }
 
   virtual double squared_gradient_norm() = 0;
   virtual double squared_parameter_norm() const {

@@ -91,6 +91,12 @@ struct NetworkSpec {
   bool layer_norm = false;      ///< in each hidden layer, before its activation
   Precision precision = Precision::float32;
 
+  /// Several networks of one role are numbered, as "critic1" and "critic2" are.
+  bool has_role(std::string_view wanted) const {
+    return role == wanted ||
+           std::string_view(role).substr(0, role.find_last_not_of("0123456789") + 1) == wanted;
+  }
+
   /// The width of the inputs side by side, for one frame and after the convolutions.
   Index input_size() const;
   /// The numbers that are carried from row to row: an LSTM's output and cell, or a GRU's output.

@@ -44,10 +44,7 @@ class ActorCritic final : public NeuralPolicy {
   std::vector<float> log_probs(const Trajectory& trajectory);
 
   OutputUnit output_unit(int agent, Index output) const override {
-    const ActionScale& scale = action_scale(agent);
-    const Index range = output - scale.layout().n_logits();
-    if (range < 0) return {};
-    return {.shift = scale.centres()[range], .scale = scale.radii()[range]};
+    return action_unit(agent, output);
   }
 
   std::unique_ptr<Policy> clone() const override { return std::make_unique<ActorCritic>(*this); }

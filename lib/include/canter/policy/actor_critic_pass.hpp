@@ -82,9 +82,13 @@ class ActorCriticPass {
 
   /// Runs every network, for `backward`.
   const Distribution& forward(const Samples& samples) {
-    actor_.forward(samples);
     if (critic_) critic_->forward(samples);
+    return forward_actor(samples);
+  }
+  const Distribution& forward_actor(const Samples& samples) {
+    actor_.forward(samples);
     if (log_std_) log_std_->forward(samples);
+    if (!critic_) value_gradients() = 0;
     return from_outputs(samples, samples.all());
   }
 
@@ -106,6 +110,9 @@ class ActorCriticPass {
   /// Follows that.
   void backward() {
     if (critic_) critic_->backward();
+    backward_actor();
+  }
+  void backward_actor() {
     if (log_std_) log_std_->backward();
     actor_.backward();
   }

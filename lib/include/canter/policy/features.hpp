@@ -48,15 +48,19 @@ class Features {
 
   /// Moves the normalisers toward these rows' observations.
   void track(const Batch& batch, std::span<const int> rows, const Occasion& occasion = {}) {
-    for (const int row : rows)
-      blocks_[agents_[batch.layout()[row].agent].block].encoder.track(batch.observation(row));
+    for (const int row : rows) track(batch.layout()[row].agent, batch.observation(row));
     for_each_state(batch, rows, [&](int env) { state_encoder_->track(batch.state(env)); });
     refresh(occasion);
   }
 
+  /// It counts from the next `refresh` on.
+  void track(int agent, Observation observation) {
+    blocks_[agents_[agent].block].encoder.track(observation);
+  }
+
   void track(const Trajectory& episode) {
     for (Index step = 0; step < episode.steps(); ++step) {
-      blocks_[agents_[episode.agent].block].encoder.track(episode.observation(step));
+      track(episode.agent, episode.observation(step));
       refresh({.step = static_cast<double>(step)});
     }
   }
@@ -101,20 +105,32 @@ class Features {
   void encode_context(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
     if (!has_context_) return;
     const int env = batch.layout()[row].env;
-    float* context = out.inputs.back().row<float>(slot).data();
+    const std::span<float> context = context_in(out, batch.layout()[row].agent, slot);
     if (state_encoder_) {
       if (moment == Moment::final) batch.check_state(env, moment);
-      return state_encoder_->encode(batch.state(env, moment), context);
+      return encode_state(batch.state(env, moment), context);
     }
-    for (int agent = 0; agent < std::ssize(agents_); context += encoder(agent++).width()) {
-      const int other = batch.row(env, agent);
-      if (moment == Moment::final && batch.truncated(other)) {
-        encoder(agent).encode(batch.observation(other, Moment::final), context);
-      } else if (batch.must_act(other) &&
-                 (moment == Moment::current || !batch.episode_ended(env))) {
-        encoder(agent).encode(batch.observation(other), context);
+    encode_everyone(
+        [&](int agent) { return batch.observation_beside(batch.row(env, agent), moment); },
+        context);
+  }
+
+  // The same from its parts, for a context that has been stored.
+  std::span<float> context_in(Samples& samples, int agent, int slot) const {
+    return samples.inputs[form(agent).inputs.size() - 1].row<float>(slot);
+  }
+  void encode_state(Observation state, std::span<float> context) const {
+    state_encoder_->encode(state, context.data());
+  }
+  /// `seen(agent)` is its observation, or empty if it is absent.
+  template <class Seen>
+  void encode_everyone(const Seen& seen, std::span<float> context) const {
+    float* next = context.data();
+    for (int agent = 0; agent < std::ssize(agents_); next += encoder(agent++).width()) {
+      if (const std::optional<Observation> observation = seen(agent)) {
+        encoder(agent).encode(*observation, next);
       } else {
-        std::fill_n(context, encoder(agent).width(), 0.0F);  // the agent is absent
+        std::fill_n(next, encoder(agent).width(), 0.0F);
       }
     }
   }

@@ -48,6 +48,14 @@ struct GroupNetworks {
     return width;
   }
 
+  /// Where the features of the one with this role begin.
+  Index frozen_column(std::string_view role) const {
+    Index column = 0;
+    for (auto network = networks.begin(); (*network)->spec().role != role; ++network)
+      column += (*network)->frozen_width();
+    return column;
+  }
+
   Samples::Form form_with(Index encoded) const {
     Samples::Form changed = form;
     changed.encoded = encoded;

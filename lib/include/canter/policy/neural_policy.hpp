@@ -47,6 +47,8 @@ class NeuralPolicy : public Policy {
     double scale = 1;
   };
   virtual OutputUnit output_unit(int agent, Index output) const = 0;
+  /// Whether the outputs for ranges go through a tanh first.
+  virtual bool squashes_ranges() const { return false; }
 
   /// Acts as it does in training. What `epsilon` means is for a policy that explores by one to say.
   virtual void explore(const Decisions& decisions, float /*epsilon*/, Actions& actions,
@@ -70,8 +72,9 @@ class NeuralPolicy : public Policy {
 
   /// All but the weights that another program needs to play one agent: the `fields` and `id` of
   /// Features::recipe, its `group`, the spec and the `layers` of its acting `network`, the `shift`
-  /// and `scale` that bring each of that network's `outputs` to the environment's units, the sizes
-  /// of the action's `branches`, and for each array of the `action` its `space` and first `output`.
+  /// and `scale` that bring each of that network's `outputs` to the environment's units once the
+  /// last so many are `squashed`, the sizes of the action's `branches`, and for each array of the
+  /// `action` its `space` and first `output`.
   Json recipe(int agent) const;
 
   /// Throws unless the policy was made for environments like this batch's.
@@ -115,6 +118,14 @@ class NeuralPolicy : public Policy {
   NetworkSpec torso(std::string role, int agent) const;
   std::unique_ptr<Network> make_network(const NetworkSpec& spec, Rng& rng) const;
   Json description(std::string_view type, const Json& options) const;
+
+  /// For an actor, whose outputs are the logits and then the ranges.
+  OutputUnit action_unit(int agent, Index output) const {
+    const ActionScale& scale = action_scale(agent);
+    const Index range = output - scale.layout().n_logits();
+    if (range < 0) return {};
+    return {.shift = scale.centres()[range], .scale = scale.radii()[range]};
+  }
 
   RowMemory& memory_or_own(RowMemory* given) { return given != nullptr ? *given : memory_; }
 

@@ -30,6 +30,10 @@ class Columns {
     for (auto& [name, column] : columns_) column.resize(rows);
   }
 
+  void reserve(Index rows) {
+    for (auto& [name, column] : columns_) column.reserve(rows);
+  }
+
   void persist(const Archive& archive) {
     for (auto& [name, column] : columns_) {
       archive.resizable(name, column);

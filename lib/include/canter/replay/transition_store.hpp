@@ -6,6 +6,7 @@
 #include "canter/math/returns.hpp"
 #include "canter/replay/collector.hpp"
 #include "canter/replay/columns.hpp"
+#include "canter/replay/episode_index.hpp"
 #include "canter/replay/observation_store.hpp"
 #include "canter/replay/replay_buffer.hpp"
 #include "canter/replay/reward_filter.hpp"
@@ -27,8 +28,9 @@ class TransitionStore {
   };
 
   /// Refuses a capacity that the machine's memory cannot hold. `memory` is the width of a policy's
-  /// recurrent state.
-  TransitionStore(const EnvSpec& spec, int capacity, Index memory = 0);
+  /// recurrent state. `for_hindsight`, it also lists each episode's slots, and keeps the last
+  /// observation of one that terminates.
+  TransitionStore(const EnvSpec& spec, int capacity, Index memory = 0, bool for_hindsight = false);
 
   /// The slots in use, which are those from 0.
   int size() const { return static_cast<int>(columns_.rows()); }
@@ -36,10 +38,11 @@ class TransitionStore {
   Index bytes() const;
 
   int agent(int slot) const { return columns_[agent_column].row<int>(slot)[0]; }
-  /// As a policy samples it: see ActionScale. It is padded to the widest agent's.
+  /// As `action_scale` samples it, so within [-1, 1]. It is padded to the widest agent's.
   std::span<const float> actions(int slot) const {
     return columns_[action_column].row<float>(slot);
   }
+  const ActionScale& action_scale(int agent) const { return action_scales_[blocks_[agent]]; }
   /// For a Discrete space, counted from 0 whatever its start.
   int action(int slot) const { return static_cast<int>(actions(slot)[0]); }
   /// The recurrent state that it was decided in; zeros for a demonstration.
@@ -47,6 +50,9 @@ class TransitionStore {
   /// The same agent's slots around this one in its episode. They are negative where there is none.
   int next(int slot) const { return columns_[next_column].row<int>(slot)[0]; }
   int previous(int slot) const { return previous_[slot]; }
+  const EpisodeIndex& episodes() const { return *episodes_; }
+  /// Of the last transition that a row has closed.
+  int last_slot(int row) const { return trails_[row].last_slot; }
 
   /// Whether its action is one to copy: a demonstration's that is no slip, or a promoted one.
   bool is_imitated(int slot) const { return imitated_[slot] != 0; }
@@ -54,7 +60,10 @@ class TransitionStore {
   void read(int slot, ObservationWriter out) const {
     store_of(agent(slot)).read(key(slot, 0), out);
   }
-  /// The observation that it led to. One that terminated gives its own again.
+  /// Whether what it led to was kept. If not, `read_next` gives its own observation again.
+  bool has_next(int slot) const {
+    return next(slot) != link::terminal || !std::ranges::equal(key(slot, 0), key(slot, 1));
+  }
   void read_next(int slot, ObservationWriter out) const {
     store_of(agent(slot)).read(key(slot, 1), out);
   }
@@ -126,9 +135,14 @@ class TransitionStore {
 
   void begin(Trail& trail, Observation observation);
   void end(Trail& trail);
-  /// Returns the slot, whose action and memory are still to be written. With no `after`, it
-  /// terminated.
-  int extend(Trail& trail, double reward, std::optional<Observation> after, ReplayBuffer& buffer);
+  /// Returns the slot, whose action and memory are still to be written.
+  int extend(Trail& trail, double reward, bool terminates, std::optional<Observation> after,
+             ReplayBuffer& buffer);
+  void grow();
+  /// Calls `visit(slot)` for each, oldest first.
+  template <class Visit>
+  void for_each_slot(const Visit& visit) const;
+  bool index_episodes();
   void release(int slot);
   void announce(int slot, ReplayBuffer& buffer) const;
   void check_fits_memory(double bytes_each) const;
@@ -144,6 +158,7 @@ class TransitionStore {
   Columns columns_;
   std::vector<int> previous_;
   std::vector<std::uint8_t> imitated_;
+  std::optional<EpisodeIndex> episodes_;
   Collector collector_;
   Tensor open_actions_;  // by row
   Tensor open_memories_;

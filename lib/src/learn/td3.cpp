@@ -1,0 +1,48 @@
+#include "canter/learn/td3.hpp"
+
+namespace canter {
+
+/// Twin delayed DDPG (Fujimoto et al. 2018, algorithm 1). With demonstrations to clone it is TD3+BC
+/// (Fujimoto and Gu 2021), and with a central critic MADDPG (Lowe et al. 2017). The formulas are in
+/// math/critic_losses.hpp.
+void TD3::update() {
+  const TD3Options& o = options();
+  ReplayMinibatch& batch = source().minibatch();
+
+  // J_Q = (Q(s, a) - y)^2 / 2,  y = r + gamma * min_i Q'_i(s', pi'(s') + clipped noise)  (eq. 14).
+  const CriticRows::Loss critics = critics_.backward(batch, [&](CriticRows& rows) {
+    rows.act_next([&](ActorPass& target) {
+      target.take_mode();
+      target.add_noise(rows.rng(), o.target_policy_noise, o.target_noise_clip);
+    });
+    MatrixView y = rows.lowest_targets(o.top_quantiles_to_drop_per_net);
+    y = (y.colwise() * rows.discounts()).colwise() + rows.rewards();
+    return rows.regress(y);
+  });
+  source().report_critics(critics.loss, critics.q);
+  critics_.step();
+  if (updates() % o.policy_delay != 0) return repeat_reports();
+
+  // J_pi = -Q_1(s, pi(s)) + cloning * (pi(s) - a)^2.
+  struct Losses {
+    double actor, cloning;
+  };
+  const float cloning = cloning_weight(o, is_pretraining(), steps(), critics.magnitude);
+  const Losses mean = actor_.backward(batch, [&](ActorRows& rows) {
+    rows.actor().take_mode();
+    const double value = rows.values(o.n_quantiles ? Pooling::mean : Pooling::first).sum();
+    rows.set_gradients(/*of_value=*/-rows.weight());
+    return Losses{.actor = -value, .cloning = rows.clone(cloning)};
+  });
+  source().report_actor(mean.actor, mean.cloning);
+  actor_.step();
+
+  critics_.blend_target(o.tau);  // and the actor's
+}
+
+TD3::TD3(const EnvSpec& spec, const TD3Options& options, const NetworkFactory& factory)
+    : Driver(name, spec, options, factory, set_off_policy_defaults<TD3Options>) {}
+
+template class Driver<TD3Options, DeterministicPolicy, Replay>;
+
+}  // namespace canter
