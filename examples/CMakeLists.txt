@@ -26,6 +26,7 @@ canter_example(own_env canter::core)
 canter_example(own_loop canter::core)
 canter_example(rung canter::core)
 canter_example(dqfd_mountain_car canter::core)
+canter_example(sac_reacher canter::core)
 
 if(TARGET canter::torch)
   canter_example(own_learner canter::canter)

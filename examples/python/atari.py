@@ -8,11 +8,17 @@ import canter
 STEPS = 2_400_000
 
 
-def make_agent(game: str, steps: int, **options: Any) -> canter.Agent:
+def make_agent(game: str, steps: int, processes: bool = False, **options: Any) -> canter.Agent:
     """With a sixth of the Nature network's arithmetic, so that the games take most of the time."""
     wrappers: Any = {"resize": [64, 64], "frame_stack": 4, "noop_start": [0, 7], "reward_clip": 1}
     return canter.PPO(
-        canter.make(f"ale_py:ALE/{game}-v5", 16, obs_type="grayscale", wrappers=wrappers),
+        canter.make(
+            f"ale_py:ALE/{game}-v5",
+            16,
+            obs_type="grayscale",
+            wrappers=wrappers,
+            processes=processes,
+        ),
         conv=[[16, 8, 4], [32, 4, 2], [32, 3, 1]],
         hidden=[256],
         layer_norm=True,

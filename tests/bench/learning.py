@@ -4,11 +4,11 @@ Each is the median, over seeds, of a score on evaluation episodes that training 
 """
 
 import argparse
-import multiprocessing
 import statistics
 import sys
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +16,7 @@ import numpy as np
 
 import board_games
 import canter
+import control
 import many_agents
 import pixels
 import q_learning
@@ -30,6 +31,7 @@ class Result:
     target: float | list[float] | None
     seeds: int = 5
     summary: Callable[[list[float]], float] = statistics.median
+    takes_device: bool = False
 
 
 def train_and_evaluate(algorithm, env, steps, options, seed):
@@ -77,22 +79,49 @@ def rung_result(encoding, steps, target, seeds, is_long=True):
 
 def kart_result(preset, steps, target, seeds, **options):
     title = f"A2C, kart, {preset}, {steps:,} steps: laps finished, and return"
-    return Result(title, partial(pixels.reference_kart, preset, steps, **options), target, seeds)
+    run = partial(pixels.reference_kart, preset, steps, **options)
+    return Result(title, run, target, seeds, takes_device=True)
 
 
 def mario_result(algorithm, level, target, seeds):
     title = f"{algorithm}, Mario {level}: flags in 100 episodes"
-    return Result(title, partial(q_learning.mario, algorithm, level), target, seeds, summary=min)
+    run = partial(q_learning.mario, algorithm, level)
+    return Result(title, run, target, seeds, summary=min, takes_device=True)
+
+
+def control_result(algorithm, env, steps, target, seeds=3, **options):
+    run = partial(control.final_return, algorithm, env, steps, **options)
+    return Result(f"{algorithm.__name__}, {env}, {steps:,} steps", run, target, seeds)
+
+
+def hindsight_results(name, algorithm, env, steps):
+    title = f"{algorithm.__name__}, {name}, {steps:,} steps: successes in 100 episodes"
+    run = partial(control.successes, algorithm, env, steps)
+    return {
+        name: Result(f"{title}, with hindsight", partial(run, hindsight="future"), 0.95, 3),
+        f"{name}-plain": Result(f"{title}, without", run, None, 3),
+    }
+
+
+def lander_result(steps, demonstrations, target):
+    title = f"SAC, {control.LANDER}, {demonstrations} demonstrations, {steps:,} steps"
+    run = partial(control.lander, steps, demonstrations)
+    return Result(f"{title}: return, and steps to 200", run, [target, 0], 3)
+
+
+def offline_result(algorithm):
+    title = f"{algorithm.__name__}, {control.LANDER}, from 200 demonstrations alone"
+    return Result(title, partial(control.offline, algorithm), 200, 3)
 
 
 def shown(scores):
-    return " and ".join(f"{score:.4g}" for score in np.atleast_1d(scores))
+    return " and ".join(f"{score:.5g}" for score in np.atleast_1d(scores))
 
 
-def measure(name, seed):
+def measure(name, device, seed):
     """The seed's score, and the minutes that its training took if the row counts them."""
-    result = RESULTS[name].run(seed)
-    if "torch" in sys.modules:
+    result = RESULTS[name].run(seed, **({"device": device} if device else {}))
+    if "torch" in sys.modules and not device:
         raise RuntimeError("the native engine should have needed no torch")
     if not isinstance(result, Trained):
         return result, None
@@ -162,8 +191,10 @@ RESULTS = {
         None,
         3,
     ),
-    "car-racing": Result("PPO, CarRacing-v3, 600,000 frames", pixels.car_racing, 880, 1),
-    "pong": Result("PPO, ALE/Pong-v5, 2,400,000 steps", pixels.pong, 18, 1),
+    "car-racing": Result(
+        "PPO, CarRacing-v3, 600,000 frames", pixels.car_racing, 880, 1, takes_device=True
+    ),
+    "pong": Result("PPO, ALE/Pong-v5, 2,400,000 steps", pixels.pong, 18, 1, takes_device=True),
     "recall-steps": Result(
         "PPO, recall, a carried LSTM", partial(recall.recall, "lstm", "steps"), 0.95, 3
     ),
@@ -211,20 +242,31 @@ RESULTS = {
     "dqfd-mario": mario_result("DQfD", "1-1", 0.7, 2),
     "dqn-mario": mario_result("DQN", "1-1", None, 1),
     "dqfd-mario-4-1": mario_result("DQfD", "4-1", None, 1),
+    "sac-pendulum": control_result(canter.SAC, "Pendulum-v1", 20_000, -170),
+    "td3-pendulum": control_result(canter.TD3, "Pendulum-v1", 20_000, -170),
+    "sac-cheetah": control_result(canter.SAC, "HalfCheetah-v5", 300_000, 8_000),
+    "td3-cheetah": control_result(canter.TD3, "HalfCheetah-v5", 300_000, 6_500),
+    "tqc-cheetah": control_result(canter.SAC, "HalfCheetah-v5", 300_000, None, 1, n_quantiles=25),
+    "sac-lander": lander_result(300_000, 0, 260),
+    "sac-lander-shown": lander_result(30_000, 20, 200),
+    "sac-lander-offline": offline_result(canter.SAC),
+    "td3-lander-offline": offline_result(canter.TD3),
+    **hindsight_results("fetch-reach", canter.SAC, "gymnasium_robotics:FetchReach-v4", 20_000),
+    **hindsight_results("bit-flipping", canter.DQN, control.BitFlipping, 50_000),
 }
 
 
-def report(names, jobs=None):
+def report(names, jobs=None, device=None):
     """Prints a table, and returns what fell short."""
     print("| Name | Run | Result | Target | Each seed | Minutes |\n|---|---|---|---|---|---|")
     missed = []
-    with multiprocessing.Pool(jobs) as pool:
+    with ProcessPoolExecutor(jobs) as pool:
         pending = {
-            name: pool.map_async(partial(measure, name), range(RESULTS[name].seeds), 1)
+            name: pool.map(partial(measure, name, device), range(RESULTS[name].seeds))
             for name in names
         }
         for name, runs in pending.items():
-            result, (scores, minutes) = RESULTS[name], zip(*runs.get(), strict=True)
+            result, (scores, minutes) = RESULTS[name], zip(*runs, strict=True)
             score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(scores))]
             target = "" if result.target is None else shown(result.target)
             each = ", ".join(map(shown, scores))
@@ -240,8 +282,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", choices=RESULTS, help="by default, all")
     parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
+    parser.add_argument("--device", help="such as cuda, for the large networks on pixels")
     arguments = parser.parse_args()
-    return report(arguments.names or RESULTS, arguments.jobs)
+    able = [name for name, row in RESULTS.items() if row.takes_device or not arguments.device]
+    if not set(arguments.names) <= set(able):
+        parser.error(f"--device is for {', '.join(able)}")
+    return report(arguments.names or able, arguments.jobs, arguments.device)
 
 
 if __name__ == "__main__":

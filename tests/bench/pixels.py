@@ -79,17 +79,18 @@ def lazy_car_racing():
     return env
 
 
-def car_racing(seed):
+def car_racing(seed, device="cpu"):
     game = example("car_racing")
-    envs = canter.make(lazy_car_racing, 8, wrappers=game.WRAPPERS)
-    trained = train(game.make_agent(envs, game.STEPS, seed=seed), game.STEPS)
+    envs = canter.make(lazy_car_racing, 8, wrappers=game.WRAPPERS, processes=device != "cpu")
+    trained = train(game.make_agent(envs, game.STEPS, seed=seed, device=device), game.STEPS)
     stock = canter.make("CarRacing-v3", 1, continuous=False, wrappers=game.WRAPPERS)
     trained.score = trained.agent.evaluate(50, env=stock).mean
     return trained
 
 
-def pong(seed):
+def pong(seed, device="cpu"):
     game = example("atari")
-    trained = train(game.make_agent("Pong", game.STEPS, seed=seed), game.STEPS)
+    agent = game.make_agent("Pong", game.STEPS, processes=device != "cpu", seed=seed, device=device)
+    trained = train(agent, game.STEPS)
     trained.score = trained.agent.evaluate(32).mean
     return trained

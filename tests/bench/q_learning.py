@@ -61,9 +61,11 @@ def poor_demonstrator(seed):
     return [own, own - np.mean(canter.Demonstrations.record(env, expert, 100, seed=100).returns)]
 
 
-def mario(algorithm, level, seed):
+def mario(algorithm, level, seed, device="cpu"):
     game = example("mario")
     options = game.settings(game.STEPS)
+    if device != "cpu":
+        options |= {"device": device, "precision": "float32"}
     if algorithm == "DQfD":
         options["demonstrations"] = game.find_demonstrations(level, game.TRACES)
         options["pretrain_updates"] = game.PRETRAIN_UPDATES

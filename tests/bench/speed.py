@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import canter
 import engines
+import sac_workloads
 from workloads import workloads
 
 HEADLINES = {
@@ -71,6 +72,7 @@ def main():
     parser.add_argument("names", nargs="*", help="the workloads to time; by default, all")
     parser.add_argument("--rltools", metavar="COMMAND", help="see docs/performance.md")
     parser.add_argument("--rltools-avx2", metavar="COMMAND", help="the same, built for AVX2")
+    parser.add_argument("--rltools-sac", metavar="COMMAND", help="the same, for SAC")
     parser.add_argument("--repeats", type=int, default=7, help="runs of each side, a seed each")
     parser.add_argument(
         "--patience", type=float, default=30, help="seconds after which a side is not run again"
@@ -79,6 +81,7 @@ def main():
     parser.add_argument("--chart", metavar="PATH", help="where to draw the headline ratios")
     arguments = parser.parse_args()
     known = workloads(arguments.rltools, arguments.rltools_avx2) | engines.workloads()
+    known |= sac_workloads.workloads(arguments.rltools_sac)
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no workload {', '.join(unknown)}; there are {', '.join(known)}")
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -103,7 +106,8 @@ def main():
             failures += [
                 f"{side} did not learn {name}"
                 for side, result in results.items()
-                if not result.get("return", -math.inf) >= workload.least_return
+                if not side.endswith("peak")
+                and not result.get("return", -math.inf) >= workload.least_return
             ]
     if arguments.chart and ratios.keys() & HEADLINES.keys():
         draw(ratios, arguments.chart)

@@ -1,4 +1,4 @@
-"""Trains one of the four systems, evaluates it, and draws its picture in docs/images."""
+"""Trains one of the systems, evaluates it, and draws its picture in docs/images."""
 
 import argparse
 import sys
@@ -107,7 +107,20 @@ def sharing(figure):
     groups.set(title="The agents' embeddings, and the groups found")
 
 
+def control(figure):
+    plots = figure.subplots(1, 3)
+    rows = {"sac-cheetah": "SAC", "td3-cheetah": "TD3", "tqc-cheetah": "SAC with quantiles"}
+    draw_curves(plots[0], rows, "return", "HalfCheetah: return")
+    rows = {"sac-lander": "SAC", "sac-lander-shown": "with 20 demonstrations"}
+    draw_curves(plots[1], rows, "return", "LunarLanderContinuous: return")
+    plots[1].set(xscale="log", xlim=(1_000, None))
+    rows = {"fetch-reach": "SAC with hindsight", "fetch-reach-plain": "without"}
+    draw_curves(plots[2], rows, "info/is_success", "FetchReach: successes")
+
+
+CONTROL = ["sac-cheetah", "td3-cheetah", "tqc-cheetah", "sac-lander", "sac-lander-shown"]
 SYSTEMS = {
+    "control": (control, [*CONTROL, "fetch-reach", "fetch-reach-plain"]),
     "kart": (kart, ["kart", "kart-small", "kart-steady", "kart-big"]),
     "mario": (mario, ["dqfd-mario", "dqn-mario", "dqfd-mario-4-1"]),
     "games": (games, ["rung-full", "rung-long", "connect-four"]),

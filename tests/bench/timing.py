@@ -1,5 +1,7 @@
 """What a workload of speed.py is made of."""
 
+import re
+import shlex
 import subprocess
 import time
 from collections.abc import Callable
@@ -34,6 +36,15 @@ def command(words, seed):
 
 def program(name, *arguments):
     return partial(command, [BUILD / f"tests/bench_{name}", *map(str, arguments)])
+
+
+def outside(line):
+    """A peer that is no package, from its command line, if one was given."""
+    return line and partial(command, shlex.split(line))
+
+
+def peak_megabytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def timed(agent, steps):

@@ -3,8 +3,6 @@
 import importlib
 import math
 import os
-import re
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -16,7 +14,7 @@ import gymnasium
 import numpy as np
 
 import canter
-from timing import Workload, command, program, timed
+from timing import Workload, command, outside, peak_megabytes, program, timed
 
 
 def lander(ranks, settings, steps):
@@ -183,8 +181,7 @@ def random_vector(seed):
 def canter_memory(steps, seed):
     settings = {"n_steps": 64, "batch_size": 4096, "n_epochs": 1, "hidden": [16]}
     result = timed(canter.PPO("cartpole", n_envs=256, seed=seed, **settings), steps)
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return {**result, "megabytes": int(peak[1]) / 1000}
+    return {**result, "megabytes": peak_megabytes()}
 
 
 def canter_defaults(threads, busy, seed):
@@ -215,15 +212,12 @@ def with_each_package(side):
 
 def workloads(rltools, rltools_avx2):
     """By name. Each peer that is no package is a command, or None."""
-    rltools, rltools_avx2 = (
-        x and partial(command, shlex.split(x)) for x in (rltools, rltools_avx2)
-    )
     has_avx2 = "AVX2" in canter.simd_targets()
     return {
         "pendulum": Workload(
             "PPO, Pendulum, 307,200 steps",
             program("pendulum", ""),
-            {"RLtools": rltools, "Stable-Baselines3": sb3_pendulum},
+            {"RLtools": outside(rltools), "Stable-Baselines3": sb3_pendulum},
             least_return=-300,
         ),
         "peak": Workload(
@@ -234,7 +228,7 @@ def workloads(rltools, rltools_avx2):
         "avx2": Workload(
             "The same, held to AVX2",
             program("pendulum", "AVX2") if has_avx2 else None,
-            {"RLtools built for AVX2": rltools_avx2},
+            {"RLtools built for AVX2": outside(rltools_avx2)},
             least_return=-300,
         ),
         "threads": Workload(

@@ -144,7 +144,14 @@ std::vector<Kind> kinds() {
             return vectorize<test::Counter>(
                 2, {}, 5, false, Space::tuple({Space::box(-1, 1, {1}), Space::discrete(3)}));
           },
-          {.n_steps = 6, .hidden = small})};
+          {.n_steps = 6, .hidden = small}),
+      kind_of<SAC>([] { return vectorize<tasks::Spread>(1); }, {.buffer_size = 40,
+                                                                .learning_starts = 0,
+                                                                .batch_size = 4,
+                                                                .hidden = small,
+                                                                .central_critic = true}),
+      kind_of<TD3>([] { return vectorize<tasks::Pendulum>(2, {.max_steps = 20}); },
+                   {.buffer_size = 30, .learning_starts = 0, .batch_size = 4, .hidden = small})};
   all.push_back(kind_of_format_1<PPO>("ids"));
   all.push_back(kind_of_format_1<DQN>("prioritized"));
   all.push_back({.good = all[3].good, .open = [] {

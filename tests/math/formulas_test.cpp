@@ -64,4 +64,19 @@ TEST_CASE("a column-major matrix gives the same distribution") {
   CHECK((by_rows.probs() == by_columns.probs()).all());
 }
 
+TEST_CASE("a squashed Gaussian's log-probability stays exact where its tanh is 1 in float32") {
+  SquashedGaussian gaussian;
+  gaussian.set(vector({0, 1, 20, -300}), Matrix::Zero(4, 1), Matrix::Zero(4, 1));
+  CHECK(gaussian.log_probs().isApprox(vector({-0.918939F, -0.051377F, 37.69477F, 597.6948F})));
+  CHECK(gaussian.actions().col(0).isApprox(vector({0, 0.761594F, 1, -1})));
+}
+
+TEST_CASE("the quantile Huber loss weighs an error by its side, and truncation keeps the lowest") {
+  Vector gradient(2);
+  CHECK(quantile_huber_loss(vector({0, 3}), vector({0.5}), 1, gradient) == 0.265625F);
+  CHECK((gradient == vector({-0.0625, 0.125})).all());
+  std::array<float, 4> pooled{4, 1, 3, 2};
+  CHECK((lowest_atoms(pooled, 3) == vector({1, 2, 3})).all());
+}
+
 }  // namespace canter::test

@@ -43,6 +43,10 @@ TEST_CASE("training allocates nothing once it has warmed up") {
   CHECK(count(A2C(poles.spec()), poles) == 0);
   CHECK(count(PPO(boards.spec(), {.n_steps = 100, .threads = 2}), boards) == 0);
 
+  auto swings = vectorize<tasks::Pendulum>(1);
+  const SACOptions sac{.buffer_size = 300, .learning_starts = 0, .batch_size = 16, .hidden = {8}};
+  CHECK(count(SAC(swings.spec(), sac), swings) == 0);
+
   for (const Cell cell : {Cell::lstm, Cell::gru}) {
     const PPOOptions options{.n_steps = 50, .n_epochs = 1, .memory = cell, .layer_norm = true};
     auto fresh = vectorize<tasks::Pendulum>(4);

@@ -60,6 +60,9 @@ def many():
         "dqn",
         dqn.distribute().learn(300, progress=False, callback=canter.CsvLog(f"log-{RANK}.csv")),
     )
+    for learner in (canter.SAC, canter.TD3):
+        agent = learner("pendulum", learning_starts=0, batch_size=16, hidden=[8], **unequal)
+        keep(learner.__name__, agent.distribute().learn(200, progress=False))
     team = canter.make("spread", sizes=[2, 2])
     seps = canter.A2C(
         team, sharing="selective", sharing_warmup=400, sharing_k=2, sharing_restart=True

@@ -68,6 +68,8 @@ def test_one_update_equals_a_single_processs_on_the_joined_batch(results, name, 
 def test_unequal_ranks_agree_and_only_the_first_writes(results):
     assert agreed(results, "episodes")["steps"] == 480  # the first meeting after the wish to stop
     assert agreed(results, "dqn")["steps"] == 300
+    assert agreed(results, "SAC")["temperature.log.bias"] != 0
+    assert agreed(results, "TD3")["steps"] == 200
     assert max(agreed(results, "seps")["groups"]) == 1
     assert sorted(path.name for path in results.glob("[lp]o[gl]*")) == ["log-0.csv", "policy-0"]
 

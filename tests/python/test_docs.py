@@ -177,6 +177,12 @@ def test_the_dqfd_example_reaches_the_goal(example, tmp_path):
     assert after() > -150 > after("--demonstrations", "0")
 
 
+@editions("sac_reacher.cpp")
+def test_the_arm_learns_to_reach(example, tmp_path):
+    output = run(example, "--steps", "12000", cwd=tmp_path)
+    assert int(re.search(r"for (\d+) of 30", output)[1]) > 12
+
+
 @editions("python/mario.py")
 def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(example, tmp_path):
     flags = [

@@ -282,7 +282,7 @@ def test_every_kind_of_run_goes_on_exactly_in_a_new_process(tmp_path):
         assert same_weights(canter.load(tmp_path / name), make().learn(432, progress=False)), name
 
 
-@editions(*(f"notebooks/{name}.ipynb" for name in ["kart", "dqfd", "sharing", "rung"]))
+@editions(*(f"notebooks/{name}.ipynb" for name in ["kart", "dqfd", "sac", "sharing", "rung"]))
 def test_the_notebooks_run(example, tmp_path, monkeypatch):
     monkeypatch.setenv("CANTER_NOTEBOOK_SIZE", "0.02")
     notebook = nbformat.read(example, 4)

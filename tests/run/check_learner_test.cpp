@@ -16,6 +16,26 @@ TEST_CASE("the built-in learners conform") {
     check_learner(ppo, {.steps = 600, .action = action});
 }
 
+TEST_CASE("SAC and TD3 conform") {
+  const auto sac = [](const EnvSpec& spec, std::int64_t seed) {
+    return std::make_unique<SAC>(
+        spec, SACOptions{.learning_starts = 50, .batch_size = 16, .hidden = {8}, .seed = seed});
+  };
+  const auto td3 = [](const EnvSpec& spec, std::int64_t seed) {
+    return std::make_unique<TD3>(spec, TD3Options{.learning_starts = 50,
+                                                  .batch_size = 16,
+                                                  .n_steps = 3,
+                                                  .prioritized = true,
+                                                  .hidden = {8},
+                                                  .n_quantiles = 5,
+                                                  .seed = seed});
+  };
+  const Space box = Space::box(-1, 1, {2});
+  for (const Space& action : {box, Space::discrete(3), Space::tuple({Space::discrete(3), box})})
+    check_learner(sac, {.steps = 600, .action = action});
+  check_learner(td3, {.steps = 600, .action = box});
+}
+
 TEST_CASE("a learner that does not conform is told which check it fails") {
   const auto unseeded = [](const EnvSpec& spec, std::uint64_t /*seed*/) {
     return std::make_unique<A2C>(spec);

@@ -108,6 +108,15 @@ Json options_for(const Combination& run) {
                     {"epsilon", 0.5},
                     {"pretrain_updates", 2},
                     {"sequence_length", 2}});
+  } else if (run("learner") == "SAC" || run("learner") == "TD3") {
+    options.update({{"learning_starts", 0},
+                    {"batch_size", 64},
+                    {"train_freq", 32},
+                    {"policy_delay", 1},
+                    {"tau", 0.1},
+                    {"n_critics", run("agents") == "one" ? 2 : 1}});
+    options.update(run("learner") == "SAC" ? Json{{"ent_coef", 0.1}} : Json{{"action_noise", 0.5}});
+    if (run("actions") == "Box") options["learning_rate"] = 3e-3;
   } else {
     options.update({{"n_steps", 3},
                     {"ent_coef", run("actions") == "Box"               ? 0.01
@@ -172,7 +181,8 @@ void try_out(const Combination& run) {
 TEST_CASE("every combination reaches its optimum and loads, or is refused by name",
           "[combinations]") {
   const std::map<std::string, void (*)(const Combination&)> learners{
-      {"A2C", try_out<A2C>}, {"PPO", try_out<PPO>}, {"DQN", try_out<DQN>}, {"DQfD", try_out<DQfD>}};
+      {"A2C", try_out<A2C>},   {"PPO", try_out<PPO>}, {"DQN", try_out<DQN>},
+      {"DQfD", try_out<DQfD>}, {"SAC", try_out<SAC>}, {"TD3", try_out<TD3>}};
   for (const Combination& run : combinations()) {
     INFO(run.name());
     learners.at(run("learner"))(run);

@@ -1,69 +1,7 @@
-#include <canter/torch/factory.hpp>
-
-#include "support.hpp"
+#include "torch/first_update.hpp"
 
 namespace canter::test {
 namespace {
-
-using Leaves = std::map<std::string, torch::Tensor>;
-
-/// Draws every slot in turn, each with a weight of its own.
-struct InTurn final : ReplayBuffer {
-  static float weight(int slot) { return 0.5F + 0.1F * static_cast<float>(slot % 7); }
-  void add(const Added& transition) override { size = std::max(size, transition.slot + 1); }
-  void sample(const Draw& draw) override {
-    drawn.clear();
-    for (int i = 0; i < std::ssize(draw.slots); ++i)
-      draw.weights[i] = weight(drawn.emplace_back(draw.slots[i] = i % size));
-  }
-  void clear() override { size = 0; }
-
-  int size = 0;
-  std::vector<int> drawn;
-};
-
-/// A learner's first update, from networks that differ from their targets.
-struct FirstUpdate {
-  FirstUpdate(DQN& dqn, VecEnv& envs, std::int64_t steps) {
-    SavedFile run = saved_run(dqn, nullptr);
-    Rng rng;
-    for (auto& [name, values] : run.tensors) {
-      if (name.starts_with("policy/networks/"))
-        values.vector() += 0.5F * random_matrix(values.size(), 1, rng).col(0);
-    }
-    dqn.set_buffer(buffer);
-    resume(run, dqn, nullptr);
-    own = leaves(run, "policy/networks/0/q/");
-    target = leaves(run, "learner/state/networks/target/0/q/");
-    train(dqn, envs, {.steps = steps});
-    REQUIRE(dqn.updates() == 1);
-    moments = leaves(saved_run(dqn, nullptr), "learner/state/networks/optimizer/0/q/mean/");
-  }
-
-  static Leaves leaves(const SavedFile& run, const std::string& prefix) {
-    Leaves found;
-    for (const auto& [name, values] : run.tensors) {
-      if (name.starts_with(prefix))
-        found[name.substr(prefix.size())] = libtorch::borrow(values).clone().requires_grad_();
-    }
-    return found;
-  }
-
-  /// After one step, Adam's mean is a tenth of the gradient.
-  void check_gradient_of(const torch::Tensor& loss) const {
-    loss.backward();
-    REQUIRE(moments.size() == own.size());
-    for (const auto& [name, mean] : moments)
-      CHECK(difference(own.at(name).grad(), (10 * mean).data_ptr<float>()) < 1e-5);
-  }
-
-  std::shared_ptr<InTurn> buffer = std::make_shared<InTurn>();
-  Leaves own, target, moments;
-};
-
-torch::Tensor layer(const Leaves& w, const std::string& name, const torch::Tensor& x) {
-  return torch::linear(x, w.at(name + ".weight"), w.at(name + ".bias"));
-}
 
 DQNOptions once_after(int steps, DQNOptions options) {
   options.buffer_size = 8;
@@ -91,6 +29,8 @@ TEST_CASE("DQfD's gradient is autograd's, on both engines") {
                             .dueling = true}),
             GENERATE(native_factory(), libtorch::factory()));
   const FirstUpdate update(dqfd, envs, 12);
+  const Leaves own = update.before("q");
+  const Leaves target = update.target("networks", "q");
 
   const TransitionStore& store = dqfd.transitions();
   Observations seen(envs.spec().agents[0].observation, 1, 9);
@@ -106,20 +46,20 @@ TEST_CASE("DQfD's gradient is autograd's, on both engines") {
   torch::Tensor loss = torch::zeros({});
   for (const int slot : drawn) {
     store.read(slot, {seen, 0});
-    const torch::Tensor values = q(update.own);
+    const torch::Tensor values = q(own);
     const torch::Tensor taken = values[store.action(slot)];
     for (const auto& [n, coef] : {std::pair(1, 1.0), std::pair(2, 0.5)}) {
       const auto [reward, discount, last] = store.window(slot, n, 0.9F);
       store.read_next(last, {seen, 0});
-      const torch::Tensor goal =
-          reward + discount * q(update.target)[q(update.own).argmax()].detach();
+      const torch::Tensor goal = reward + discount * q(target)[q(own).argmax()].detach();
       loss = loss + coef * InTurn::weight(slot) * torch::huber_loss(taken, goal) / 20;
     }
     if (slot >= store.demonstrations()) continue;
     const torch::Tensor margins = 0.8 * (torch::arange(9) != store.action(slot));
     loss = loss + 2 * InTurn::weight(slot) * ((values + margins).max() - taken) / shown;
   }
-  update.check_gradient_of(loss);
+  loss.backward();
+  update.check_gradients("networks", "q", own);
 }
 
 TEST_CASE("a recurrent, branching DQN's gradient flows through a sequence, and not its burn-in") {
@@ -135,6 +75,8 @@ TEST_CASE("a recurrent, branching DQN's gradient flows through a sequence, and n
                          .sequence_length = longest}),
           libtorch::factory());
   const FirstUpdate update(dqn, envs, 8);
+  const Leaves own = update.before("q");
+  const Leaves target = update.target("networks", "q");
 
   const auto q = [&](const Leaves& w, int step) {
     torch::Tensor state = torch::zeros({1, 5});
@@ -155,20 +97,19 @@ TEST_CASE("a recurrent, branching DQN's gradient flows through a sequence, and n
       const auto [reward, discount, last] = store.window(slot, 2, 0.9F);
       torch::Tensor goal = torch::full({}, reward);
       for (const int k : {0, 1})
-        goal = goal + discount / 2 *
-                          q(update.target,
-                            last % length + 1)[k][q(update.own, last % length + 1)[k].argmax()]
-                              .detach();
+        goal = goal +
+               discount / 2 *
+                   q(target, last % length + 1)[k][q(own, last % length + 1)[k].argmax()].detach();
       for (const int k : {0, 1})
         loss = loss +
                InTurn::weight(drawn) / 2 *
                    torch::huber_loss(
-                       q(update.own, slot % length)[k][static_cast<int>(store.actions(slot)[k])],
-                       goal);
+                       q(own, slot % length)[k][static_cast<int>(store.actions(slot)[k])], goal);
       ++rows;
     }
   }
-  update.check_gradient_of(loss / rows);
+  (loss / rows).backward();
+  update.check_gradients("networks", "q", own);
 }
 
 TEST_CASE("a recurrent DQN conforms") {
