@@ -244,12 +244,13 @@ TEST_CASE("SAC's gradients are autograd's, for every kind of action, and where a
   check_blended(update, "critic2");
 }
 
-TEST_CASE("TD3's gradients are autograd's, with its cloning term") {
+TEST_CASE("TD3's gradients are autograd's, with its cloning term and its penalty") {
   const auto quantiles = GENERATE(std::optional<int>(), std::optional(5));
   const float spread = GENERATE(0.2F, 2.0F);
   auto options = one_update<TD3Options>(quantiles);
   options.bc_coef = 0.4;
   options.target_policy_noise = 0.6F;
+  options.preactivation_coef = 0.02F;
   auto envs = vectorize<Static>(1, {}, Space::box(10, 30, {2}));
   TD3 td3(envs.spec(), options, GENERATE(native_factory(), libtorch::factory()));
   RandomPolicy random;
@@ -269,13 +270,15 @@ TEST_CASE("TD3's gradients are autograd's, with its cloning term") {
           drawn.discounts.unsqueeze(1) * targets.lowest(drawn.next, next).squeeze(1));
 
   const Leaves actor = update.before("actor");
-  const torch::Tensor own = actor_head(actor, "policy", drawn.now).tanh();
+  const torch::Tensor mu = actor_head(actor, "policy", drawn.now);
+  const torch::Tensor own = mu.tanh();
   const torch::Tensor atoms =
       Critics([&](auto role) { return update.after(role); }, quantiles)(drawn.now, own);
   const torch::Tensor size = critics(drawn.now, drawn.ranges).mean(3).abs().mean().detach();
   const torch::Tensor cloning =
       (drawn.is_shown * (own - drawn.ranges).square().mean(1)).sum() / drawn.is_shown.sum();
-  (0.4 * size.clamp_min(1) * cloning - (quantiles ? atoms : atoms.select(2, 0)).mean()).backward();
+  const torch::Tensor value = (quantiles ? atoms : atoms.select(2, 0)).mean();
+  (0.4 * size.clamp_min(1) * cloning + 0.02 * mu.square().sum(1).mean() - value).backward();
   update.check_gradients("actor", "actor", actor, 1e-4);
   check_no_gradient_is_left(td3.policy());
   check_blended(update, "actor");

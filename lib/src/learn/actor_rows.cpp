@@ -30,6 +30,7 @@ void ActorRows::forward(Minibatch& minibatch, Slice slice) {
   actor_.forward(samples_);
   set_gradients(0);
   has_output_gradients_ = false;
+  preactivation_weight_ = 0;
   temperature_gradient_ = 0;
 }
 
@@ -117,6 +118,7 @@ double ActorRows::backward() {
     of_options = option_values_.matrix(size(), critics_.options()).colwise() * of_values;
   actor_.set_gradients(of_ranges, of_options, log_prob_gradient_);
   if (has_output_gradients_) actor_.add_output_gradients(output_gradients());
+  if (preactivation_weight_ != 0) actor_.add_preactivation_gradients(preactivation_weight_);
   actor_.backward();
 
   if (temperature_gradient_ != 0) {

@@ -206,13 +206,9 @@ void Replay::refresh_units() {
   RewardScale scale = policy.normalizes_rewards() ? context_->rewards.scale() : RewardScale();
   // Where rewards are rare the running return is small, but the values near them are not.
   const double typical = scale.typical_reward;
-  scale.sum_of_squares = std::max(scale.sum_of_squares, scale.count * typical * typical);
-  // An actor follows small differences between values, which such a unit would bury in noise.
-  if (settings_.has_actor) {
-    static const double power = std::getenv("CP") ? std::atof(std::getenv("CP")) : 0;  // TUNE
-    scale.sum_of_squares =
-        scale.count * typical * typical * std::pow(scale.unit() / typical, 2 * power);
-  }
+  const double least = scale.count * typical * typical;
+  // An actor follows small differences between values, which a larger unit would bury in noise.
+  scale.sum_of_squares = settings_.has_actor ? least : std::max(scale.sum_of_squares, least);
   policy.set_reward_scale(scale);
   minibatch_.rewards = context_->rewards.filter(scale, typical);
   minibatch_.output_scale = static_cast<float>(scale.unit() / typical);

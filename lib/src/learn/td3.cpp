@@ -23,7 +23,7 @@ void TD3::update() {
   critics_.step();
   if (updates() % o.policy_delay != 0) return repeat_reports();
 
-  // J_pi = -Q_1(s, pi(s)) + cloning * (pi(s) - a)^2.
+  // J_pi = -Q_1(s, pi(s)) + cloning * (pi(s) - a)^2 + c * mu(s)^2,  with pi = tanh(mu).
   struct Losses {
     double actor, cloning;
   };
@@ -32,7 +32,8 @@ void TD3::update() {
     rows.actor().take_mode();
     const double value = rows.values(o.n_quantiles ? Pooling::mean : Pooling::first).sum();
     rows.set_gradients(/*of_value=*/-rows.weight());
-    return Losses{.actor = -value, .cloning = rows.clone(cloning)};
+    const double penalty = rows.penalize_preactivations(o.preactivation_coef);
+    return Losses{.actor = penalty - value, .cloning = rows.clone(cloning)};
   });
   source().report_actor(mean.actor, mean.cloning);
   actor_.step();

@@ -94,4 +94,8 @@ void ActorPass::add_output_gradients(MatrixIn gradients) {
   all.rightCols(action_->n_ranges()) += gradients.rightCols(action_->n_ranges()) * mode_.slopes();
 }
 
+void ActorPass::add_preactivation_gradients(float weight) {
+  pass_.tape().gradient(0).rightCols(action_->n_ranges()) += 2 * weight * preactivations();
+}
+
 }  // namespace canter

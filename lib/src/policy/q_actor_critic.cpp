@@ -16,8 +16,7 @@ void check_squashable(const EnvSpec& spec, bool is_soft) {
       if (!part.is_bounded())
         fail(
             "{} needs bounds for its actions, but index {} of the Box that '{}' acts in is from "
-            "{:g} "
-            "to {:g}: give the Box its true bounds",
+            "{:g} to {:g}: give the Box its true bounds",
             learner, i, name, part.low, part.high);
       ++i;
     }

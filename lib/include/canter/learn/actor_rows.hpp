@@ -39,6 +39,11 @@ class ActorRows {
   /// The sum, over the rows that are demonstrations, of the ranges' mean (tanh mu - a)^2 and each
   /// choice's -log pi(a | s). Its mean over them joins the gradient, times `coef`.
   double clone(float coef);
+  /// The sum of coef * mu^2, whose mean over the rows joins the gradient.
+  double penalize_preactivations(float coef) {
+    preactivation_weight_ = coef * weight();
+    return coef * actor_.preactivations().square().sum();
+  }
 
   // For Trainable. `backward` returns the extra loss.
   void forward(Minibatch& minibatch, Slice slice);
@@ -63,6 +68,7 @@ class ActorRows {
   Scratch value_gradients_, option_gradients_, range_gradients_, output_gradients_;
   bool has_output_gradients_ = false;
   float log_prob_gradient_ = 0;
+  float preactivation_weight_ = 0;
   double temperature_gradient_ = 0;
 };
 

@@ -40,7 +40,7 @@
   option(float, pretrain_bc_coef, 0.4F, at_least(0),                                               \
          "In those, the weight of cloning the demonstrations, in units of the mean |Q|.")          \
   option(std::optional<Schedule>, bc_coef, std::nullopt, at_least(0),                              \
-         "Its weight from then on. By default 0.")                                                 \
+         "Its weight from then on. By default it falls from that to 0 over 10,000 steps.")         \
   option(std::optional<float>, demo_share, std::nullopt, between(0, 1),                            \
          "The share of each batch that is demonstrations, unless `prioritized`. By default 0.5.")  \
   CANTER_PRIORITY_OPTIONS(option)                                                                  \
@@ -74,7 +74,9 @@ void set_off_policy_defaults(Options& unset, const EnvSpec& spec, int /*ranks*/)
 template <class Options>
 float cloning_weight(const Options& options, bool is_pretraining, std::int64_t steps,
                      double magnitude) {
-  const float coef = is_pretraining ? options.pretrain_bc_coef : options.bc_coef.value_or(0)(steps);
+  const Schedule later =
+      options.bc_coef.value_or(Schedule::linear(options.pretrain_bc_coef, 0, 10'000));
+  const float coef = is_pretraining ? options.pretrain_bc_coef : later(steps);
   return coef * static_cast<float>(std::max(1.0, magnitude));
 }
 

@@ -190,7 +190,8 @@ inline TD3Options td3_paper() {
           .normalize_observations = false,
           .critic_layer_norm = false,
           .normalize_rewards = false,
-          .action_noise = 0.1};
+          .action_noise = 0.1,
+          .preactivation_coef = 0};
 }
 
 /// Each preset of a learner, by name.

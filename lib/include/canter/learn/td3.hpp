@@ -15,7 +15,10 @@ namespace canter {
          "The deviation of the noise that it explores by, in units of half an action's range.")    \
   option(float, target_policy_noise, 0.2F, at_least(0),                                            \
          "The deviation of the noise on a target's action, in those units.")                       \
-  option(float, target_noise_clip, 0.5F, at_least(0), "The most that this noise may be.")
+  option(float, target_noise_clip, 0.5F, at_least(0), "The most that this noise may be.")          \
+  option(float, preactivation_coef, 1e-3F, at_least(0),                                            \
+         "The cost of the square of what the actor gives its tanh, in typical rewards. Without "   \
+         "it a tanh can saturate, and then it stops learning.")
 // clang-format on
 
 struct TD3Options {

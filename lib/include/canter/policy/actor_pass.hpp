@@ -30,6 +30,8 @@ class ActorPass {
   MatrixView ranges() { return ranges_.matrix(size(), action_->n_ranges()); }
   /// After `sample`: the ranges' log-density, less the choices' entropy.
   VectorView log_probs() { return log_probs_.vector(size()); }
+  /// mu.
+  auto preactivations() { return pass_.tape().head(0).rightCols(action_->n_ranges()); }
   /// The logits, and then tanh(mu).
   MatrixView outputs();
   /// The weight of each of a critic's options in the expected value: see CriticPasses.
@@ -42,6 +44,8 @@ class ActorPass {
   void set_gradients(MatrixIn range_gradients, MatrixIn weight_gradients, float log_prob_gradient);
   /// Adds to it, from those of the `outputs`.
   void add_output_gradients(MatrixIn gradients);
+  /// Adds that of weight * mu^2.
+  void add_preactivation_gradients(float weight);
   void backward() { pass_.backward(); }
 
  private:
