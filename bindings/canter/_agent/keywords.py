@@ -209,6 +209,7 @@ class TD3Options(
     action_noise: float | Schedule
     target_policy_noise: float
     target_noise_clip: float
+    preactivation_coef: float
 
 
 class OnPolicyOptions(
