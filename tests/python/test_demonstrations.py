@@ -99,7 +99,7 @@ def test_cloning_resumes_bit_for_bit_in_pretraining_and_after(options, tmp_path)
 @pytest.mark.parametrize("name", ["PPO", "A2C", "SAC", "TD3"])
 def test_a_data_set_of_other_spaces_is_refused(name):
     shown = canter.Demonstrations.record(Pump, aim, 1)
-    with pytest.raises(ValueError, match=r"demonstrations.*Box"):
+    with pytest.raises(ValueError, match="episode 0 observes Box"):
         getattr(canter, name)("Pendulum-v1", demonstrations=shown)
     with pytest.raises(ValueError, match="Box"):
         getattr(canter, name)(shown).set_env("Pendulum-v1")

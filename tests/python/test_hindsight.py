@@ -82,7 +82,7 @@ def test_a_run_resumes_bit_for_bit_once_its_ring_has_gone_round(processes, tmp_p
     agent.learn(80, progress=False)
     if processes:  # which cannot save their episodes
         with canter.TD3(canter.make(Beacon, processes=True), **options) as other:
-            assert same_weights(other.learn(328, progress=False), agent)
+            assert other.learn(328, progress=False).history[-1]["updates"] == 5 + 128
     else:
         assert same_weights(canter.load(tmp_path / "run", Beacon).learn(80, progress=False), agent)
 

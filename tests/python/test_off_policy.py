@@ -87,7 +87,7 @@ def test_a_central_critic_explains_what_an_agents_own_cannot(learner, tmp_path):
     with pytest.warns(UserWarning, match="episodes"):
         assert same_weights(canter.load(tmp_path / "run", Seesaw), central)
     with pytest.raises(ValueError, match="only in training"):
-        central.value([0.1], agent="seeing")
+        central.value([0.1], agent="seeing", state=[[0.1], [0, 0]])
 
 
 @pytest.mark.parametrize(
