@@ -85,7 +85,7 @@ TEST_CASE("a goal in hindsight is one that is still stored of the same episode")
     for (int slot = run.slots[draw]; (slot = store.previous(slot)) >= 0;) --oldest;
     for (int slot = run.slots[draw]; slot >= 0; slot = store.next(slot)) ++newest;
     REQUIRE(goal > (choice == GoalChoice::episode ? oldest : place));
-    REQUIRE(choice == GoalChoice::final ? goal == newest : goal <= newest);
+    REQUIRE((choice == GoalChoice::final ? goal == newest : goal <= newest));
     ++count;
     earlier += goal <= place ? 1 : 0;
   }
@@ -123,7 +123,7 @@ TEST_CASE("a new goal is in both observations, and is normalised like any other"
   Relabelled run(Milestones::End::time_limit, GoalChoice::future, false);
   const LearnerContext context{.policy = std::make_unique<QPolicy>(run.dqn.policy()),
                                .pool = nullptr,
-                               .rng = {},
+                               .rng = Rng(0),
                                .rewards = {2, 1},
                                .diagnosis = {run.envs.spec(), false},
                                .optimizer = {}};

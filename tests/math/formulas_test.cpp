@@ -1,3 +1,5 @@
+#include <canter/math/critic_losses.hpp>
+
 #include "support.hpp"
 
 namespace canter::test {

@@ -52,7 +52,7 @@ void SAC::update() {
     repeat_reports();
   }
 
-  if (updates() % o.target_update_interval == 0) critics_.blend_target(o.tau);
+  if (updates() % o.target_update_interval == 0) critics_.blend_target(*o.tau);
 }
 
 void SAC::read_temperatures() {

@@ -82,6 +82,8 @@ std::vector<int> fewest_that_predict(AgentEmbedder& embedder, const Tensor& tran
   constexpr double negligible = 1e-3;  // of standardised targets
   const Tensor own = embedder.embeddings();
   const double allowed = (1 + tolerance) * error_from(held_out, own) + negligible;
+  if (!is_finite(static_cast<float>(allowed)))
+    fail<NumericError>("selective sharing's error is not finite: lower sharing_learning_rate");
   std::vector<int> labels;
   Tensor centres;
   double slack = -1;

@@ -1,6 +1,18 @@
 #include "canter/learn/td3.hpp"
 
 namespace canter {
+namespace {
+
+/// With no entropy to keep it searching, TD3 holds on to the first behaviour that pays. So it sees
+/// more random steps than SAC before it chooses one, and its values follow the rewards sooner.
+void set_defaults(TD3Options& unset, const EnvSpec& spec, int ranks) {
+  unless_set(unset.learning_starts, 5000);
+  unless_set(unset.tau, 0.01F);
+  unless_set(unset.n_steps, 2);
+  set_off_policy_defaults(unset, spec, ranks);
+}
+
+}  // namespace
 
 /// Twin delayed DDPG (Fujimoto et al. 2018, algorithm 1). With demonstrations to clone it is TD3+BC
 /// (Fujimoto and Gu 2021), and with a central critic MADDPG (Lowe et al. 2017). The formulas are in
@@ -38,11 +50,11 @@ void TD3::update() {
   source().report_actor(mean.actor, mean.cloning);
   actor_.step();
 
-  critics_.blend_target(o.tau);  // and the actor's
+  critics_.blend_target(*o.tau);  // and the actor's
 }
 
 TD3::TD3(const EnvSpec& spec, const TD3Options& options, const NetworkFactory& factory)
-    : Driver(name, spec, options, factory, set_off_policy_defaults<TD3Options>) {}
+    : Driver(name, spec, options, factory, set_defaults) {}
 
 template class Driver<TD3Options, DeterministicPolicy, Replay>;
 

@@ -28,8 +28,8 @@ void check_squashable(const EnvSpec& spec, bool is_soft) {
 QActorCriticOptions with_defaults(QActorCriticOptions options, const EnvSpec& spec) {
   const bool has_widths = options.hidden && !options.hidden->empty();
   if (!options.critic_hidden)
-    options.critic_hidden = has_widths ? options.hidden : Widths{256, 256};
-  if (!options.hidden) options.hidden = Widths{256, 256};
+    options.critic_hidden = has_widths ? options.hidden : Widths{128, 128};
+  if (!options.hidden) options.hidden = Widths{128, 128};
   unless_set(options.activation, Activation::relu);
   const NetworkOptions common = with_defaults(narrow<NetworkOptions>(options), spec);
   if (common.carries_memory())

@@ -16,13 +16,14 @@
          "images.")                                                                                \
   option(std::optional<std::int64_t>, learning_starts, std::nullopt, between(0, 1e18),             \
          "Steps before the first update, which are random unless it has pretrained. By default "   \
-         "1,000.")                                                                                 \
+         "1,000 for SAC and 5,000 for TD3.")                                                       \
   option(std::optional<int>, batch_size, std::nullopt, between(1, 1e7),                            \
          "Transitions in an update, for each group of agents. By default 128; 64 for images.")     \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
-  option(float, tau, 0.005F, between(1e-9, 1), "How far each update of the targets moves them.")   \
+  option(std::optional<float>, tau, std::nullopt, between(1e-9, 1),                                \
+         "How far each update of the targets moves them. By default 0.005 for SAC, 0.01 for TD3.") \
   option(std::optional<int>, n_steps, std::nullopt, between(1, 10'000),                            \
-         "The rewards in an n-step return. By default 1.")                                         \
+         "The rewards in an n-step return. By default 1 for SAC and 2 for TD3.")                   \
   option(std::optional<int>, train_freq, std::nullopt, at_least(1),                                \
          "Steps, of all environments together, between rounds of updates. By default 1; 2 for "    \
          "images.")                                                                                \
@@ -64,6 +65,7 @@ void set_off_policy_defaults(Options& unset, const EnvSpec& spec, int /*ranks*/)
   unless_set(unset.buffer_size, images ? 100'000 : 1'000'000);
   unless_set(unset.learning_starts, 1000);
   unless_set(unset.batch_size, images ? 64 : 128);
+  unless_set(unset.tau, 0.005F);
   unless_set(unset.n_steps, 1);
   unless_set(unset.train_freq, images ? 2 : 1);
   if (!unset.prioritized) unless_set(unset.demo_share, 0.5F);

@@ -11,7 +11,7 @@ namespace canter {
 // clang-format off
 #define CANTER_TD3_OPTIONS(option)                                                                 \
   CANTER_OFF_POLICY_OPTIONS(option)                                                                \
-  option(Schedule, action_noise, 0.1, at_least(0),                                                 \
+  option(Schedule, action_noise, 0.3, at_least(0),                                                 \
          "The deviation of the noise that it explores by, in units of half an action's range.")    \
   option(float, target_policy_noise, 0.2F, at_least(0),                                            \
          "The deviation of the noise on a target's action, in those units.")                       \

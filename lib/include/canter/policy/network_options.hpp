@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, 2> choices(MemoryOver /*tag*/) {
 #define CANTER_NETWORK_OPTIONS(option)                                                             \
   option(Widths, hidden, std::nullopt, between(1, NetworkSpec::max_width),                         \
          "The widths of the hidden layers. By default [64, 64]; for images [512], or [128] if "    \
-         "they are under 36 by 36.")                                                               \
+         "they are under 36 by 36; for SAC and TD3 [128, 128].")                                   \
   option(std::optional<Activation>, activation, std::nullopt, any_value,                           \
          "The hidden layers' activation. By default tanh; relu for images and for DQN.")           \
   option(Convolutions, conv, std::nullopt, between(0, NetworkSpec::max_width),                     \
