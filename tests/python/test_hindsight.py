@@ -37,7 +37,7 @@ class Beacon(canter.Env):
         return seen, reward, False, False, {"is_success": reward > 0}
 
     def compute_reward(self, achieved_goal, desired_goal, info):
-        return 1e-3 * (np.linalg.norm(achieved_goal - desired_goal, axis=-1) < 2)
+        return 1e-3 * (np.linalg.norm(achieved_goal - desired_goal, axis=-1) < 1.5)
 
     def save_state(self):
         return {"at": self.at, "goal": self.goal}
