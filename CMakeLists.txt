@@ -16,7 +16,7 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
   endif()
   set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-  add_compile_options(-Wall -Wextra -Wpedantic)
+  add_compile_options("$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-Wall;-Wextra;-Wpedantic>")
 endif()
 
 include(GNUInstallDirs)

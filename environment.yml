@@ -19,6 +19,10 @@ dependencies:
   - pybind11
   - scikit-build-core
   - giflib
+  - libmujoco
+  - sdl3>=3.4
+  - xorg-libx11 # to compile after its headers
+  - xorg-xorgproto
   - catch2>=3
   - clang-tools=22
   - clang-22 # for the sanitizers, and the headers that clang-tidy reads

@@ -12,8 +12,8 @@ endfunction()
 
 add_custom_target(canter_python ALL)
 canter_extension(_core canter::core src/convert.cpp src/envs.cpp src/trajectories.cpp src/probes.cpp
-                 src/learners.cpp src/runs.cpp src/monitors.cpp src/module.cpp)
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+                 src/learners.cpp src/runs.cpp src/monitors.cpp src/crowds.cpp src/module.cpp)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
 target_compile_definitions(_core PRIVATE CANTER_VERSION="${PROJECT_VERSION}"
                                          CANTER_LIBTORCH_VERSION="${CANTER_LIBTORCH_VERSION}")
 if(TARGET canter::torch)

@@ -6,6 +6,9 @@ install(DIRECTORY lib/include/canter TYPE INCLUDE)
 install(TARGETS canter_core EXPORT canter-core INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT canter-core NAMESPACE canter:: DESTINATION ${package_dir})
 
+install(TARGETS canter_c EXPORT canter-c INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT canter-c NAMESPACE canter:: DESTINATION ${package_dir})
+
 # Exported apart, so that a project that wants canter::core alone needs no libtorch.
 if(TARGET canter_torch)
   install(TARGETS canter_torch canter_canter EXPORT canter-torch)

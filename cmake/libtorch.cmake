@@ -14,7 +14,7 @@ function(canter_find_libtorch)
   endif()
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c
-            "import importlib.util as u, sys; print(*u.find_spec('torch').submodule_search_locations, sys.prefix, sep=';')"
+            "import importlib.util as u, sys; print(*u.find_spec('torch').submodule_search_locations, sys.prefix, sys.base_prefix, sep=';')"
     OUTPUT_VARIABLE python_roots OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   if(CANTER_BUILD_PYTHON)
     set(search_order NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
@@ -24,7 +24,7 @@ function(canter_find_libtorch)
   find_path(CANTER_LIBTORCH_INCLUDE_DIR ${api}/torch/version.h
             HINTS ${hints} ${Torch_ROOT} ${python_roots} PATH_SUFFIXES include ${search_order})
   if(NOT CANTER_LIBTORCH_INCLUDE_DIR)
-    set(CANTER_LIBTORCH_PROBLEM "libtorch was not found: add its folder to CMAKE_PREFIX_PATH"
+    set(CANTER_LIBTORCH_PROBLEM "libtorch was not found: set Torch_ROOT to the folder that holds its include and lib"
         PARENT_SCOPE)
     return()
   endif()

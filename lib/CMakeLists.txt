@@ -5,7 +5,7 @@ function(canter_library name)
 endfunction()
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/src/torch/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(c|torch)/[^/]*$")
 canter_library(core STATIC ${core_sources})
 target_compile_features(canter_core PUBLIC cxx_std_20)
 target_include_directories(canter_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
@@ -22,6 +22,19 @@ set_source_files_properties(src/nn/bfloat16.cpp src/nn/kernels.cpp
                             PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 # Parsing Eigen and JSON once instead of in each file halves a clean build.
 set_target_properties(canter_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+
+# A project that adds Canter as a subdirectory builds this only if it links it.
+canter_library(c SHARED src/c/canter.cpp)
+target_include_directories(canter_c PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
+target_link_libraries(canter_c PRIVATE canter::core)
+target_compile_definitions(canter_c PRIVATE CANTER_VERSION="${PROJECT_VERSION}")
+set_target_properties(canter_c PROPERTIES OUTPUT_NAME canter SOVERSION 1 DEFINE_SYMBOL CANTER_BUILDING_C
+                                          EXCLUDE_FROM_ALL $<NOT:$<BOOL:${CANTER_INSTALL}>>)
+if(APPLE)
+  target_link_options(canter_c PRIVATE LINKER:-exported_symbols_list,${CMAKE_CURRENT_SOURCE_DIR}/src/c/exports.txt)
+elseif(NOT WIN32)
+  target_link_options(canter_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/c/exports.map)
+endif()
 
 if(TARGET canter::libtorch)
   file(GLOB torch_sources CONFIGURE_DEPENDS src/torch/*.cpp)

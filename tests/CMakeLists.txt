@@ -20,8 +20,8 @@ if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   target_link_libraries(fuzz_readers PRIVATE fuzzed_readers -fsanitize=fuzzer)
 endif()
 
-canter_tests(core_tests canter::core core math env tasks policy learn run fuzz)
-target_link_libraries(core_tests PRIVATE fuzzed_readers)
+canter_tests(core_tests canter::core core math env tasks policy learn run fuzz c)
+target_link_libraries(core_tests PRIVATE fuzzed_readers canter::c)
 target_sources(core_tests PRIVATE nn/kernels_test.cpp nn/network_test.cpp)
 target_include_directories(core_tests PRIVATE ../lib/src)
 if(LINUX) # it counts allocations through the linker
@@ -34,7 +34,7 @@ if(TARGET canter::torch)
 endif()
 
 # Only ./dev bench builds these. clang-tidy still reads them, so the tests notice if one breaks.
-foreach(name cartpole pendulum replay sac_pendulum)
+foreach(name cartpole pendulum real_time replay sac_pendulum)
   add_executable(bench_${name} EXCLUDE_FROM_ALL bench/${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE canter::core)
 endforeach()

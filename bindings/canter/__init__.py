@@ -14,6 +14,7 @@ from canter._common.errors import FileError, NumericError, TrainingWarning
 from canter._common.schedule import Schedule
 from canter._core import Batch, has_bfloat16, simd_targets
 from canter._envs.own_env import Env, check_env
+from canter._envs.spaces_only import Spaces
 from canter._envs.symmetries import Symmetry
 from canter._envs.vec_env import VecEnv, make, wrap
 from canter._learners.interfaces import Learner, Policy, RandomPolicy, RungRulePlayer
@@ -26,6 +27,7 @@ from canter._play.games import Match, Record, Tournament, match, tournament
 from canter._play.trajectories import Trajectory, record
 from canter._play.video import Video
 from canter._runs.check_learner import check_learner
+from canter._runs.crowd import Crowd
 from canter._runs.load import load
 from canter._runs.monitors import (
     Checkpoints,
@@ -51,6 +53,7 @@ __all__ = [
     "Batch",
     "Callback",
     "Checkpoints",
+    "Crowd",
     "CsvLog",
     "DQfD",
     "Demonstrations",
@@ -76,6 +79,7 @@ __all__ = [
     "RungRulePlayer",
     "Schedule",
     "Snapshots",
+    "Spaces",
     "Symmetry",
     "TensorBoardLog",
     "TextLog",

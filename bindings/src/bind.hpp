@@ -38,6 +38,7 @@ void bind_trajectories(py::module_& module);
 void bind_envs(py::module_& module);
 void bind_learners(py::module_& module);
 void bind_probes(py::module_& module);
+void bind_crowds(py::module_& module);
 void bind_runs(py::module_& module);
 void bind_monitors(py::module_& module);
 

@@ -41,6 +41,7 @@ PYBIND11_MODULE(_core, module) {
   canter::python::bind_trajectories(module);
   canter::python::bind_learners(module);
   canter::python::bind_probes(module);
+  canter::python::bind_crowds(module);
   canter::python::bind_runs(module);
   canter::python::bind_monitors(module);
 }

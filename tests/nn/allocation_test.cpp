@@ -5,7 +5,8 @@
 
 namespace canter::test {
 
-std::atomic<std::int64_t> allocations{0};  // NOLINT(*-non-const-global-variables)
+std::atomic<std::int64_t> allocations{0};       // NOLINT(*-non-const-global-variables)
+thread_local std::int64_t own_allocations = 0;  // NOLINT(*-non-const-global-variables)
 
 /// Each frame is new.
 class Film final : public Env {
@@ -61,6 +62,50 @@ TEST_CASE("training allocates nothing once it has warmed up") {
   CHECK(count(A2C(more.spec(), over_frames), more) == 0);
 }
 
+TEST_CASE("with learning in the background, the caller never allocates, from its first step on") {
+  const auto count = [](auto learner, EnvPool& envs) {
+    Background background(learner);
+    std::int64_t total = 0;
+    const auto counted = [&](const auto& call) {
+      total -= own_allocations;
+      call();
+      total += own_allocations;
+    };
+    const Actions* actions = nullptr;
+    for (int step = 1; step <= 300; ++step) {
+      const Batch& batch = envs.batch();
+      counted([&] { actions = &background.act(batch); });
+      envs.step(*actions);
+      counted([&] { background.observe(batch); });
+      if (step % 50 == 0) background.wait();
+    }
+    REQUIRE(learner.updates() > 0);
+    return total;
+  };
+  auto pendulums = vectorize<tasks::Pendulum>(4);
+  auto swings = vectorize<tasks::Pendulum>(1);
+  auto tables = vectorize<tasks::Rung>(3);
+  auto films = vectorize_wrapped<Film>(2, {.frame_stack = 3}, {.max_steps = 50});
+  CHECK(count(PPO(pendulums.spec(), {.n_steps = 32, .memory = Cell::lstm}), pendulums) == 0);
+  CHECK(count(SAC(swings.spec(), {.learning_starts = 99, .batch_size = 8, .hidden = {8}}),
+              swings) == 0);
+  CHECK(count(DQN(tables.spec(), {.learning_starts = 99, .train_freq = 50, .hidden = {8}}),
+              tables) == 0);
+  CHECK(count(A2C(films.spec(), {.hidden = {8}, .conv = conv::halving({4, 4})}), films) == 0);
+
+  PPO ppo(pendulums.spec(), {.n_steps = 8});
+  Crowd crowd(ppo, {.mode = CrowdMode::background});
+  const std::int64_t before = own_allocations;
+  for (int id = 0; id < 500; ++id) {
+    crowd.observe(id, {1, 2, 3});
+    crowd.act(id);
+    crowd.reward(id, 1);
+    crowd.terminate(id);
+    if (id >= 3) crowd.leave(id - 3);
+  }
+  CHECK(own_allocations == before);
+}
+
 }  // namespace canter::test
 
 // The linker sends this program's calls of these here: Eigen's malloc, and both forms of new.
@@ -72,14 +117,17 @@ void* __real__ZnwmSt11align_val_t(std::size_t size, std::size_t alignment);
 
 void* __wrap_malloc(std::size_t size) {
   ++canter::test::allocations;
+  ++canter::test::own_allocations;
   return __real_malloc(size);
 }
 void* __wrap__Znwm(std::size_t size) {
   ++canter::test::allocations;
+  ++canter::test::own_allocations;
   return __real__Znwm(size);
 }
 void* __wrap__ZnwmSt11align_val_t(std::size_t size, std::size_t alignment) {
   ++canter::test::allocations;
+  ++canter::test::own_allocations;
   return __real__ZnwmSt11align_val_t(size, alignment);
 }
 }

@@ -5,6 +5,7 @@ from functools import partial
 import minari
 import numpy as np
 import pytest
+from gymnasium import spaces
 from minari.data_collector import EpisodeBuffer
 
 import canter
@@ -103,3 +104,40 @@ def test_a_data_set_of_other_spaces_is_refused(name):
         getattr(canter, name)("Pendulum-v1", demonstrations=shown)
     with pytest.raises(ValueError, match="Box"):
         getattr(canter, name)(shown).set_env("Pendulum-v1")
+
+
+def pushes(action, steps=50):
+    """A data set with no environment, in which every action is the same."""
+    seen = np.linspace(-1, 1, steps + 1)[:, None]
+    where = canter.Spaces(spaces.Box(-1, 1, (1,)), spaces.Box(-1, 1, (1,)))
+    taken, nothing = np.full((steps, 1), action), np.zeros(steps)
+    return canter.Demonstrations.from_arrays(
+        where, seen[:-1].astype(np.float32), taken, nothing, seen[1:], nothing
+    )
+
+
+def test_a_policy_from_a_data_set_goes_on_from_its_file_without_random_actions(tmp_path):
+    agent = canter.TD3(pushes(0.8), hidden=[16], pretrain_updates=100, action_noise=0).learn(0)
+    agent.set_options(pretrain_updates=600).learn(0).save(tmp_path / "policy")
+    assert [report["updates"] for report in agent.history] == [100, 600]
+    where = canter.Spaces(spaces.Box(-1, 1, (1,)), spaces.Box(-1, 1, (1,)))
+    crowd = canter.Crowd(canter.load(tmp_path / "policy", where))
+    for _ in range(5):
+        crowd.observe(0, [0.5])
+        assert crowd.act(0) == pytest.approx(0.8, abs=0.15)
+
+
+def test_pretraining_that_would_go_wrong_is_warned_of():
+    with pytest.warns(UserWarning, match="50 of the 50 demonstrated actions are outside"):
+        canter.SAC(pushes(50))
+    with pytest.warns(UserWarning, match="learning_rate of step 0"):
+        canter.PPO(pushes(0), pretrain_updates=1, learning_rate=0).learn(0)
+    with pytest.warns(UserWarning, match="no pretrain_updates"):
+        canter.DQN(canter.Demonstrations.record(Sign, backwards, 1))
+
+
+def test_cloning_starts_to_fade_only_with_the_updates():
+    shown = canter.Demonstrations.record(Walk, canter.RandomPolicy(), 2)
+    options = {"hidden": [8], "pretrain_updates": 0, "learning_starts": 12_000}
+    agent = canter.TD3(Walk, demonstrations=shown, **options).learn(12_016, progress=False)
+    assert agent.history[-1]["cloning_loss"] > 0

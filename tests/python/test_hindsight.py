@@ -113,3 +113,16 @@ def test_a_wrapper_that_changes_rewards_is_warned_of():
 
     with pytest.warns(UserWarning, match="a step earned -1, but compute_reward gives 0"):
         canter.SAC(shifted, hindsight="future", **QUICK).learn(208, progress=False)
+
+
+def test_an_episode_that_ends_at_its_goal_but_not_in_hindsight_is_warned_of():
+    class Arrival(Beacon):
+        def step(self, action):
+            self.goal = self.at + action
+            seen, reward, *_ = super().step(action)
+            return seen, reward, True, False, {}
+
+    with pytest.warns(UserWarning, match="ended at its goal.*compute_terminated"):
+        canter.SAC(Arrival, hindsight="future", **QUICK).learn(208, progress=False)
+    with pytest.raises(ValueError, match="frame_stack"):
+        canter.SAC(canter.make(Beacon, wrappers={"frame_stack": 2}), hindsight="future")

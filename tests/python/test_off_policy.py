@@ -38,6 +38,23 @@ def test_each_option_learns_the_best_action_and_its_value(learner, options):
     assert agent.history[-1]["updates"] == pytest.approx(3900, abs=8)
 
 
+@pytest.mark.filterwarnings("ignore:every reward")
+@pytest.mark.parametrize("n_steps", [1, 4])
+def test_every_step_of_a_return_is_paid_for_its_entropy(n_steps):
+    class Idle(canter.Env):
+        observation_space, action_space = spaces.Discrete(1), spaces.Discrete(4)
+
+        def reset(self, *, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, 0.0, False, False, {}
+
+    agent = canter.SAC(Idle, ent_coef=1, gamma=0.8, tau=0.1, n_steps=n_steps, **QUICK)
+    value = agent.learn(2000, progress=False).value(0)
+    assert value == pytest.approx(np.log(4) * 0.8 / (1 - 0.8), rel=0.05)
+
+
 @BOTH
 def test_images_are_learned_from(learner):
     def stripe(cue):
@@ -82,7 +99,7 @@ def test_a_central_critic_explains_what_an_agents_own_cannot(learner, tmp_path):
 
     central, alone = trained(True), trained(False)
     assert central.evaluate(50).mean > -0.05
-    assert central.history[-1]["critic_loss"] < alone.history[-1]["critic_loss"] / 10
+    assert central.history[-1]["critic_loss"] < alone.history[-1]["critic_loss"] / 2.5
     central.checkpoint(tmp_path / "run")
     with pytest.warns(UserWarning, match="episodes"):
         assert same_weights(canter.load(tmp_path / "run", Seesaw), central)

@@ -65,22 +65,22 @@ struct Drawn {
     Observations first(spec.agents[0].observation, batch_rows, layout.n_logits());
     Observations last = first;
     Matrix taken(batch_rows, layout.size());
-    Matrix numbers(batch_rows, 4);
+    Matrix numbers(batch_rows, 5);
     for (Index row = 0; const int slot : slots) {
       const TransitionStore::Window window = store.window(slot, 2, discount);
       store.read(slot, {first, row});
       store.read_next(window.last, {last, row});
       std::ranges::copy(store.actions(slot), taken.row(row).begin());
       numbers.row(row++) << window.reward, window.discount, InTurn::weight(slot),
-          slot < store.demonstrations() ? 1 : 0;
+          slot < store.demonstrations() ? 1 : 0, window.last != slot ? discount : 0;
     }
     now = sight(first);
     next = sight(last);
     choices = leaf(taken).detach().slice(1, 0, layout.n_choices()).to(torch::kLong);
     ranges = leaf(taken).detach().slice(1, layout.n_choices());
     const auto columns = leaf(numbers).detach().unbind(1);
-    std::tie(rewards, discounts, weights, is_shown) =
-        std::tie(columns[0], columns[1], columns[2], columns[3]);
+    std::tie(rewards, discounts, weights, is_shown, inner_discounts) =
+        std::tie(columns[0], columns[1], columns[2], columns[3], columns[4]);
   }
 
   static Sight sight(const Observations& seen) {
@@ -89,7 +89,7 @@ struct Drawn {
   }
 
   Sight now, next;
-  torch::Tensor choices, ranges, rewards, discounts, weights, is_shown;
+  torch::Tensor choices, ranges, rewards, discounts, weights, is_shown, inner_discounts;
 };
 
 torch::Tensor noise(const FirstUpdate& update, int stream, Index width) {
@@ -224,12 +224,14 @@ TEST_CASE("SAC's gradients are autograd's, for every kind of action, and where a
   const torch::Tensor soft_values =
       (next.shares.unsqueeze(2) * targets.lowest(drawn.next, next.ranges)).sum(1) -
       alpha * next.log_prob.unsqueeze(1);
+  const torch::Tensor entropy = -next.log_prob.masked_select(drawn.discounts > 0).mean();
+  const torch::Tensor paid = drawn.rewards + alpha * entropy * drawn.inner_discounts;
   Critics([&](auto role) { return update.before(role); }, quantiles)
       .check_regression(update, drawn,
                         layout.n_choices() > 0
                             ? drawn.choices + 3 * torch::arange(layout.n_choices())
                             : torch::zeros({batch_rows, 1}, torch::kLong),
-                        drawn.rewards.unsqueeze(1) + drawn.discounts.unsqueeze(1) * soft_values);
+                        paid.unsqueeze(1) + drawn.discounts.unsqueeze(1) * soft_values);
 
   const SoftAction own(actor, drawn.now, layout, noise(update, 1, layout.n_ranges()));
   if (layout.n_ranges() > 0) CHECK((own.largest > 20) == saturates);

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, cast
 
 from canter import _core
 from canter._agent.agent import Agent
+from canter._common.errors import warn
 from canter._common.files import Path, existing
 from canter._envs.vec_env import VecEnv, as_vec_env
 from canter._learners.built_in import NativeLearner, Recipe
@@ -70,6 +71,8 @@ class BuiltInAgent(Agent):
         super().__init__(NativeLearner(recipe, envs._spec, chosen), envs, seed=chosen["seed"])
         if isinstance(env, Demonstrations):
             with_demonstrations(self, env)
+            if not self._native.is_pretraining:
+                warn("with no pretrain_updates, it learns nothing from a data set alone")
         with_demonstrations(self, demonstrations)
 
     @classmethod

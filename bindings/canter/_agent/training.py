@@ -102,7 +102,8 @@ class Training:
 
     def _record(self) -> None:
         history = self._agent.history
-        if not history or history[-1]["steps"] != self._agent.steps:
+        now = self._agent.steps, self._agent._native.updates
+        if not history or (history[-1]["steps"], history[-1]["updates"]) != now:
             history.append(self._run.report())
 
     def _with_run(self, action: Callable[[Run], object]) -> Callable[[], None]:

@@ -1,6 +1,7 @@
 """The lock that keeps two threads off one policy or one batch of environments."""
 
 import threading
+from collections.abc import Callable
 
 
 class Lock:
@@ -17,8 +18,25 @@ class Lock:
 
     def __init__(self) -> None:
         self._holders: list[int] = []  # threads; the last one has it now
+        self.wait_for_background: Callable[[], None] | None = None
+        """Set while a thread of the core's works on what this guards. It returns when that rests."""
 
     def __enter__(self) -> None:
+        self.acquire()
+        try:
+            self._settle()
+        except BaseException:
+            self.release()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self._settle()  # the thread takes up whatever has changed
+        finally:
+            self.release()
+
+    def acquire(self) -> None:
+        """Unlike entering it, this does not wait for the background."""
         me = threading.get_ident()
         with self._changed:
             while not self._is_free_for(me):
@@ -34,12 +52,16 @@ class Lock:
                 self._overtaken.append(self._holders[-1])
             self._holders.append(me)
 
-    def __exit__(self, *exception: object) -> None:
+    def release(self) -> None:
         with self._changed:
             me = self._holders.pop()
             if self._holders and self._holders[-1] != me:
                 self._overtaken.remove(self._holders[-1])
             self._changed.notify_all()
+
+    def _settle(self) -> None:
+        if self.wait_for_background is not None and len(self._holders) == 1:
+            self.wait_for_background()
 
     def _is_free_for(self, thread: int) -> bool:
         lock: Lock | None = self

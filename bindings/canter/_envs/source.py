@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
@@ -26,9 +26,11 @@ class DataSet:
 @dataclass(frozen=True)
 class SpacesOnly:
     spec: Json
+    name: str = "a data set"
+    goal_functions: Mapping[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return "a data set"
+        return self.name
 
 
 @dataclass(frozen=True)

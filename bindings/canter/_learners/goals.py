@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from canter._envs import attributes
+from canter._envs.source import SpacesOnly
 from canter._envs.vec_env import VecEnv
 
 
@@ -18,8 +19,10 @@ class GoalRewards:
         if reward is None:
             raise ValueError(
                 "hindsight needs the environment's compute_reward(achieved_goal, desired_goal, "
-                f"info), but {envs._source.env!r} has none"
+                f"info), but {envs._source.env!r} has none. With no environment, give it to Spaces"
             )
+        if (envs._source.shaping[1].get("frame_stack") or 1) > 1:
+            raise ValueError("hindsight needs one goal in an observation, but frame_stack has more")
         self._reward, self._terminated = reward, _method(envs, "compute_terminated")
         assert isinstance(envs.observation_space, spaces.Dict)
         self._space = envs.observation_space["achieved_goal"]
@@ -44,6 +47,8 @@ class GoalRewards:
 
 def _method(envs: VecEnv, name: str) -> Callable[..., Any] | None:
     """The first environment's or, from another process, a copy's."""
+    if isinstance(envs._source.env, SpacesOnly):
+        return envs._source.env.goal_functions.get(name)
     try:
         return attributes.ask(envs._objects[:1], attributes.Get(name))[0] if envs._objects else None
     except AttributeError:

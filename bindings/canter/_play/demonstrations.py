@@ -39,7 +39,7 @@ class Demonstrations(DataSet):
     """Episodes to learn from. Those that are wrong are refused, with the episode and the step.
 
     Args:
-        env: Where they were played: anything that `make` takes or gives.
+        env: Where they were played: anything that `make` takes or gives, or its `Spaces`.
         episodes: From arrays, as `Trajectory` describes.
     """
 
@@ -131,13 +131,16 @@ class Demonstrations(DataSet):
         if not np.isin([*ended, *cut], (0, 1)).all() or ended.size + cut.size != 2 * len(seen):
             raise ValueError("`terminated` and `truncated` must hold one 0 or 1 for each step")
         stops = sorted({*(np.flatnonzero(np.logical_or(ended, cut)) + 1), len(seen)} - {0})
+        if np.float32 in (seen.dtype, after.dtype):  # the other may have digits that it lacks
+            seen, after = seen.astype(np.float32), after.astype(np.float32)
         episodes: list[Trajectory] = []
         for start, stop in zip([0, *stops], stops, strict=False):
             inner = abs(seen[start + 1 : stop] * 1.0 - after[start : stop - 1]) > 0  # not for a NaN
             if (gaps := np.argwhere(inner)).size:
                 raise ValueError(
                     f"episode {len(episodes)}, step {gaps[0][0]}: the next observation is not the "
-                    "next row's, so a `terminated` or a `truncated` is missing"
+                    "next row's, so a `terminated` or a `truncated` is missing. If the steps are "
+                    "in no order, set every `truncated`"
                 )
             path = np.concatenate([seen[start:stop], after[stop - 1 : stop]])
             episodes.append(

@@ -1,5 +1,7 @@
 #include "core/earlier_work.hpp"
 
+#include "canter/core/paths.hpp"
+
 namespace canter {
 namespace {
 
@@ -31,10 +33,10 @@ struct Work {
 std::filesystem::path free_path_beside(const std::filesystem::path& path,
                                        const std::string& label) {
   for (int number = 1;; ++number) {
-    const auto aside =
-        path.parent_path() / fmt::format("{}.{}{}{}", path.stem().string(), label,
-                                         number > 1 ? fmt::format("-{}", number) : "",
-                                         path.extension().string());
+    auto aside = path;
+    aside.replace_extension() +=
+        fmt::format(".{}{}", label, number > 1 ? fmt::format("-{}", number) : "");
+    aside += path.extension();
     if (std::error_code unreadable; !std::filesystem::exists(aside, unreadable)) return aside;
   }
 }
@@ -52,16 +54,16 @@ void commit_beside_earlier_work(AtomicFile& draft, const SavedFile& file, const 
   std::filesystem::rename(draft.path(), aside, error);
   if (error) {
     fail<FileError>("cannot write '{}': it holds more work, which cannot be moved aside: {}",
-                    draft.path().string(), error.message());
+                    to_utf8(draft.path()), error.message());
   }
   draft.commit();
   if (!file.warn) return;
   file.warn(
       is_run ? fmt::format("'{}' held more work, a run of {} steps, which is now '{}': to resume "
                            "it, load that file and go on training",
-                           draft.path().string(), earlier.steps, aside.string())
-             : fmt::format("'{}' held demonstrations, which are now '{}'", draft.path().string(),
-                           aside.string()));
+                           to_utf8(draft.path()), earlier.steps, to_utf8(aside))
+             : fmt::format("'{}' held demonstrations, which are now '{}'", to_utf8(draft.path()),
+                           to_utf8(aside)));
 }
 
 }  // namespace canter

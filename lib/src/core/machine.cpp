@@ -1,15 +1,13 @@
 #include "canter/core/machine.hpp"
 
-#include <sched.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <string>
 #include <vector>
+
+#include "core/os.hpp"
 
 namespace canter {
 namespace {
@@ -55,17 +53,11 @@ double quota_in_cores() {
 
 int usable_cores() {
   static const double quota = quota_in_cores();  // asked at each pass of libtorch's
-  cpu_set_t allowed;
-  const double cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                           ? CPU_COUNT(&allowed)
-                           : static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
-  return static_cast<int>(std::min(cores, quota));
+  return static_cast<int>(std::clamp<double>(os::allowed_cores(), 1, quota));
 }
 
 MemoryLimit usable_memory() {
-  MemoryLimit least{.bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) *
-                             static_cast<double>(sysconf(_SC_PAGESIZE)),
-                    .source = "this machine has"};
+  MemoryLimit least{.bytes = os::physical_memory(), .source = "this machine has"};
   const auto lower_to = [&](double bytes, std::string_view source) {
     if (bytes < least.bytes) least = {.bytes = bytes, .source = source};
   };
@@ -73,8 +65,7 @@ MemoryLimit usable_memory() {
     for (const char* name : {"memory.max", "memory.limit_in_bytes"})
       lower_to(limit_in(folder / name), "this process's control group allows");
   }
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
-    lower_to(static_cast<double>(limit.rlim_cur), "this process's RLIMIT_AS allows");
+  lower_to(os::address_space_limit(), "this process's RLIMIT_AS allows");
   return least;
 }
 

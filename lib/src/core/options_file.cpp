@@ -45,7 +45,7 @@ Json read_options(const std::filesystem::path& path) try {
   if (!stream.eof()) fail<FileError>("{}", std::generic_category().message(errno));
   return parse_options(text);
 } catch (const FileError& error) {
-  fail<FileError>("cannot read '{}': {}", path.string(), error.what());
+  fail<FileError>("cannot read '{}': {}", to_utf8(path), error.what());
 }
 
 }  // namespace canter

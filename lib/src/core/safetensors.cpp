@@ -206,7 +206,7 @@ void write_safetensors(const std::filesystem::path& path, const SavedFile& file)
   const std::uint64_t header_bytes = text.size();
   if (header_bytes > max_header_bytes) {
     fail<FileError>("cannot write '{}': its header would pass the format's limit of 100 MB",
-                    path.string());
+                    to_utf8(path));
   }
 
   AtomicFile output(path);
@@ -223,12 +223,12 @@ SavedFile read_safetensors(const std::filesystem::path& path) {
     if (!stream) throw std::system_error(errno, std::generic_category());
     return read_stream(stream, file_bytes);
   } catch (const std::system_error& error) {
-    fail<FileError>("cannot read '{}': {}", path.string(), error.code().message());
+    fail<FileError>("cannot read '{}': {}", to_utf8(path), error.code().message());
   } catch (const Json::exception& error) {
     fail<FileError>("cannot read '{}': its header is damaged (error {} of the JSON reader)",
-                    path.string(), error.id);
+                    to_utf8(path), error.id);
   } catch (const Error& error) {
-    fail<FileError>("cannot read '{}': {}", path.string(), error.what());
+    fail<FileError>("cannot read '{}': {}", to_utf8(path), error.what());
   }
 }
 

@@ -1,13 +1,13 @@
 #include "canter/core/thread_pool.hpp"
 
 #include <hwy/cache_control.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <utility>
 
 #include "canter/core/error.hpp"
 #include "canter/core/machine.hpp"
+#include "core/os.hpp"
 
 namespace canter {
 namespace {
@@ -29,7 +29,7 @@ void await_change(const std::atomic<int>& value, int old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : process_(getpid()) {
+ThreadPool::ThreadPool(int threads) : process_(os::process_id()) {
   if (threads < 1 || threads > max_threads) {
     fail("threads must be from 1 to {}, not {}", max_threads, threads);
   }
@@ -48,11 +48,12 @@ ThreadPool::~ThreadPool() { stop(); }
 void ThreadPool::stop() {
   unclaimed_ = -1;
   unclaimed_.notify_all();
-  for (std::thread& worker : workers_) process_ == getpid() ? worker.join() : worker.detach();
+  for (std::thread& worker : workers_)
+    process_ == os::process_id() ? worker.join() : worker.detach();
 }
 
 void ThreadPool::run(int lanes, const void* job, Call call) {
-  if (workers_.empty() || process_ != getpid()) {
+  if (workers_.empty() || process_ != os::process_id()) {
     for (int lane = 0; lane < lanes; ++lane) call(job, lane);
     return;
   }

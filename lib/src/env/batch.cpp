@@ -24,6 +24,23 @@ std::string Batch::where(int row) const {
                      spec_.agents[layout_[row].agent].name, step_);
 }
 
+void Batch::copy_step(const Batch& other) {
+  flags_ = other.flags_;
+  rewards_ = other.rewards_;
+  env_flags_ = other.env_flags_;
+  step_ = other.step_;
+  stepped_ = other.stepped_;
+  is_staggered_ = other.is_staggered_;
+  for (int row = 0; row < rows(); ++row) {
+    if (must_act(row)) writer(row, Moment::current).copy(other.observation(row));
+    if (has_final(row)) writer(row, Moment::final).copy(other.observation(row, Moment::final));
+  }
+  for (int env = 0; spec_.state && env < spec_.n_envs; ++env) {
+    for (const Moment moment : {Moment::current, Moment::final})
+      write_state(env, moment).copy(other.state(env, moment));
+  }
+}
+
 void Batch::check_mask(int row) const {
   const auto counts = layout_.actions(row).counts();
   auto mask = observation(row).mask();

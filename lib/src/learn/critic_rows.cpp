@@ -45,6 +45,7 @@ void CriticRows::forward(Minibatch& minibatch, Slice slice) {
 
   VectorView rewards = rewards_.vector(slice.rows);
   VectorView discounts = discounts_.vector(slice.rows);
+  VectorView inner_discounts = inner_discounts_.vector(slice.rows);
   for (int row = 0; const auto& [draw, slot, burn_in, length] : drawn_) {
     reader_.write(now_, row, draw, slot);
     reader_.write_action(now_, row, draw, slot);
@@ -52,6 +53,7 @@ void CriticRows::forward(Minibatch& minibatch, Slice slice) {
     const TransitionStore::Window window = minibatch.window(draw, slot, minibatch.longest_return);
     rewards[row] = window.reward;
     discounts[row] = window.discount;
+    inner_discounts[row] = window.inner_discounts;
     reader_.write(later_, row, draw, window.last, /*is_next=*/true);
     if (!others_.empty()) gather_others(row, window.last);
     ++row;

@@ -61,8 +61,9 @@ void Learner::persist(const Archive& archive, bool whole) {
 
 std::filesystem::path path_of_rank(const std::filesystem::path& path, int rank) {
   if (rank == 0) return path;
-  return path.parent_path() /
-         fmt::format("{}.rank{}{}", path.stem().string(), rank, path.extension().string());
+  std::filesystem::path own = path;
+  own.replace_extension() += fmt::format(".rank{}", rank);
+  return own += path.extension();
 }
 
 }  // namespace canter

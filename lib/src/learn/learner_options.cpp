@@ -14,16 +14,10 @@ Json with_changes(Json options, const Json& changes) {
 
 void check_changes(const Json& options, const Json& changes, const Json& policy_options,
                    bool is_under_way) {
-  constexpr std::array<std::string_view, 10> of_a_run{"seed",
-                                                      "optimizer",
-                                                      "buffer_size",
-                                                      "pool_size",
-                                                      "sharing_delay",
-                                                      "sharing_repeat",
-                                                      "sharing_capacity",
-                                                      "sharing_target",
-                                                      "sharing_standardize",
-                                                      "hindsight"};
+  constexpr std::array<std::string_view, 11> of_a_run{
+      "seed",           "ent_coef_init",       "optimizer",      "buffer_size",
+      "pool_size",      "sharing_delay",       "sharing_repeat", "sharing_capacity",
+      "sharing_target", "sharing_standardize", "hindsight"};
   for (const auto& change : changes.items()) {
     if (change.value() == options.value(change.key(), Json())) continue;
     const bool of_the_policy =

@@ -127,9 +127,11 @@ void Replay::add_demonstrations(const Demonstrations& demonstrations) {
   for (const Trajectory& episode : demonstrations.episodes()) add_whole(episode, store_, *buffer_);
 }
 
-void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions) {
+void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions,
+                 const Behavior* behavior) {
   NeuralPolicy& policy = *context_->policy;
-  if (context_->steps == 0 && settings_.expects_demonstrations && store_.demonstrations() == 0)
+  if (context_->steps == 0 && settings_.expects_demonstrations && store_.demonstrations() == 0 &&
+      !starts_trained_)
     context_->warnings.emplace_back("there are no demonstrations to pretrain on or to clone");
   if (hindsight_) {  // the desired goal's normaliser must suit those that are achieved too
     hindsight_->check_has_rewards();
@@ -144,11 +146,13 @@ void Replay::act(const Batch& batch, std::span<const int> rows, Actions& actions
   if (frozen_) frozen_->act(batch, rows);
 
   const Decisions decisions{.batch = batch, .rows = rows, .rng = context_->rng, .memory = &memory_};
-  if (settings_.has_actor && context_->steps < settings_.learning_starts && pretrained_ == 0) {
+  if (context_->steps < exploration().random_steps) {
     RandomPolicy().act(decisions, actions);
-  } else {
+  } else if (behavior == nullptr || memory_size() > 0) {  // a memory must see every observation
     policy.explore(decisions, settings_.exploration(context_->steps), actions, stand_in());
   }
+  for (const int row : behavior != nullptr ? rows : rows.first(0))
+    actions.copy(row, behavior->actions[row]);
   store_.act(batch, rows, actions, stand_in());
   if (scenes_) scenes_->act(batch, rows, actions, store_);
   for (const int row : rows) {
@@ -160,6 +164,7 @@ void Replay::observe(const Batch& batch) {
   if (frozen_) frozen_->observe(batch, [&](int row) { return collector().is_open(row); });
   if (scenes_) scenes_->check(batch, collector());
   if (hindsight_) check_goal_rewards(batch);
+  if (hindsight_) check_goal_endings(batch);
   store_.observe(batch, *buffer_, stand_in());
   if (scenes_) scenes_->observe(batch, collector().earnings(), store_);
   for (const Earning& earned : collector().earnings()) {
@@ -176,7 +181,7 @@ void Replay::check_goal_rewards(const Batch& batch) {
     batch.check(row, moment);
     const double real = batch.exact_reward(row);
     const double computed =
-        hindsight_->reward_for(batch.layout()[row].agent, batch.observation(row, moment));
+        hindsight_->outcome_for(batch.layout()[row].agent, batch.observation(row, moment)).reward;
     --goal_rewards_to_check_;
     if (!(std::abs(real - computed) > 1e-3 * (std::abs(real) + std::abs(computed)))) continue;
     goal_rewards_to_check_ = 0;
@@ -185,6 +190,25 @@ void Replay::check_goal_rewards(const Batch& batch) {
                     "will mix two "
                     "kinds of reward: leave out what changes them, such as a wrapper ({})",
                     real, computed, batch.where(row)));
+  }
+}
+
+/// An episode that ends at its own goal must end at one in hindsight too, or its values run on.
+void Replay::check_goal_endings(const Batch& batch) {
+  for (int row = 0; row < batch.rows() && goal_endings_to_check_ > 0; ++row) {
+    if (!collector().is_open(row) || !batch.terminated(row)) continue;
+    batch.check(row, Moment::final);
+    const int agent = batch.layout()[row].agent;
+    const Observation last = batch.observation(row, Moment::final);
+    const Outcome own = hindsight_->outcome_for(agent, last);
+    const Outcome met = hindsight_->outcome_for(agent, hindsight_->fulfilled(agent, last));
+    if (own.reward != met.reward) continue;  // it ended for another reason
+    goal_endings_to_check_ = own.terminated ? goal_endings_to_check_ - 1 : 0;
+    if (own.terminated) continue;
+    context_->warnings.push_back(fmt::format(
+        "an episode ended at its goal, but in hindsight it would go on and earn more: add "
+        "compute_terminated, or have the goal's reward say that it terminated ({})",
+        batch.where(row)));
   }
 }
 
@@ -324,6 +348,8 @@ void Replay::restart() {
 bool Replay::persist(const Archive& parent) {
   const Archive archive = parent["replay"];
   archive.count("pretrained", pretrained_);
+  if (archive.is_loading()) starts_trained_ = false;
+  if (settings_.has_actor) archive.optional("starts_trained", starts_trained_);
   if (archive.has("memory/sizes")) archive("memory", memory_);
   bool had_own_buffer = has_own_buffer_;
   archive("has_own_buffer", had_own_buffer);

@@ -41,13 +41,15 @@ void RolloutBuffer::for_each_held(Visit visit) {
   }
 }
 
-void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions) {
+void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions,
+                        const Behavior* behavior) {
   if (frozen_) frozen_->act(batch, rows);
   for (Acting& group : acting_) group.rows.clear();
   for (const int row : rows) acting_[group_of_row_[row]].rows.push_back(row);
   microbatches_.clear();
   for (int group = 0; auto& [its_rows, first] : acting_) {
     first = rollouts_[group].append(std::ssize(its_rows));
+    if (behavior != nullptr) rollouts_[group].make_off_policy();
     microbatches_.add(group++, {.first = first, .rows = std::ssize(its_rows)});
   }
 
@@ -61,7 +63,8 @@ void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng,
     samples.upload(first + part.slice.rows);
     Rng stream(seed, mine[0]);
     ActorCriticPass& pass = passes_(part.group, thread);
-    pass.act(samples, part.slice, stream);
+    behavior != nullptr ? take_behavior(*behavior, mine, part.slice, pass)
+                        : pass.act(samples, part.slice, stream);
     if (pass.values_each_step()) pass.predict_values(samples, part.slice, /*after_actor=*/true);
     for (int slot = first; const int row : mine) {
       if (const Index size = samples.memory.width(); size > 0)
@@ -72,6 +75,23 @@ void RolloutBuffer::act(const Batch& batch, std::span<const int> rows, Rng& rng,
       collector_.open(row, slot++);
     }
   });
+}
+
+/// The log-probabilities are this policy's, so that PPO clips around it, and not around the older
+/// one that acted (Hilton et al. 2022).
+void RolloutBuffer::take_behavior(const Behavior& behavior, std::span<const int> rows, Slice slice,
+                                  ActorCriticPass& pass) {
+  Rollout& rollout = rollout_of(rows[0]);
+  Samples& samples = rollout.samples;
+  for (Index slot = slice.first; const int row : rows) {
+    std::ranges::copy(behavior.samples.row<float>(row).first(samples.actions.width()),
+                      samples.actions.row<float>(slot++).begin());
+  }
+  pass.evaluate_actions(samples, slice);
+  for (auto slot = static_cast<int>(slice.first); const int row : rows) {
+    rollout.set_ratio(slot, std::exp(samples.log_probs.vector()[slot] - behavior.log_probs[row]));
+    ++slot;
+  }
 }
 
 void RolloutBuffer::observe(const Batch& batch) {

@@ -51,11 +51,12 @@ Rollouts::Rollouts(LearnerContext& context, const Settings& settings)
       buffer_(make_buffer(needs_observations())),
       cloning_(context) {}
 
-void Rollouts::act(const Batch& batch, std::span<const int> rows, Actions& actions) {
+void Rollouts::act(const Batch& batch, std::span<const int> rows, Actions& actions,
+                   const Behavior* behavior) {
   if (context_->steps == 0 && settings_.cloning.expects_demonstrations &&
       !cloning_.has_demonstrations())
     context_->warnings.emplace_back("there are no demonstrations to pretrain on or to clone");
-  buffer_.act(batch, rows, context_->rng, actions);
+  buffer_.act(batch, rows, context_->rng, actions, behavior);
 }
 
 RolloutBuffer Rollouts::make_buffer(bool keeps_observations, bool keeps_features) const {
@@ -81,7 +82,10 @@ bool Rollouts::rollout_has_ended(const StepTaken& step) {
     for (int env = 0; env < step.batch.spec().n_envs; ++env)
       ended += step.batch.episode_ended(env) ? 1 : 0;
   }
-  progress_ += settings_.n_episodes ? ended : 1;
+  const int n_envs = step.batch.spec().n_envs;
+  const std::int64_t rounds =
+      step.batch.is_staggered() ? context_->steps / n_envs - step.steps_before / n_envs : 1;
+  progress_ += settings_.n_episodes ? ended : rounds;
   if (settings_.update_at_episode_end && step.total(ended) > 0) return true;
   if (!settings_.n_episodes) return progress_ >= settings_.n_steps;
 
@@ -114,7 +118,9 @@ void Rollouts::prepare() {
 }
 
 RolloutMinibatch& Rollouts::once() {
-  if (has_advantages_ || settings_.gae_lambda < 1 || settings_.normalize_advantage) return whole();
+  if (has_advantages_ || settings_.gae_lambda < 1 || settings_.normalize_advantage ||
+      std::ranges::any_of(buffer_.rollouts(), &Rollout::is_off_policy))
+    return whole();
   buffer_.predict_last_values();
   estimate_advantages();
   has_advantages_ = false;  // they are only returns so far, so an interrupted update starts again

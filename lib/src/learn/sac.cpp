@@ -17,6 +17,11 @@ void SAC::update() {
     MatrixView y = rows.lowest_targets(o.top_quantiles_to_drop_per_net);
     y.colwise() -= alphas_[rows.group()] * next.log_probs();
     y = (y.colwise() * rows.discounts()).colwise() + rows.rewards();
+    if (*o.n_steps > 1) {  // the states between are paid for entropy too: the mean of that at s'
+      const auto goes_on = (rows.discounts() > 0).cast<float>();
+      const float entropy = -(goes_on * next.log_probs()).sum() / std::max(1.0F, goes_on.sum());
+      y.colwise() += alphas_[rows.group()] * entropy * rows.inner_discounts();
+    }
     return rows.regress(y);
   });
   source().report_critics(critics.loss, critics.q);

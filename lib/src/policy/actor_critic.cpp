@@ -74,7 +74,8 @@ void ActorCritic::make_passes() {
   for (int group = 0; group < n_groups(); ++group) passes_.emplace_back(networks(group), 0);
 }
 
-void ActorCritic::act(const Decisions& decisions, Actions& actions, Actions* unclipped) {
+template <class Visit>
+void ActorCritic::decide(const Decisions& decisions, Actions& actions, const Visit& visit) {
   const Batch& batch = decisions.batch;
   RowMemory& memory = memory_or_own(decisions.memory);
   for (const int row : decisions.rows) batch.check(row);
@@ -87,12 +88,26 @@ void ActorCritic::act(const Decisions& decisions, Actions& actions, Actions* unc
     if (with_critic) pass.predict_values(samples, samples.all(), /*after_actor=*/true);
     for (int slot = 0; const int row : rows) {
       if (carried > 0) pass.remember(slot, memory.at(row, carried), with_critic);
-      const auto sampled = samples.actions.row<float>(slot++);
-      const ActionScale& scale = action_scale(batch.layout()[row].agent);
-      scale.set_action(sampled, actions, row);
-      for (Index i = 0; unclipped != nullptr && i < std::ssize(sampled); ++i)
-        unclipped->set_number(row, i, scale.number(scale.layout().parts()[i], sampled));
+      const auto sampled = samples.actions.row<float>(slot);
+      action_scale(batch.layout()[row].agent).set_action(sampled, actions, row);
+      visit(row, sampled, samples.log_probs.vector()[slot++]);
     }
+  });
+}
+
+void ActorCritic::act(const Decisions& decisions, Actions& actions, Actions* unclipped) {
+  decide(decisions, actions, [&](int row, std::span<const float> sampled, float /*log_prob*/) {
+    if (unclipped == nullptr) return;
+    const ActionScale& scale = action_scale(decisions.batch.layout()[row].agent);
+    for (Index i = 0; const ActionLayout::Part& part : scale.layout().parts())
+      unclipped->set_number(row, i++, scale.number(part, sampled));
+  });
+}
+
+void ActorCritic::behave(const Decisions& decisions, float /*epsilon*/, Behavior& behavior) {
+  decide(decisions, behavior.actions, [&](int row, std::span<const float> sampled, float log_prob) {
+    std::ranges::copy(sampled, behavior.samples.row<float>(row).begin());
+    behavior.log_probs[row] = log_prob;
   });
 }
 

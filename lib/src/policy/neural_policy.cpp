@@ -165,6 +165,18 @@ void NeuralPolicy::set_parameters(const NamedTensors& all) {
   }
 }
 
+bool NeuralPolicy::catch_up_with(const NeuralPolicy& original) {
+  if (groups_ != original.groups_) return false;
+  features_ = original.features_;
+  action_scales_ = original.action_scales_;
+  reward_scale_ = original.reward_scale_;
+  for (int group = 0; group < n_groups(); ++group) {
+    for (std::size_t i = 0; const auto& network : networks_[group].networks)
+      network->blend(*original.networks_[group].networks[i++], 1);
+  }
+  return true;
+}
+
 Json NeuralPolicy::description(std::string_view type, const Json& options) const {
   Json networks = Json::array();
   for (const GroupNetworks& group : networks_) {

@@ -165,6 +165,7 @@ std::span<const int> Seats::play_others(const Batch& batch, Policy& learner, std
     forget_unused_snapshots();
   }
   for (int env = 0; env < batch.spec().n_envs; ++env) {
+    if (!batch.stepped(env) && !batch.is_fresh(env)) continue;  // it waits, in the middle of a game
     if (options_.pool_size > 0) keep_score(batch, env);
     if (batch.episode_ended(env) || !batch.stepped(env)) choose_players(env, rng);
   }

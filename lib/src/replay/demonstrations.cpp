@@ -1,5 +1,6 @@
 #include "canter/replay/demonstrations.hpp"
 
+#include "canter/core/paths.hpp"
 #include "canter/core/safetensors.hpp"
 
 namespace canter {
@@ -25,6 +26,31 @@ void Demonstrations::check_fits(const EnvSpec& spec) const {
   check_trajectories(episodes_, spec);
 }
 
+std::optional<std::string> Demonstrations::out_of_bounds(const EnvSpec& spec) const {
+  Index steps = 0;
+  Index outside = 0;
+  for (const Trajectory& episode : episodes_) {
+    const ActionLayout layout(spec.agents[episode.agent].action);
+    for (Index step = 0; step < episode.steps(); ++step, ++steps) {
+      Index i = 0;
+      outside += std::ranges::any_of(
+                     layout.parts(),
+                     [&](const ActionLayout::Part& part) {
+                       const double number = episode.action(step)[i++];
+                       const double margin = part.is_bounded() ? 0.01 * (part.high - part.low) : 0;
+                       return number < part.low - margin || number > part.high + margin;
+                     })
+                     ? 1
+                     : 0;
+    }
+  }
+  if (outside == 0) return std::nullopt;
+  return fmt::format(
+      "{} of the {} demonstrated actions are outside the bounds of the action space: check that "
+      "they are in the environment's units",
+      outside, steps);
+}
+
 void Demonstrations::save(const std::filesystem::path& path, const WarningHandler& warn) const {
   SavedFile file{
       .description = {{"kind", "demonstrations"}, {"env", spec_.to_json()}, {"notes", notes}},
@@ -43,7 +69,7 @@ void Demonstrations::save(const std::filesystem::path& path, const WarningHandle
 Demonstrations Demonstrations::load(const std::filesystem::path& path) try {
   const SavedFile file = read_safetensors(path);
   if (const auto kind = file.description.at("kind").get<std::string>(); kind != "demonstrations") {
-    fail<FileError>("'{}' holds a {}, not demonstrations", path.string(), kind);
+    fail<FileError>("'{}' holds a {}, not demonstrations", to_utf8(path), kind);
   }
   const EnvSpec spec = EnvSpec::from_json(file.description.at("env"));
   const Archive archive = Archive::loading(file.tensors);
@@ -58,7 +84,7 @@ Demonstrations Demonstrations::load(const std::filesystem::path& path) try {
   loaded.notes = file.description.value("notes", Json());
   return loaded;
 } catch (const Json::exception& error) {
-  fail<FileError>("'{}' does not describe demonstrations: {}", path.string(), error.what());
+  fail<FileError>("'{}' does not describe demonstrations: {}", to_utf8(path), error.what());
 }
 
 }  // namespace canter

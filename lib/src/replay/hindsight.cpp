@@ -85,14 +85,14 @@ void Hindsight::compute() {
   }
 }
 
-double Hindsight::reward_for(int agent, Observation after) {
+Outcome Hindsight::outcome_for(int agent, Observation after) {
   Block& block = block_of(agent);
-  ObservationWriter(block.seen, 0).copy(after);
+  if (&after.table() != &block.seen) ObservationWriter(block.seen, 0).copy(after);
   slots_.clear(), achieved_.clear(), desired_.clear();
   read_goal(block, block.desired);
   add_row(link::none, block, goal_);
   compute();
-  return outcomes_[0].reward;
+  return outcomes_[0];
 }
 
 Observation Hindsight::fulfilled(int agent, Observation observation) {
@@ -153,6 +153,7 @@ TransitionStore::Window Hindsight::window(int draw, int n, float gamma,
   for (int step = 0; step < std::min(n, draws_[draw].steps) && window.discount > 0; ++step) {
     const int row = draws_[draw].first + step;
     window.reward += window.discount * filter(outcomes_[row].reward);
+    if (step > 0) window.inner_discounts += window.discount;
     window.discount *= outcomes_[row].terminated ? 0 : gamma;
     window.last = slots_[row];
   }

@@ -186,15 +186,15 @@ void with_saved_policy(const std::filesystem::path& path, Learner& learner,
                        const std::function<void(Policy&)>& use) {
   const SavedFile file = read_safetensors(path);
   if (file.description.is_object() && file.description.value("kind", Json()) == "checkpoint")
-    fail("'{}' holds a whole run, which a policy must not replace", path.string());
+    fail("'{}' holds a whole run, which a policy must not replace", to_utf8(path));
   try {
     from_description(file, [&](const Json& description) {
       check_matches(description, learner, nullptr, false);
     });
   } catch (const InvalidArgument& error) {
-    fail("'{}' holds another kind of policy: {}", path.string(), error.what());
+    fail("'{}' holds another kind of policy: {}", to_utf8(path), error.what());
   }
-  const bool is_built_in = dynamic_cast<NeuralPolicy*>(&learner.policy()) != nullptr;
+  const bool is_built_in = learner.policy().as_neural() != nullptr;
   const std::unique_ptr<Policy> copy = is_built_in ? learner.policy().clone() : nullptr;
   Policy& policy = is_built_in ? *copy : learner.policy();
   NamedTensors own;
@@ -217,7 +217,7 @@ std::unique_ptr<Policy> load_policy(const std::filesystem::path& path,
     if (type == QPolicy::type) return rebuild<QPolicy>(saved, factory);
     if (type == SoftPolicy::type) return rebuild<SoftPolicy>(saved, factory);
     if (type == DeterministicPolicy::type) return rebuild<DeterministicPolicy>(saved, factory);
-    fail<FileError>("'{}' holds no built-in policy: make its learner, and resume", path.string());
+    fail<FileError>("'{}' holds no built-in policy: make its learner, and resume", to_utf8(path));
   });
   policy->persist(Archive::loading(file.tensors)["policy"]);
   return policy;

@@ -1,6 +1,7 @@
 #include <fstream>
 
 #include "canter/core/atomic_file.hpp"
+#include "canter/core/paths.hpp"
 #include "canter/run/logs.hpp"
 
 namespace canter {
@@ -88,7 +89,7 @@ void CsvLog::open() {
   if (!places_.contains("steps")) {
     fail<FileError>(
         "'{}' is not a log to add to: it has no column 'steps' among ones that commas part",
-        path().string());
+        to_utf8(path()));
   }
 
   const std::string last = unended_line(path());

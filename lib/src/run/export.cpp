@@ -218,7 +218,7 @@ void add_network(const Network& network, Code& code) {
     }
     if (layer.activation) {
       code.step("for (float& x : {}) x = {};", last,
-                layer.activation == Activation::relu ? "std::max(x, 0.0F)" : "std::tanh(x)");
+                layer.activation == Activation::relu ? "(std::max)(x, 0.0F)" : "std::tanh(x)");
     }
   }
   if (is_dueling) code.steps += export_text::dueling;
@@ -266,7 +266,7 @@ std::string field_comments(const Space& space) {
 
 std::string generate_header(const Policy& policy, const ExportOptions& options) {
   check_namespace(options.name);
-  const auto* neural = dynamic_cast<const NeuralPolicy*>(&policy);
+  const auto* neural = policy.as_neural();
   if (neural == nullptr) fail("only a built-in policy can be exported");
   const Json recipe = neural->recipe(options.agent);
   const AgentSpec& agent = neural->spec().agents[options.agent];

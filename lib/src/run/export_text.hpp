@@ -28,7 +28,7 @@ inline constexpr int action_size = {action_size};
 {memory_type}
 namespace detail {{
 
-inline constexpr double unbounded = std::numeric_limits<float>::max();
+inline constexpr double unbounded = (std::numeric_limits<float>::max)();
 
 // One number of an action: a choice among `count` outputs or, if that is 0, a range with one. Its
 // bounds are for a double, and then rounded inward for a float.
@@ -167,7 +167,7 @@ void convolve(const float (&weight)[Outputs][Patch], const float (&bias)[Outputs
         patch[i] = y >= 0 && y < Height && x >= 0 && x < Width ? in[(y * Width + x) * channels + i / area] : 0.0F;
       }
       linear(weight, bias, patch, out);
-      for (int i = 0; i < Outputs; ++i) out[i] = std::max(out[i], 0.0F);
+      for (int i = 0; i < Outputs; ++i) out[i] = (std::max)(out[i], 0.0F);
     }
   }
 }

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "canter/core/paths.hpp"
 #include "canter/policy/neural_policy.hpp"
 #include "canter/run/checkpoint.hpp"
 
@@ -65,7 +66,7 @@ void take_units(const NeuralPolicy& policy, const std::vector<std::string>& laye
 
 int load_layers(const std::filesystem::path& path, Learner& learner,
                 const std::vector<std::string>& layers) {
-  auto* policy = dynamic_cast<NeuralPolicy*>(&learner.policy());
+  auto* policy = learner.policy().as_neural();
   if (policy == nullptr) fail("only a built-in policy has layers to load");
   if (layers.empty()) fail("no layer was named");
   const SavedFile file = read_safetensors(path);
@@ -83,7 +84,7 @@ int load_layers(const std::filesystem::path& path, Learner& learner,
           known.insert(name.substr(0, name.find('.')));
           if (!is_in_layer(name, layer)) continue;
           const Tensor* saved = counterpart(file.tensors, group, role, name);
-          if (saved == nullptr) fail<FileError>("'{}' has no '{}'", path.string(), name);
+          if (saved == nullptr) fail<FileError>("'{}' has no '{}'", to_utf8(path), name);
           if (saved->shape() != own.shape() || saved->dtype() != own.dtype()) {
             fail<FileError>("the saved '{}' has the shape {}, not {}", name, saved->shape(),
                             own.shape());

@@ -1,6 +1,7 @@
 #include "canter/run/logs.hpp"
 
 #include "canter/core/atomic_file.hpp"
+#include "canter/core/paths.hpp"
 
 namespace canter {
 
@@ -9,7 +10,7 @@ void Log::append(const std::filesystem::path& file, std::string_view bytes) {
   std::filesystem::create_directories(file.parent_path(), reported_by_the_write);
   std::ofstream stream(file, std::ios::binary | std::ios::app);
   if ((stream << bytes).flush()) return;
-  fail<FileError>("cannot write the log '{}': {}", file.string(),
+  fail<FileError>("cannot write the log '{}': {}", to_utf8(file),
                   std::generic_category().message(errno));
 }
 
@@ -18,7 +19,7 @@ void JsonLinesLog::open() {
   if (std::string first; std::getline(old, first) &&
                          !(old.eof() ? first.starts_with("{\"")
                                      : Json::parse(first, nullptr, false).contains("steps"))) {
-    fail<FileError>("'{}' is not a log to add to: its first line is no report", path().string());
+    fail<FileError>("'{}' is not a log to add to: its first line is no report", to_utf8(path()));
   }
   const bool was_cut = old.seekg(-1, std::ios::end) && old.peek() != '\n';
   append(path(), was_cut ? "\n" : "");

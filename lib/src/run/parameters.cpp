@@ -25,7 +25,7 @@ void assign_parameter(std::string_view name, const Tensor& given, Tensor& own) {
 }  // namespace
 
 void set_parameters(Learner& learner, const NamedTensors& weights) {
-  auto* policy = dynamic_cast<NeuralPolicy*>(&learner.policy());
+  auto* policy = learner.policy().as_neural();
   if (policy == nullptr) fail("only a built-in policy has parameters");
   NamedTensors all = policy->parameters();
   for (const auto& [name, given] : weights) {

@@ -34,7 +34,7 @@ void check_row(Observation seen, Index row) {
 
 Probe::Probe(Policy& policy, EnvSpec spec, std::uint64_t seed)
     : policy_(&policy), one_(for_probing(std::move(spec), 1)), rng_(seed, 1) {
-  if (dynamic_cast<NeuralPolicy*>(policy_) == nullptr) return;
+  if (policy_->as_neural() == nullptr) return;
   const Json options = policy.describe().at("options");
   const bool has_memory = !options.at("memory").is_null() && options.at("memory_over") == "steps";
   tells_agents_apart_ = has_memory || options.at("sharing") != "full";
@@ -50,7 +50,7 @@ int Probe::agent(std::optional<int> given) const {
 }
 
 NeuralPolicy& Probe::built_in(std::string_view wanted) const {
-  auto* policy = dynamic_cast<NeuralPolicy*>(policy_);
+  auto* policy = policy_->as_neural();
   if (policy == nullptr) fail("only a built-in policy has {}", wanted);
   return *policy;
 }

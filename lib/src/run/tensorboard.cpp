@@ -1,10 +1,9 @@
-#include <unistd.h>
-
 #include <chrono>
 #include <numeric>
 
 #include "canter/core/crc32c.hpp"
 #include "canter/run/logs.hpp"
+#include "core/os.hpp"
 
 namespace canter {
 namespace {
@@ -83,7 +82,7 @@ Message as_message(const Histogram& histogram) {
 void TensorBoardLog::open() {
   if (!file_.empty()) return;
   const double now = seconds_since_1970();
-  const auto file = path() / fmt::format("events.out.tfevents.{:.6f}.{}", now, getpid());
+  const auto file = path() / fmt::format("events.out.tfevents.{:.6f}.{}", now, os::process_id());
   append(file, Message().real(1, now).text(3, "brain.Event:2").record());
   file_ = file;
 }

@@ -28,7 +28,7 @@ TextLog::TextLog(LogLevel level, const std::filesystem::path& path) : level_(lev
   const auto file = std::make_shared<std::ofstream>(full, std::ios::app);
   const auto check = [file, path] {
     if (!file->flush())
-      fail<FileError>("cannot write the log '{}': {}", path.string(), std::strerror(errno));
+      fail<FileError>("cannot write the log '{}': {}", to_utf8(path), std::strerror(errno));
   };
   check();
   write_ = [file, check](const std::string& line) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "canter/core/options.hpp"
+#include "canter/core/paths.hpp"
 
 namespace canter {
 
@@ -21,7 +22,7 @@ Options from_file(const std::filesystem::path& path, Options base = {}) {
   try {
     return from_json(values, std::move(base));
   } catch (const InvalidArgument& error) {
-    fail("in '{}': {}", path.string(), error.what());
+    fail("in '{}': {}", to_utf8(path), error.what());
   }
 }
 

@@ -123,6 +123,11 @@ class Actions {
                 [&]<class T>(T /*zero*/) { at<T>(row)[i] = static_cast<T>(value); });
   }
 
+  /// From a row with the same action space.
+  void copy(int row, Action action) {
+    for (Index i = 0; i < action.size(); ++i) set_number(row, i, action[i]);
+  }
+
   /// An integer for a Discrete, or any number for a Box of one.
   template <class T>
     requires std::is_arithmetic_v<T>

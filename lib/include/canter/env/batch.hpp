@@ -63,6 +63,9 @@ class Batch {
   bool truncated(int row) const { return has(row, ended_by_truncation); }
   bool ended(int row) const { return has(row, ended_by_termination | ended_by_truncation); }
 
+  /// Whether `write_final` has been called for the row in this step.
+  bool has_final(int row) const { return has(row, wrote_final); }
+
   /// Valid where the row must act (current) or has just ended (final).
   Observation observation(int row, Moment moment = Moment::current) const {
     return {observations_[slot(layout_[row].block, moment)], layout_[row].index};
@@ -84,10 +87,15 @@ class Batch {
   /// Whether the environment's episode ended, for all its agents, in this step.
   bool episode_ended(int env) const { return (env_flags_[env] & restarted) != 0; }
   /// Whether every episode is only beginning, as after a reset.
-  bool is_fresh() const {
-    return std::ranges::none_of(flags_,
-                                [](unsigned flags) { return (flags & (live | first)) == live; });
+  bool is_fresh() const { return std::ranges::none_of(flags_, goes_on); }
+  /// The same for one environment.
+  bool is_fresh(int env) const {
+    return std::ranges::none_of(std::span(flags_).subspan(row(env, 0), spec_.agents.size()),
+                                goes_on);
   }
+  /// Whether its environments step at their own times, so that a step of all of them together
+  /// takes many calls of `next_step`.
+  bool is_staggered() const { return is_staggered_; }
   const Origin& origin() const { return origin_; }
   /// How many times `next_step` has been called.
   std::int64_t serial() const { return step_; }
@@ -98,6 +106,15 @@ class Batch {
   void renew_origin() { origin_ = std::make_shared<char>(); }
   /// Forgets every episode under way.
   void restart() { begin(0, 0); }
+  /// Forgets one row's, and any request for its action.
+  void abandon(int row) {
+    check_row(row);
+    flags_[row] &= static_cast<std::uint8_t>(~(acts | first | live));
+  }
+  void set_staggered(bool is_staggered) { is_staggered_ = is_staggered; }
+  /// Copies the step that another batch with the same spec holds, but not its infos. It does not
+  /// allocate.
+  void copy_step(const Batch& other);
   /// Clears the last step's rewards, endings and requests.
   void next_step() {
     ++step_;
@@ -110,13 +127,13 @@ class Batch {
     if (must_act(row))
       fail("an ending must be reported after next_step, and before request_action ({})",
            where(row));
-    flags_[row] = (flags_[row] & has_final) |
+    flags_[row] = (flags_[row] & wrote_final) |
                   (outcome.terminated ? ended_by_termination : ended_by_truncation);
     if (spec_.n_agents() == 1) end_episode(row);
   }
   ObservationWriter write_final(int row) {
     check_row(row);
-    flags_[row] |= has_final;
+    flags_[row] |= wrote_final;
     return writer(row, Moment::final);
   }
   /// Implied by an ending where there is one agent.
@@ -140,7 +157,7 @@ class Batch {
   /// Throws unless the row's observation is usable and, if it is to be acted on, some action is
   /// legal.
   void check(int row, Moment moment = Moment::current) const {
-    if (moment == Moment::final && !has(row, has_final))
+    if (moment == Moment::final && !has(row, wrote_final))
       fail("{} needs its last observation, from write_final ({})",
            terminated(row) ? "with hindsight, every episode" : "a truncated episode", where(row));
     const Observation seen = observation(row, moment);
@@ -167,12 +184,13 @@ class Batch {
 
  private:
   static constexpr unsigned acts = 1, first = 2, live = 4;
-  static constexpr unsigned ended_by_termination = 8, ended_by_truncation = 16, has_final = 32;
+  static constexpr unsigned ended_by_termination = 8, ended_by_truncation = 16, wrote_final = 32;
   static constexpr unsigned took_step = 1, restarted = 2;
 
   static std::size_t slot(int block, Moment moment) {
     return 2 * static_cast<std::size_t>(block) + static_cast<std::size_t>(moment);
   }
+  static bool goes_on(unsigned flags) { return (flags & (live | first)) == live; }
   bool has(int row, unsigned flags) const { return (flags_[row] & flags) != 0; }
 
   void check_row(int row) const {
@@ -180,9 +198,9 @@ class Batch {
   }
 
   void begin(unsigned kept_flags, unsigned env_flags) {
-    for (std::uint8_t& flags : flags_) flags &= kept_flags;
+    for (std::uint8_t& flags : flags_) flags &= static_cast<std::uint8_t>(kept_flags);
     std::ranges::fill(rewards_, 0);
-    std::ranges::fill(env_flags_, env_flags);
+    std::ranges::fill(env_flags_, static_cast<std::uint8_t>(env_flags));
     stepped_ = env_flags == 0 ? 0 : spec_.n_envs;
   }
 
@@ -207,6 +225,7 @@ class Batch {
   Origin origin_ = std::make_shared<char>();
   std::int64_t step_ = 0;
   int stepped_ = 0;
+  bool is_staggered_ = false;
 };
 
 }  // namespace canter

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "canter/core/random.hpp"
@@ -12,6 +13,9 @@
 #include "canter/env/row_memory.hpp"
 
 namespace canter {
+
+class ActorCritic;
+class NeuralPolicy;
 
 /// A request for actions.
 struct Decisions {
@@ -39,6 +43,11 @@ class Policy {
   /// What `load_policy` needs to rebuild a built-in policy. It is saved beside the state.
   virtual Json describe() const { return Json::object(); }
   virtual void persist(const Archive& /*archive*/) {}
+
+  /// Null unless it is one. They stand for dynamic_cast, which a host may have turned off.
+  virtual const NeuralPolicy* as_neural() const { return nullptr; }
+  NeuralPolicy* as_neural() { return const_cast<NeuralPolicy*>(std::as_const(*this).as_neural()); }
+  virtual ActorCritic* as_actor_critic() { return nullptr; }
 };
 
 /// Replaces `rows` with those of `batch` that must act.

@@ -13,8 +13,8 @@ class SpacesOnly final : public VecEnv {
  private:
   void reset_envs(std::uint64_t /*seed*/, Batch& /*batch*/) override {
     fail(
-        "a data set cannot be played in: train for 0 steps to learn from it, and give an "
-        "environment to evaluate or to go on in");
+        "spaces or a data set cannot be played in: give an environment to evaluate or to train in. "
+        "To learn from a data set alone, train for 0 steps");
   }
   void step_envs(const Actions& /*actions*/, Batch& batch) override { reset_envs(0, batch); }
 };

@@ -33,6 +33,8 @@ class CriticRows {
   ConstVectorView rewards() const { return {rewards_.data(), size()}; }
   /// Of the value there; 0 after a termination.
   ConstVectorView discounts() const { return {discounts_.data(), size()}; }
+  /// The sum of the discounts of the states between s and s'; 0 for a return of one step.
+  ConstVectorView inner_discounts() const { return {inner_discounts_.data(), size()}; }
 
   /// Runs the actor at s', where `choose(pass)` then sets its ranges. For a central critic it does
   /// so for the other agents too.
@@ -84,7 +86,7 @@ class CriticRows {
   ActorPass next_actor_;
   std::vector<Others> others_;  // by group
   std::vector<Index> taken_;    // the options of one row's action
-  Scratch rewards_, discounts_, pooled_, atoms_;
+  Scratch rewards_, discounts_, inner_discounts_, pooled_, atoms_;
   Rng rng_;
 };
 

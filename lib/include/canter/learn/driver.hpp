@@ -64,6 +64,7 @@ class Driver : public Learner {
     demonstrations.check_fits(policy().spec());
     if (steps() > 0) fail("demonstrations must be added before the learner's first step");
     source_.add_demonstrations(demonstrations);
+    if (const auto remark = demonstrations.out_of_bounds(policy().spec())) warn(*remark);
   }
 
   /// Your own rule for sampling, in place of the options'. Set it before resuming a checkpoint.
@@ -96,52 +97,14 @@ class Driver : public Learner {
     return {{"name", name_}, {"options", to_json(options_)}, {"given", to_json(given_)}};
   }
 
-  const Actions& act(const Batch& batch) final {
-    check(batch, clock().is_at(batch), "act");
-    catch_up();
-    const auto rows = seats_.play(batch, policy(), steps(), context_->rng, actions_);
-    for (const int row : rows) {
-      if (source_.collector().is_open(row) && !batch.is_first(row))
-        fail("act was called twice, with no observe of the step between ({})", batch.where(row));
-    }
-    policy().features().check(batch, rows);
-    if (!source_.fixes_normalizers())
-      policy().features().track(batch, rows, context_->occasion(batch));
-    source_.act(batch, rows, actions_);
-    clock().stand_at(batch);
+  const Actions& act(const Batch& batch) final { return decide(batch, nullptr); }
+  void observe(const Batch& batch) final { take_step(batch, /*may_train=*/true); }
 
-    for (const int row : rows) {
-      if (batch.is_first(row)) context_->rewards.begin_episode(row);
-    }
-    context_->diagnosis.on_act(batch, rows, actions_);
-    if (bonus_tracker_) bonus_tracker_->on_act(batch, rows, actions_);
-    if (is_gathering()) seps_->record_actions(batch, rows, actions_);
-    return actions_;
-  }
-
-  void observe(const Batch& batch) final {
-    if (clock().is_at(batch)) fail("observe was given a batch that it or act has seen: step first");
-    check(batch, clock().knows(batch), "observe");
-    if (const auto mean = reward_bonus_
-                              ? bonus_tracker_->pay(reward_bonus_, batch, source_.collector())
-                              : std::nullopt)
-      report("reward_bonus", *mean);
-    source_.observe(batch);
-    if (is_gathering()) seps_->record_step(batch, context_->rng);
-    const std::int64_t before = steps();
-    count_steps(processes_.steps_of(batch));
-    clock().stand_at(batch);
-    context_->rewards.track(source_.collector().earnings(), context_->occasion(batch));
-    context_->diagnosis.on_step(batch);
-
-    const bool is_frozen = options_.sharing_freeze && is_gathering() && seps_->is_pending();
-    if (const auto due = source_.updates_due(
-            {.batch = batch, .steps_before = before, .may_train = !is_frozen, .total = total()})) {
-      updates_due_ += *due;
-      must_regroup_ = seps_ && seps_->is_due(steps());
-    }
-    catch_up();
-    if (batch.serial() % 16 == 0) diagnose(/*is_ending=*/false);
+  Exploration exploration() const final { return source_.exploration(); }
+  void follow(const Batch& batch, const Behavior& behavior) final { decide(batch, &behavior); }
+  bool observe_in_haste(const Batch& batch) final {
+    take_step(batch, /*may_train=*/!ReplaySource<Source>);
+    return ReplaySource<Source>;
   }
 
   /// If the heartbeat throws, a later call carries on from the same minibatch.
@@ -160,6 +123,8 @@ class Driver : public Learner {
   void pretrain() final {
     context_->heartbeat = &heartbeat_function();
     processes_.meet(*context_, 0);
+    if (updates() == 0 && context_->optimizer.learning_rate(0) == 0)
+      warn("pretraining has the learning_rate of step 0, which is 0, so it will learn nothing");
     for (std::int64_t at_a_time = 100; at_a_time > 0 && is_pretraining();) run_update(at_a_time);
   }
 
@@ -314,6 +279,56 @@ class Driver : public Learner {
     options_ = options;
   }
 
+  const Actions& decide(const Batch& batch, const Behavior* behavior) {
+    check(batch, clock().is_at(batch), "act");
+    catch_up();
+    const auto rows = seats_.play(batch, policy(), steps(), context_->rng, actions_);
+    for (const int row : rows) {
+      if (source_.collector().is_open(row) && !batch.is_first(row))
+        fail("act was called twice, with no observe of the step between ({})", batch.where(row));
+    }
+    policy().features().check(batch, rows);
+    if (!source_.fixes_normalizers())
+      policy().features().track(batch, rows, context_->occasion(batch));
+    source_.act(batch, rows, actions_, behavior);
+    clock().stand_at(batch);
+
+    for (const int row : rows) {
+      if (batch.is_first(row)) context_->rewards.begin_episode(row);
+    }
+    context_->diagnosis.on_act(batch, rows, actions_);
+    if (bonus_tracker_) bonus_tracker_->on_act(batch, rows, actions_);
+    if (is_gathering()) seps_->record_actions(batch, rows, actions_);
+    return actions_;
+  }
+
+  void take_step(const Batch& batch, bool may_train) {
+    if (clock().is_at(batch)) fail("observe was given a batch that it or act has seen: step first");
+    check(batch, clock().knows(batch), "observe");
+    if (const auto mean = reward_bonus_
+                              ? bonus_tracker_->pay(reward_bonus_, batch, source_.collector())
+                              : std::nullopt)
+      report("reward_bonus", *mean);
+    source_.observe(batch);
+    if (is_gathering()) seps_->record_step(batch, context_->rng);
+    const std::int64_t before = steps();
+    count_steps(processes_.steps_of(batch));
+    clock().stand_at(batch);
+    context_->rewards.track(source_.collector().earnings(), context_->occasion(batch));
+    context_->diagnosis.on_step(batch);
+
+    const bool is_frozen = options_.sharing_freeze && is_gathering() && seps_->is_pending();
+    if (const auto due = source_.updates_due({.batch = batch,
+                                              .steps_before = before,
+                                              .may_train = may_train && !is_frozen,
+                                              .total = total()})) {
+      updates_due_ += *due;
+      must_regroup_ = seps_ && seps_->is_due(steps());
+    }
+    catch_up();
+    if (batch.serial() % 16 == 0) diagnose(/*is_ending=*/false);
+  }
+
   /// Open transitions must not be spliced onto episodes that they have no part in.
   void check(const Batch& batch, bool follows, std::string_view call) {
     policy().check_batch(batch);
@@ -384,6 +399,7 @@ class Driver : public Learner {
 
   void on_policy_replaced() final {
     follow_policy();
+    if constexpr (ReplaySource<Source>) source_.take_as_trained();
     context_->rewards.restart(policy().reward_scale());
     must_regroup_ = false;
   }

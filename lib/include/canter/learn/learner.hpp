@@ -12,6 +12,7 @@
 #include "canter/core/thread_pool.hpp"
 #include "canter/env/policy.hpp"
 #include "canter/learn/run_clock.hpp"
+#include "canter/policy/behavior.hpp"
 #include "canter/policy/seats.hpp"
 #include "canter/replay/trajectory.hpp"
 
@@ -36,6 +37,20 @@ class Learner {
   /// rest.
   virtual bool is_pretraining() const { return false; }
   virtual void pretrain() {}
+
+  // For Background, where a copy of the policy acts and the learner comes after.
+
+  virtual Exploration exploration() const { fail_in_background(); }
+  /// In place of `act`: it takes these actions for its own.
+  virtual void follow(const Batch& /*batch*/, const Behavior& /*behavior*/) {
+    fail_in_background();
+  }
+  /// In place of `observe`, when it has fallen behind. A learner from replay keeps the step and
+  /// leaves its updates out. Returns whether it has done that.
+  virtual bool observe_in_haste(const Batch& batch) {
+    observe(batch);
+    return false;
+  }
 
   /// Finishes an update that was interrupted. `act` does it too.
   virtual void catch_up() {}
@@ -137,6 +152,10 @@ class Learner {
   }
 
  private:
+  [[noreturn]] static void fail_in_background() {
+    fail("only a built-in learner can learn in the background");
+  }
+
   RunClock clock_;
   std::int64_t updates_ = 0;
   int resumed_rank_ = 0;

@@ -39,9 +39,10 @@
          "Updates on the demonstrations alone, before the first step. By default 5,000, if there " \
          "are any.")                                                                               \
   option(float, pretrain_bc_coef, 0.4F, at_least(0),                                               \
-         "In those, the weight of cloning the demonstrations, in units of the mean |Q|.")          \
+         "The weight of cloning the demonstrations in pretraining, in units of the mean |Q|.")     \
   option(std::optional<Schedule>, bc_coef, std::nullopt, at_least(0),                              \
-         "Its weight from then on. By default it falls from that to 0 over 10,000 steps.")         \
+         "The weight of cloning them after pretraining. By default it falls from "                 \
+         "`pretrain_bc_coef` to 0 over the 10,000 steps after `learning_starts`.")                 \
   option(std::optional<float>, demo_share, std::nullopt, between(0, 1),                            \
          "The share of each batch that is demonstrations, unless `prioritized`. By default 0.5.")  \
   CANTER_PRIORITY_OPTIONS(option)                                                                  \
@@ -76,9 +77,11 @@ void set_off_policy_defaults(Options& unset, const EnvSpec& spec, int /*ranks*/)
 template <class Options>
 float cloning_weight(const Options& options, bool is_pretraining, std::int64_t steps,
                      double magnitude) {
-  const Schedule later =
-      options.bc_coef.value_or(Schedule::linear(options.pretrain_bc_coef, 0, 10'000));
-  const float coef = is_pretraining ? options.pretrain_bc_coef : later(steps);
+  const float later = options.bc_coef
+                          ? (*options.bc_coef)(steps)
+                          : Schedule::linear(options.pretrain_bc_coef, 0, 10'000)(
+                                std::max<std::int64_t>(0, steps - *options.learning_starts));
+  const float coef = is_pretraining ? options.pretrain_bc_coef : later;
   return coef * static_cast<float>(std::max(1.0, magnitude));
 }
 

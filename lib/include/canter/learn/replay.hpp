@@ -101,8 +101,14 @@ class Replay {
 
   Replay(LearnerContext& context, const Settings& settings);
 
-  void act(const Batch& batch, std::span<const int> rows, Actions& actions);
+  void act(const Batch& batch, std::span<const int> rows, Actions& actions,
+           const Behavior* behavior);
   void observe(const Batch& batch);
+  Exploration exploration() const {
+    const bool starts_at_random = settings_.has_actor && pretrained_ == 0 && !starts_trained_;
+    return {.random_steps = starts_at_random ? settings_.learning_starts : 0,
+            .epsilon = settings_.exploration};
+  }
   Collector& collector() { return store_.collector(); }
 
   std::optional<std::int64_t> updates_due(const StepTaken& step);
@@ -129,6 +135,8 @@ class Replay {
 
   void configure(const Settings& settings);
   void follow_policy();
+  /// Its weights have come from elsewhere, so it does not start with random actions.
+  void take_as_trained() { starts_trained_ = settings_.has_actor; }
   void restart();
   bool persist(const Archive& parent);
 
@@ -151,6 +159,7 @@ class Replay {
   void refresh_units();
   void check_has_no_scenes(std::string_view wanted) const;
   void check_goal_rewards(const Batch& batch);
+  void check_goal_endings(const Batch& batch);
 
   LearnerContext* context_;
   Settings settings_;
@@ -167,7 +176,9 @@ class Replay {
   ReplayMinibatch minibatch_;
   Rng drawn_;  // the generator after this minibatch, so that an interrupted update draws it again
   std::int64_t pretrained_ = 0;
+  bool starts_trained_ = false;
   int goal_rewards_to_check_ = 100;
+  int goal_endings_to_check_ = 10;
 };
 
 }  // namespace canter

@@ -24,8 +24,9 @@ class RolloutBuffer {
   Collector& collector() { return collector_; }
   std::span<Rollout> rollouts() { return rollouts_; }
 
-  /// Samples an action for each of `rows`, and opens its transition.
-  void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions);
+  /// Samples an action for each of `rows`, or takes that of `behavior`, and opens its transition.
+  void act(const Batch& batch, std::span<const int> rows, Rng& rng, Actions& actions,
+           const Behavior* behavior = nullptr);
   /// Closes the transitions that this step ends.
   void observe(const Batch& batch);
 
@@ -53,6 +54,8 @@ class RolloutBuffer {
 
   Rollout& rollout_of(int row) { return rollouts_[group_of_row_[row]]; }
   void encode(const Batch& batch, int row, Moment moment, int slot);
+  void take_behavior(const Behavior& behavior, std::span<const int> rows, Slice slice,
+                     ActorCriticPass& pass);
   /// Adds an entry whose only use is its value.
   int bootstrap(const Batch& batch, int row, Moment moment);
   void predict_bootstrap_values(int group);

@@ -112,8 +112,10 @@ class Rollouts {
 
   Rollouts(LearnerContext& context, const Settings& settings);
 
-  void act(const Batch& batch, std::span<const int> rows, Actions& actions);
+  void act(const Batch& batch, std::span<const int> rows, Actions& actions,
+           const Behavior* behavior);
   void observe(const Batch& batch) { buffer_.observe(batch); }
+  static Exploration exploration() { return {}; }
   Collector& collector() { return buffer_.collector(); }
 
   std::optional<std::int64_t> updates_due(const StepTaken& step);

@@ -17,7 +17,7 @@ namespace canter {
          "Where a learned one starts. By default 0.1 typical rewards.")                            \
   option(std::optional<float>, target_entropy, std::nullopt, any_value,                            \
          "The entropy that it is learned for. By default -1 for each range, in [-1, 1], and for "  \
-         "each choice a fifth of the most that it can have.")                                      \
+         "each choice a fifth of the most that it can have. It is held under that most.")          \
   option(std::int64_t, target_update_interval, 1, between(1, 1e18),                                \
          "Updates of the critics for each of their targets.")
 // clang-format on

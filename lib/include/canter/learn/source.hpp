@@ -33,9 +33,11 @@ template <class S>
 concept MinibatchSource =
     requires(S source, const Batch& batch, std::span<const int> rows, Actions& actions,
              const StepTaken& step, NamedNumbers& metrics, Learner::Histograms& histograms,
-             const Archive& archive, typename S::Settings settings) {
-      source.act(batch, rows, actions);  // opens each row's transition
-      source.observe(batch);             // and closes some
+             const Archive& archive, const Behavior* behavior, typename S::Settings settings) {
+      // Opens each row's transition, with the actions of `behavior` unless that is null.
+      source.act(batch, rows, actions, behavior);
+      source.observe(batch);  // closes some
+      { source.exploration() } -> std::same_as<Exploration>;
       { source.collector() } -> std::same_as<Collector&>;
 
       // How many updates are due. It is empty in the middle of a rollout, where networks must stay.

@@ -19,12 +19,17 @@ inline constexpr int none = -2;  ///< the entry is only bootstrapped from: a tru
 /// V(next_t) is 0 after a termination and the final observation's value after a truncation.
 /// Either one cuts the recursion. Lambda 1 gives n-step returns, or Monte Carlo ones for whole
 /// episodes.
+///
+/// If a policy mu other than pi acted, `ratios` has each pi / mu. A_t is then weighted by
+/// min(1, pi / mu), which is V-trace (Espeholt et al. 2018, eq. 1) with both its bounds at 1.
 inline void generalized_advantages(VectorIn rewards, VectorIn values, std::span<const int> next,
-                                   float gamma, float lambda, Eigen::Ref<Vector> advantages) {
+                                   float gamma, float lambda, Eigen::Ref<Vector> advantages,
+                                   std::span<const float> ratios = {}) {
   for (Index t = std::ssize(next) - 1; t >= 0; --t) {
     const int after = next[t];
     const float future = after < 0 ? 0 : values[after] + lambda * advantages[after];
     advantages[t] = after == link::none ? 0 : rewards[t] + gamma * future - values[t];
+    if (!ratios.empty()) advantages[t] *= std::min(1.0F, ratios[t]);
   }
 }
 

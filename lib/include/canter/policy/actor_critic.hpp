@@ -21,6 +21,8 @@ class ActorCritic final : public NeuralPolicy {
               NetworkFactory factory = native_factory());
   ActorCritic(const ActorCritic& other);
 
+  ActorCritic* as_actor_critic() override { return this; }
+
   /// With their defaults.
   const Options& options() const { return options_; }
 
@@ -30,6 +32,7 @@ class ActorCritic final : public NeuralPolicy {
 
   /// `unclipped` also gets each action in a Box as it was sampled, in the environment's units.
   void act(const Decisions& decisions, Actions& actions, Actions* unclipped);
+  void behave(const Decisions& decisions, float epsilon, Behavior& behavior) override;
 
   float value(const Batch& batch, int row, RowMemory* memory = nullptr) override;
   void probabilities(const Batch& batch, std::span<const int> rows, RowMemory& memory,
@@ -58,6 +61,9 @@ class ActorCritic final : public NeuralPolicy {
   }
 
  private:
+  /// Calls `visit(row, its sample, that sample's log-probability)` after it sets each action.
+  template <class Visit>
+  void decide(const Decisions& decisions, Actions& actions, const Visit& visit);
   GroupNetworks make_networks(int agent, Rng& rng) const override;
   void make_passes() override;
   MatrixView infer_outputs(int group, Samples& samples) override {

@@ -18,7 +18,7 @@ constexpr std::array<std::string_view, 2> choices(MemoryOver /*tag*/) {
          "The widths of the hidden layers. By default [64, 64]; for images [512], or [128] if "    \
          "they are under 36 by 36; for SAC and TD3 [128, 128].")                                   \
   option(std::optional<Activation>, activation, std::nullopt, any_value,                           \
-         "The hidden layers' activation. By default tanh; relu for images and for DQN.")           \
+         "The hidden layers' activation. By default tanh; relu for images, DQN, SAC and TD3.")     \
   option(Convolutions, conv, std::nullopt, between(0, NetworkSpec::max_width),                     \
          "The convolutions for each image: a name, or [channels, kernel, stride, padding] for "    \
          "each layer. By default `nature`, or `minatar` under 36 by 36.")                          \

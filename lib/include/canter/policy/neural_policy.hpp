@@ -7,6 +7,7 @@
 #include "canter/env/action_scale.hpp"
 #include "canter/env/policy.hpp"
 #include "canter/nn/dense.hpp"  // and so both names of the native factory
+#include "canter/policy/behavior.hpp"
 #include "canter/policy/features.hpp"
 #include "canter/policy/group_networks.hpp"
 #include "canter/policy/network_options.hpp"
@@ -19,6 +20,9 @@ namespace canter {
 class NeuralPolicy : public Policy {
  public:
   NeuralPolicy& operator=(const NeuralPolicy&) = delete;
+
+  using Policy::as_neural;
+  const NeuralPolicy* as_neural() const final { return this; }
 
   const EnvSpec& spec() const { return spec_; }
   Features& features() { return features_; }
@@ -54,6 +58,10 @@ class NeuralPolicy : public Policy {
   virtual void explore(const Decisions& decisions, float /*epsilon*/, Actions& actions,
                        const StandIn& /*features*/) {
     act(decisions, actions);
+  }
+  /// The same, for a learner that will train on it later.
+  virtual void behave(const Decisions& decisions, float epsilon, Behavior& behavior) {
+    explore(decisions, epsilon, behavior.actions, {});
   }
   /// For `act`, when that is not deterministic. Its learner sets this to the lowest of its
   /// schedule.
@@ -98,6 +106,10 @@ class NeuralPolicy : public Policy {
   NamedTensors parameters() const;
   /// Takes back exactly those names, shapes and types. For a learner's, see run/parameters.hpp.
   void set_parameters(const NamedTensors& all);
+
+  /// Takes the weights and the normalisers of the policy that it is a clone of, in place. It takes
+  /// nothing, and returns false, if that has been regrouped since.
+  [[nodiscard]] bool catch_up_with(const NeuralPolicy& original);
 
   void persist(const Archive& archive) override;
 

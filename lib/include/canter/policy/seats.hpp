@@ -45,6 +45,8 @@ class Seats {
   void freeze(int agent);
   /// For an evaluation: those who are assigned play their seats, and `learner` plays the rest.
   std::unique_ptr<Policy> lineup(Policy& learner) const;
+  /// Whether any but the learner may play.
+  bool has_other_players() const { return in_use_; }
   /// The number of snapshots in the pool.
   int pool_size() const { return pool_size_; }
   /// The learner's share of wins in its recent games against them, with a draw as half of one.

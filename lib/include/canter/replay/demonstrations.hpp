@@ -22,6 +22,8 @@ class Demonstrations {
 
   /// Throws unless a learner made for `spec` can train on them.
   void check_fits(const EnvSpec& spec) const;
+  /// For demonstrations that fit: a sentence, if some of their actions are well outside its Boxes.
+  std::optional<std::string> out_of_bounds(const EnvSpec& spec) const;
 
   /// Saved with them, for whoever made them. Python notes the wrappers there.
   Json notes;

@@ -25,7 +25,7 @@ class Hindsight {
   void set_rewards(GoalRewards rewards) { rewards_ = std::move(rewards); }
   void check_has_rewards() const;
   /// What the function gives for a step that led to this observation.
-  double reward_for(int agent, Observation after);
+  Outcome outcome_for(int agent, Observation after);
 
   /// A copy that desires what it has achieved. It is valid until the next call.
   Observation fulfilled(int agent, Observation observation);

@@ -30,7 +30,7 @@ class Reservoir {
   void persist(const Archive& archive) {
     archive.count("seen", seen_);
     archive.resizable("rows", rows_);
-    archive.check(rows_.rows() == std::min(seen_, capacity_), "rows");
+    archive.check(rows_.rows() == std::min<Index>(seen_, capacity_), "rows");
   }
 
  private:

@@ -35,10 +35,15 @@ class Rollout {
     samples.resize(first + count);
     next_.resize(first + count, link::none);
     rewards_.resize(first + count);
+    if (is_off_policy()) ratios_.resize(first + count, 1);
     return first;
   }
 
   void set_reward(int slot, double reward) { rewards_[slot] = reward; }
+  /// For entries that another policy played: make room first, and then set each one's pi / mu.
+  void make_off_policy() { ratios_.resize(size(), 1); }
+  void set_ratio(int slot, float ratio) { ratios_[slot] = ratio; }
+  bool is_off_policy() const { return !ratios_.empty(); }
   /// `next` is a later slot, or link::terminal.
   void set_next(int slot, int next) { next_[slot] = next; }
 
@@ -110,7 +115,7 @@ class Rollout {
     VectorView scaled = samples.returns.vector();
     std::ranges::transform(rewards_, scaled.begin(), filter);
     generalized_advantages(scaled, samples.values.vector(), next_, gamma, lambda,
-                           samples.advantages.vector());
+                           samples.advantages.vector(), ratios_);
     samples.returns.vector() = samples.advantages.vector() + samples.values.vector();
   }
 
@@ -121,9 +126,11 @@ class Rollout {
       const int next = next_[kept_[i]];
       next_[i] = next < 0 ? next : moved_[next];
       rewards_[i] = rewards_[kept_[i]];
+      if (is_off_policy()) ratios_[i] = ratios_[kept_[i]];
     }
     next_.resize(kept_.size());
     rewards_.resize(kept_.size());
+    if (is_off_policy()) ratios_.resize(kept_.size());
     kept_.clear();
     ready_.clear();
   }
@@ -135,6 +142,8 @@ class Rollout {
     rewards_.resize(size());
     archive("next", next_);
     archive("rewards", rewards_);
+    if (archive.is_loading()) ratios_.assign(archive.has("ratios") ? size() : 0, 1);
+    if (is_off_policy()) archive("ratios", ratios_);
     archive.resizable("ready", ready_);  // these two matter in the middle of an update
     archive.resizable("kept", kept_);
     if (!archive.is_loading()) return;
@@ -152,6 +161,7 @@ class Rollout {
 
   std::vector<int> next_;
   std::vector<double> rewards_;
+  std::vector<float> ratios_;  // empty while all are on the policy
   std::vector<int> ready_;
   std::vector<int> kept_;
   std::vector<int> moved_;

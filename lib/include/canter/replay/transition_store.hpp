@@ -25,6 +25,7 @@ class TransitionStore {
     float reward;
     float discount;  ///< of the value after the last; 0 if that terminated
     int last;
+    float inner_discounts = 0;  ///< the sum of those of the steps after the first
   };
 
   /// Refuses a capacity that the machine's memory cannot hold. `memory` is the width of a policy's
@@ -74,6 +75,7 @@ class TransitionStore {
     for (; n > 1 && next(window.last) >= 0; --n, window.discount *= gamma) {
       window.last = next(window.last);
       window.reward += window.discount * filter(reward(window.last));
+      window.inner_discounts += window.discount;
     }
     if (next(window.last) == link::terminal) window.discount = 0;
     return window;

@@ -90,13 +90,13 @@ class KeepBest : public Callback {
 inline std::filesystem::path prepared_path(const std::filesystem::path& pattern,
                                            std::int64_t steps) {
   constexpr std::string_view mark = "{steps}";
-  std::string path = pattern.string();
+  std::string path = to_utf8(pattern);
   for (auto at = path.find(mark); at != std::string::npos; at = path.find(mark))
     path.replace(at, mark.size(), std::to_string(steps));
   if (path.find("{steps") != std::string::npos)
-    fail("'{}' can hold only a plain {}", pattern.string(), mark);
-  prepare_to_write(path);
-  return path;
+    fail("'{}' can hold only a plain {}", to_utf8(pattern), mark);
+  prepare_to_write(from_utf8(path));
+  return from_utf8(path);
 }
 
 /// Writes a checkpoint at an interval of steps and when a call of `train` ends. "{steps}" in the

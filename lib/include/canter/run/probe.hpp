@@ -10,8 +10,6 @@
 
 namespace canter {
 
-class NeuralPolicy;
-
 struct ProbeOptions {
   std::optional<int> agent{};  ///< whose observation it is; see `Probe::agent`
   bool deterministic = true;   ///< takes the likeliest action, not a sample

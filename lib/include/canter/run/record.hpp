@@ -69,7 +69,7 @@ inline std::vector<Trajectory> record(Policy& policy, VecEnv& envs, RecordOption
   if (std::isnan(slip_rate) || slip_rate < 0 || slip_rate >= 1)
     fail("slip_rate must be at least 0 and below 1, not {}", slip_rate);
   scribe.slip_rate = slip_rate;
-  auto* actor = dynamic_cast<ActorCritic*>(&policy);
+  ActorCritic* actor = policy.as_actor_critic();
   if (keeps_samples && !options.deterministic) scribe.sampler = actor;
 
   options.seed = static_cast<std::int64_t>(Rng(checked(options).seed, 1)() >> 1U);

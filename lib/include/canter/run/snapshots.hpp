@@ -29,7 +29,7 @@ class Snapshots {
     std::vector<std::string> found;
     std::error_code no_folder;
     for (const auto& entry : std::filesystem::directory_iterator(folder_, no_folder)) {
-      if (entry.path().extension() == extension) found.push_back(entry.path().stem().string());
+      if (entry.path().extension() == extension) found.push_back(to_utf8(entry.path().stem()));
     }
     std::ranges::sort(found);
     return found;
@@ -42,14 +42,14 @@ class Snapshots {
     }
     std::error_code reported_by_the_write;
     std::filesystem::create_directories(folder_, reported_by_the_write);
-    return folder_ / (label + extension);
+    return folder_ / from_utf8(label + extension);
   }
 
   std::filesystem::path path_to_read(const std::string& label) const {
     const std::vector<std::string> known = labels();
-    if (std::ranges::binary_search(known, label)) return folder_ / (label + extension);
+    if (std::ranges::binary_search(known, label)) return folder_ / from_utf8(label + extension);
     fail<FileError>(
-        "there is no snapshot '{}' in '{}'; {}", label, folder_.string(),
+        "there is no snapshot '{}' in '{}'; {}", label, to_utf8(folder_),
         known.empty() ? "it has none" : fmt::format("it has {}", fmt::join(known, ", ")));
   }
 

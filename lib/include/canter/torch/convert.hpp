@@ -1,5 +1,8 @@
 #pragma once
 
+#include "canter/core/hide_macros.inc"
+// Keep that first.
+
 #include <torch/types.h>
 
 #include "canter/core/tensor.hpp"
@@ -53,3 +56,5 @@ inline Tensor copy_of(const torch::Tensor& source) {
 }
 
 }  // namespace canter::libtorch
+
+#include "canter/core/restore_macros.inc"

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "canter/core/hide_macros.inc"
+// Keep that first.
+
 #include <c10/util/intrusive_ptr.h>
 
 #include <memory>
@@ -23,3 +26,5 @@ std::shared_ptr<Communicator> communicator(const std::string& group_name,
                                            const std::string& device = "cpu");
 
 }  // namespace canter::libtorch
+
+#include "canter/core/restore_macros.inc"

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "canter/core/hide_macros.inc"
+// Keep that first.
+
 #include <string>
 
 #include "canter/nn/network.hpp"
@@ -25,3 +28,5 @@ class ThreadScope {
 };
 
 }  // namespace canter::libtorch
+
+#include "canter/core/restore_macros.inc"

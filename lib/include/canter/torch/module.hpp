@@ -1,5 +1,8 @@
 #pragma once
 
+#include "canter/core/hide_macros.inc"
+// Keep that first.
+
 #include <torch/nn/module.h>
 #include <torch/types.h>
 
@@ -62,3 +65,5 @@ NetworkFactory factory(MakeModule make, const std::string& device = "cpu");
 NetworkFactory encoder_factory(MakeModule make, const std::string& device = "cpu");
 
 }  // namespace canter::libtorch
+
+#include "canter/core/restore_macros.inc"
