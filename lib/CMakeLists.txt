@@ -21,7 +21,7 @@ target_compile_options(canter_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semanti
 set_source_files_properties(src/nn/bfloat16.cpp src/nn/kernels.cpp
                             PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 # Parsing Eigen and JSON once instead of in each file halves a clean build.
-set_target_properties(canter_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+set_target_properties(canter_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
 
 # A project that adds Canter as a subdirectory builds this only if it links it.
 canter_library(c SHARED src/c/canter.cpp)

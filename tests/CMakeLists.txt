@@ -47,6 +47,13 @@ if(CANTER_BUILD_PYTHON)
                    canter_python)
 endif()
 
+# And only ./dev cross these.
+foreach(source cross/exchange.cpp hosts/after_macros.cpp)
+  cmake_path(GET source STEM name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE canter::core)
+endforeach()
+
 # The released examples, each built only if it differs from today's.
 function(canter_released_example name library)
   file(GLOB headers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/released released/examples/*.hpp)

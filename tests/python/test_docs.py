@@ -57,6 +57,15 @@ def test_cpp_samples(build, tmp_path):
     run("./a.out", cwd=tmp_path)
 
 
+def test_c_samples(build, tmp_path):
+    (code,) = (x for page in PAGES for x in samples(page, "c"))
+    (tmp_path / "sample.c").write_text(code)
+    flags = ["-std=c99", f"-I{ROOT}/lib/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib"]
+    run(os.environ.get("CC", "cc"), *flags, "sample.c", "-lcanter", cwd=tmp_path)
+    run("./a.out", cwd=tmp_path)
+    assert canter.load(tmp_path / "heater.safetensors").steps == 9999
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         prose = "".join(page.read_text().split("```")[::2])

@@ -19,7 +19,7 @@ class Lock:
     def __init__(self) -> None:
         self._holders: list[int] = []  # threads; the last one has it now
         self.wait_for_background: Callable[[], None] | None = None
-        """Set while a thread of the core's works on what this guards. It returns when that rests."""
+        """Set while a thread of the core's works on what this guards, to wait for that."""
 
     def __enter__(self) -> None:
         self.acquire()

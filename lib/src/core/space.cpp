@@ -278,4 +278,15 @@ Space Space::from_json(const Json& json) {
                     whole_numbers<int>(json.at("starts")), std::move(shape));
 }
 
+Space Space::as_stack() const {
+  Node node = *node_;
+  node.is_stack = true;
+  return Space(std::move(node));
+}
+
+std::pair<float, float> Space::outer_bounds() const {
+  return {static_cast<float>(std::ranges::min(node_->low)),
+          static_cast<float>(std::ranges::max(node_->high))};
+}
+
 }  // namespace canter

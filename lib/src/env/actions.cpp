@@ -21,4 +21,11 @@ ActionEntry Action::operator[](std::string_view path) const {
   return {*this, first, picked->size()};
 }
 
+Actions::Actions(const EnvSpec& spec) : layout_(spec), rows_(spec.rows()) {
+  for (const std::vector<int>& agents : layout_.blocks()) {
+    const ActionLayout& action = layout_.actions(agents[0]);
+    blocks_.emplace_back(action.dtype(), Shape{spec.n_envs * std::ssize(agents), action.size()});
+  }
+}
+
 }  // namespace canter

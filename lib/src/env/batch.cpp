@@ -69,4 +69,11 @@ void Batch::persist(const Archive& archive) {
   archive("stepped", stepped_);
 }
 
+std::optional<Observation> Batch::observation_beside(int row, Moment moment) const {
+  if (moment == Moment::final && truncated(row)) return observation(row, moment);
+  if (must_act(row) && (moment == Moment::current || !episode_ended(layout_[row].env)))
+    return observation(row);
+  return std::nullopt;
+}
+
 }  // namespace canter

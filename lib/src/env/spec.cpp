@@ -161,4 +161,18 @@ Layout::Layout(const EnvSpec& spec) {
   }
 }
 
+bool EnvSpec::has_choices() const {
+  return std::ranges::any_of(agents, [](const AgentSpec& one) { return one.action.choices() > 0; });
+}
+
+void EnvSpec::check_trains_on(const EnvSpec& other) const {
+  if (n_envs != other.n_envs) {
+    fail("the learner was made for {} environments, not {}", n_envs, other.n_envs);
+  }
+  if (masked != other.masked || state.has_value() != other.state.has_value()) {
+    fail("the learner was made for environments {} masks and {} a global state",
+         masked ? "with" : "without", state ? "with" : "without");
+  }
+}
+
 }  // namespace canter

@@ -79,4 +79,11 @@ double ActorCriticRows::backward() {
   return extra ? extra->loss : 0;
 }
 
+Index RolloutMinibatch::boundary(int group, Index row) const {
+  const auto starts = rollouts[group].samples.starts.values<std::uint8_t>();
+  const Index end = slices[group].first + slices[group].rows;
+  while (!starts.empty() && row < end && starts[rollouts[group].ready()[row]] == 0) ++row;
+  return row;
+}
+
 }  // namespace canter

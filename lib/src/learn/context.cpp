@@ -37,4 +37,15 @@ std::vector<std::string> LearnerContext::take_warnings(bool is_ending) {
   return std::exchange(warnings, {});
 }
 
+void MetricMeans::fill_from(const NamedNumbers& means) {
+  for (const auto& [name, mean] : means) {
+    if (!sums_.find(name)) add(name, mean);
+  }
+}
+
+void MetricMeans::persist(const Archive& archive) {
+  archive("sums", sums_);
+  archive("counts", counts_);
+}
+
 }  // namespace canter

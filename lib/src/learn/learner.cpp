@@ -66,4 +66,6 @@ std::filesystem::path path_of_rank(const std::filesystem::path& path, int rank) 
   return own += path.extension();
 }
 
+Json Learner::describe() const { return Json::object(); }
+
 }  // namespace canter

@@ -132,4 +132,25 @@ Json NetworkSpec::to_json() const {
   return json;
 }
 
+Index Convolution::side_after(Index side) const {
+  const Index room = side + 2 * Index{padding} - kernel;
+  return room < 0 ? 0 : room / stride + 1;
+}
+
+bool NetworkSpec::has_role(std::string_view wanted) const {
+  return role == wanted ||
+         std::string_view(role).substr(0, role.find_last_not_of("0123456789") + 1) == wanted;
+}
+
+Index NetworkSpec::memory_size() const {
+  if (!memory || !memory->carried) return 0;
+  return Index{memory->size} * (memory->cell == Cell::lstm ? 2 : 1);
+}
+
+Index NetworkSpec::frames() const {
+  Index most = 0;
+  for (const Input& input : inputs) most = std::max(most, input.frames);
+  return most;
+}
+
 }  // namespace canter

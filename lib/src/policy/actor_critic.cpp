@@ -176,4 +176,20 @@ float ActorCritic::value(const Batch& batch, int row, RowMemory* memory) {
   return value;
 }
 
+void ActorCritic::persist(const Archive& archive) {
+  NeuralPolicy::persist(archive);
+  RewardScale scale = reward_scale();
+  archive("reward_scale", scale);
+  set_reward_scale(scale);
+}
+
+MatrixView ActorCritic::infer_outputs(int group, Samples& samples) {
+  passes_[group].distribution(samples, samples.all());
+  return passes_[group].outputs();
+}
+
+std::unique_ptr<Policy> ActorCritic::clone() const { return std::make_unique<ActorCritic>(*this); }
+
+Json ActorCritic::describe() const { return description(type, to_json(options_)); }
+
 }  // namespace canter

@@ -182,4 +182,9 @@ Encoder::Encoder(const Space& space, const Encoding& encoding) {
   }
 }
 
+void Encoder::persist(const Archive& archive) {
+  for (std::size_t field = 0; field < parts_.size(); ++field)
+    archive(std::to_string(field), parts_[field].normalizer);
+}
+
 }  // namespace canter

@@ -58,4 +58,48 @@ void Features::add_context(const EnvSpec& spec, const NetworkOptions& options) {
   }
 }
 
+Encoding Features::encoding(const NetworkOptions& options) {
+  return {.normalize = options.normalize_observations,
+          .fit_ranges = options.normalize_observations && options.fit_ranges,
+          .images = options.images,
+          .center_images = options.center_images,
+          .frames = options.memory_over == MemoryOver::frames};
+}
+
+Json Features::recipe(int agent) const {
+  const Block& block = blocks_[agents_[agent].block];
+  const Json id{{"input", block.id_input}, {"size", block.ids}, {"place", agents_[agent].place}};
+  return {{"fields", block.encoder.recipe()}, {"id", block.ids > 0 ? id : Json()}};
+}
+
+void Features::pool(AllGather& ranks) {
+  for (Block& block : blocks_) block.encoder.pool(ranks);
+  if (state_encoder_) state_encoder_->pool(ranks);
+}
+
+std::optional<WildReading> Features::take_wild(bool is_ending) {
+  for (Block& block : blocks_) {
+    if (auto wild = block.encoder.take_wild(block.name, is_ending)) return wild;
+  }
+  return state_encoder_ ? state_encoder_->take_wild("the global state", is_ending) : std::nullopt;
+}
+
+void Features::encode_context(const Batch& batch, int row, Moment moment, Samples& out,
+                              int slot) const {
+  if (!has_context_) return;
+  const int env = batch.layout()[row].env;
+  const std::span<float> context = context_in(out, batch.layout()[row].agent, slot);
+  if (state_encoder_) {
+    if (moment == Moment::final) batch.check_state(env, moment);
+    return encode_state(batch.state(env, moment), context);
+  }
+  encode_everyone(
+      [&](int agent) { return batch.observation_beside(batch.row(env, agent), moment); }, context);
+}
+
+void Features::persist(const Archive& archive) {
+  for (std::size_t i = 0; i < blocks_.size(); ++i) archive(std::to_string(i), blocks_[i].encoder);
+  if (state_encoder_) archive("state", *state_encoder_);
+}
+
 }  // namespace canter

@@ -163,4 +163,14 @@ void QActorCritic::persist(const Archive& archive) {
   set_reward_scale(scale);
 }
 
+std::unique_ptr<Policy> SoftPolicy::clone() const { return std::make_unique<SoftPolicy>(*this); }
+
+Json SoftPolicy::describe() const { return description(type, to_json(options())); }
+
+std::unique_ptr<Policy> DeterministicPolicy::clone() const {
+  return std::make_unique<DeterministicPolicy>(*this);
+}
+
+Json DeterministicPolicy::describe() const { return description(type, to_json(options())); }
+
 }  // namespace canter

@@ -114,4 +114,17 @@ float QPolicy::value(const Batch& batch, int row, RowMemory* memory) {
   return reward_scale().value_of(value);
 }
 
+void QPolicy::persist(const Archive& archive) {
+  NeuralPolicy::persist(archive);
+  archive("epsilon", epsilon_);
+  if (archive.is_loading()) normalizes_rewards_ = archive.has("reward_scale/count");
+  RewardScale scale = normalizes_rewards_ ? reward_scale() : RewardScale();
+  if (normalizes_rewards_) archive("reward_scale", scale);
+  set_reward_scale(scale);
+}
+
+std::unique_ptr<Policy> QPolicy::clone() const { return std::make_unique<QPolicy>(*this); }
+
+Json QPolicy::describe() const { return description(type, to_json(options_)); }
+
 }  // namespace canter

@@ -115,4 +115,15 @@ void check_trajectories(std::span<const Trajectory> trajectories, const EnvSpec&
   }
 }
 
+void Trajectory::set_reward(Index step, double reward) {
+  rewards[step] = static_cast<float>(reward);
+  if (rewards[step] == reward && exact_rewards.empty()) return;
+  exact_rewards.resize(rewards.size());
+  exact_rewards[step] = reward;
+}
+
+void Trajectory::act(int choice, double reward) {
+  act(Action(Tensor::of<int>({&choice, 1}, {1, 1}), 0), reward);
+}
+
 }  // namespace canter

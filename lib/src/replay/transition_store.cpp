@@ -317,4 +317,8 @@ bool TransitionStore::count_references() {
   return true;
 }
 
+bool TransitionStore::has_next(int slot) const {
+  return next(slot) != link::terminal || !std::ranges::equal(key(slot, 0), key(slot, 1));
+}
+
 }  // namespace canter

@@ -35,4 +35,19 @@ void JsonLinesLog::write(const Run& run) {
   append(path(), line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 
+void Log::on_start(Run& run) {
+  timer_.start(run.steps());
+  written_at_.reset();
+  open();
+}
+
+void Log::on_step(Run& run) {
+  if (timer_.rings(run.steps())) on_end(run);
+}
+
+void Log::on_end(Run& run) {
+  const std::pair now(run.steps(), run.times_logged());
+  if (std::exchange(written_at_, now) != now) write(run);
+}
+
 }  // namespace canter

@@ -35,33 +35,16 @@ inline void sum_over(Communicator* ranks, std::span<double> values) {
   if (ranks != nullptr) ranks->sum(values);
 }
 
-inline double sum_over(Communicator* ranks, double value) {
-  sum_over(ranks, {&value, 1});
-  return value;
-}
+double sum_over(Communicator* ranks, double value);
 
 /// Fetches, in one exchange, the numbers that several parts each want from every process.
 class AllGather {
  public:
   using ByRank = std::vector<std::span<const double>>;
 
-  void add(std::span<const double> own, std::function<void(const ByRank&)> take) {
-    own_.insert(own_.end(), own.begin(), own.end());
-    takers_.emplace_back(own.size(), std::move(take));
-  }
+  void add(std::span<const double> own, std::function<void(const ByRank&)> take);
 
-  void run(Communicator& ranks) const {
-    std::vector<double> all(own_.size() * ranks.size());
-    std::ranges::copy(own_, all.begin() + ranks.rank() * std::ssize(own_));
-    ranks.sum(all);
-    ByRank parts(ranks.size());
-    for (std::size_t first = 0; const auto& [size, take] : takers_) {
-      for (std::size_t rank = 0; rank < parts.size(); ++rank)
-        parts[rank] = std::span(all).subspan(rank * own_.size() + first, size);
-      take(parts);
-      first += size;
-    }
-  }
+  void run(Communicator& ranks) const;
 
  private:
   std::vector<double> own_;
@@ -69,16 +52,6 @@ class AllGather {
 };
 
 /// Gives every process rank 0's, whose names and shapes the others must have too.
-inline void broadcast(Communicator& ranks, NamedTensors& tensors) {
-  std::array<double, 2> own{static_cast<double>(tensors.size())};
-  for (const auto& [name, tensor] : tensors) own[1] += static_cast<double>(tensor.bytes().size());
-  std::array<double, 2> first = own;
-  ranks.broadcast(std::as_writable_bytes(std::span(first)));
-  if (sum_over(&ranks, own != first ? 1 : 0) > 0)
-    fail("the processes have policies of different shapes");
-  for (auto& [name, tensor] : tensors) {
-    if (tensor.size() > 0) ranks.broadcast(tensor.bytes());
-  }
-}
+void broadcast(Communicator& ranks, NamedTensors& tensors);
 
 }  // namespace canter

@@ -17,26 +17,10 @@ struct ImageLayout {
   Index channels = 1;
   bool channels_first = false;
 
-  static std::optional<ImageLayout> of(std::span<const Index> shape) {
-    if (shape.size() == 2) return ImageLayout{.height = shape[0], .width = shape[1]};
-    if (shape.size() != 3 && shape.size() != 4) return std::nullopt;
-    const auto picture = shape.last(3);
-    const bool first =
-        picture[0] != picture[1] && (picture[1] == picture[2] || picture[0] < picture[2]);
-    return ImageLayout{.stack = shape.size() == 4 ? shape[0] : 1,
-                       .height = picture[first ? 1 : 0],
-                       .width = picture[first ? 2 : 1],
-                       .channels = picture[first ? 0 : 2],
-                       .channels_first = first};
-  }
+  static std::optional<ImageLayout> of(std::span<const Index> shape);
 
   /// For an array whose first axis is known to be a stack.
-  static std::optional<ImageLayout> of_stack(std::span<const Index> shape) {
-    if (shape.size() == 3)
-      return ImageLayout{
-          .height = shape[1], .width = shape[2], .channels = shape[0], .channels_first = true};
-    return shape.size() == 4 ? of(shape) : std::nullopt;
-  }
+  static std::optional<ImageLayout> of_stack(std::span<const Index> shape);
 
   Index pixels() const { return height * width; }
   Index planes() const { return stack * channels; }
@@ -59,7 +43,8 @@ struct ImageLayout {
       std::copy_n(from, size(), to);
     } else if (stride == 1 && depth == 4) {  // the usual frame stack, in a form that vectorises
       for (Index i = 0; i < n; ++i) {
-        for (Index plane = 0; plane < 4; ++plane) to[4 * i + plane] = from[plane * n + i];
+        for (Index plane = 0; plane < 4; ++plane)
+          to[4 * i + plane] = static_cast<T>(from[plane * n + i]);
       }
     } else if (stride == 3) {  // a stack of colour frames, a pixel at a time
       for (Index frame = 0; frame < stack; ++frame, from += 3 * n) {
@@ -68,7 +53,7 @@ struct ImageLayout {
     } else {
       for (Index plane = 0; plane < depth; ++plane) {
         const From* source = from + plane_start(plane);
-        for (Index i = 0; i < n; ++i) to[i * depth + plane] = source[i * stride];
+        for (Index i = 0; i < n; ++i) to[i * depth + plane] = static_cast<T>(source[i * stride]);
       }
     }
   }

@@ -20,11 +20,17 @@
 /// goes in parentheses.
 #define CANTER_OPTIONS(list)                                          \
   list(CANTER_OPTION_MEMBER) std::vector<::canter::Option> fields() { \
+    using Field = ::canter::Option;                                   \
     return {list(CANTER_OPTION_FIELD)};                               \
   }
+/// The same for a header that many include: `fields` is compiled only where it is called.
+#define CANTER_LAZY_OPTIONS(list)                                      \
+  list(CANTER_OPTION_MEMBER) template <class Field = ::canter::Option> \
+  std::vector<Field> fields() {                                        \
+    return {list(CANTER_OPTION_FIELD)};                                \
+  }
 #define CANTER_OPTION_MEMBER(type, name, value, range, help) type name = value;
-#define CANTER_OPTION_FIELD(type, name, value, range, help) \
-  ::canter::Option(#name, name, range, help),
+#define CANTER_OPTION_FIELD(type, name, value, range, help) Field(#name, name, range, help),
 
 namespace canter {
 

@@ -117,11 +117,6 @@ struct Space::Node {
 };
 
 inline Space::Space(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
-inline Space Space::as_stack() const {
-  Node node = *node_;
-  node.is_stack = true;
-  return Space(std::move(node));
-}
 inline bool Space::is_stack() const { return node_->is_stack; }
 inline Space::Kind Space::kind() const { return node_->kind; }
 inline bool Space::is_discrete() const { return !node_->counts.empty(); }
@@ -135,10 +130,6 @@ inline double Space::exact_high(Index i) const {
 }
 inline float Space::low(Index i) const { return static_cast<float>(exact_low(i)); }
 inline float Space::high(Index i) const { return static_cast<float>(exact_high(i)); }
-inline std::pair<float, float> Space::outer_bounds() const {
-  return {static_cast<float>(std::ranges::min(node_->low)),
-          static_cast<float>(std::ranges::max(node_->high))};
-}
 inline std::span<const int> Space::counts() const { return node_->counts; }
 inline std::span<const int> Space::starts() const { return node_->starts; }
 inline Index Space::choices() const { return node_->choices; }

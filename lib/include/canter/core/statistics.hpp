@@ -28,30 +28,14 @@ class RunningMoments {
     ++pending_;
   }
 
-  void merge() {
-    if (pending_ == 0) return;
-    const double share = 1 / (count_ + pending_);
-    for (std::size_t i = 0; i < mean_.size(); ++i) {
-      const double shift = sum_[i] * share;
-      variance_[i] =
-          std::max(0.0, (count_ * variance_[i] + sum_of_squares_[i]) * share - shift * shift);
-      mean_[i] += shift;
-      sum_[i] = sum_of_squares_[i] = 0;
-    }
-    count_ += pending_;
-    pending_ = 0;
-  }
+  void merge();
 
   double count() const { return count_; }
   std::span<const double> mean() const { return mean_; }
   std::span<const double> variance() const { return variance_; }
 
   /// Of the merged samples.
-  void persist(const Archive& archive) {
-    archive("count", count_);
-    archive("mean", mean_);
-    archive("variance", variance_);
-  }
+  void persist(const Archive& archive);
 
  private:
   double count_ = 0;
@@ -79,12 +63,7 @@ struct Histogram {
   Added added{};
 
   /// Empties it, and gives it so many bins.
-  void reset(double from, double to, int bins) {
-    low = from;
-    high = to;
-    counts.assign(bins, 0);
-    added = {};
-  }
+  void reset(double from, double to, int bins);
 
   void add(double value) {
     const auto bins = static_cast<double>(counts.size());
@@ -103,12 +82,7 @@ struct Summary {
   double mean = std::numeric_limits<double>::quiet_NaN();
   double std = std::numeric_limits<double>::quiet_NaN();
 
-  static Summary of(std::span<const double> sample) {
-    if (sample.empty()) return {};
-    const Eigen::Map<const Eigen::ArrayXd> values(sample.data(), std::ssize(sample));
-    const double mean = values.mean();
-    return {.mean = mean, .std = std::sqrt((values - mean).square().mean())};
-  }
+  static Summary of(std::span<const double> sample);
 };
 
 }  // namespace canter

@@ -98,12 +98,7 @@ void check_action(const ActionLayout& layout, const Action& action,
 /// An action for each row of a Batch. Only those of the rows that must act are read.
 class Actions {
  public:
-  explicit Actions(const EnvSpec& spec) : layout_(spec), rows_(spec.rows()) {
-    for (const std::vector<int>& agents : layout_.blocks()) {
-      const ActionLayout& action = layout_.actions(agents[0]);
-      blocks_.emplace_back(action.dtype(), Shape{spec.n_envs * std::ssize(agents), action.size()});
-    }
-  }
+  explicit Actions(const EnvSpec& spec);
 
   int rows() const { return rows_; }
   const ActionLayout& layout(int row) const { return layout_.actions(row); }

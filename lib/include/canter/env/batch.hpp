@@ -71,12 +71,7 @@ class Batch {
     return {observations_[slot(layout_[row].block, moment)], layout_[row].index};
   }
   /// The row's observation at the moment of another agent's, unless its agent is absent then.
-  std::optional<Observation> observation_beside(int row, Moment moment) const {
-    if (moment == Moment::final && truncated(row)) return observation(row, moment);
-    if (must_act(row) && (moment == Moment::current || !episode_ended(layout_[row].env)))
-      return observation(row);
-    return std::nullopt;
-  }
+  std::optional<Observation> observation_beside(int row, Moment moment) const;
   /// The global state, if the spec has one. It is final where a row has just ended.
   Observation state(int env, Moment moment = Moment::current) const {
     return {states_.at(slot(0, moment)), env};

@@ -18,12 +18,7 @@ struct Episode {
 
   double total() const { return std::accumulate(returns.begin(), returns.end(), 0.0); }
 
-  void persist(const Archive& archive) {
-    archive("env", env);
-    archive.count("length", length);
-    archive("returns", returns);
-    archive("info", info);
-  }
+  void persist(const Archive& archive);
 };
 
 /// Counts steps, sums rewards, and remembers the latest episodes.
@@ -31,29 +26,12 @@ class EpisodeLog {
  public:
   static constexpr int window = 100;
 
-  explicit EpisodeLog(const EnvSpec& spec, std::int64_t steps = 0)
-      : steps_(steps),
-        returns_(spec.rows()),
-        lengths_(spec.n_envs),
-        ring_(std::max(window, spec.n_envs),
-              Episode{.returns = std::vector<double>(spec.n_agents()), .info = {}}) {}
+  explicit EpisodeLog(const EnvSpec& spec, std::int64_t steps = 0);
 
-  void record(const Batch& batch) {
-    steps_ += batch.steps();
-    just_ended_ = 0;
-    for (int row = 0; row < batch.rows(); ++row) returns_[row] += batch.exact_reward(row);
-    for (int env = 0; env < batch.spec().n_envs; ++env) {
-      lengths_[env] += batch.stepped(env) ? 1 : 0;
-      if (batch.episode_ended(env)) finish(batch, env);
-    }
-  }
+  void record(const Batch& batch);
 
   /// Drops the episodes under way.
-  void restart() {
-    std::ranges::fill(returns_, 0);
-    std::ranges::fill(lengths_, 0);
-    just_ended_ = 0;
-  }
+  void restart();
 
   /// Environment steps so far. One step is one `step` of one environment.
   std::int64_t steps() const { return steps_; }
@@ -77,16 +55,7 @@ class EpisodeLog {
   void persist(const Archive& archive);
 
  private:
-  void finish(const Batch& batch, int env) {
-    Episode& episode = ring_[count_++ % ring_.size()];
-    episode.env = env;
-    episode.length = std::exchange(lengths_[env], 0);
-    episode.info = batch.info(env);
-    for (int row = batch.row(env, 0); double& sum : episode.returns) {
-      sum = std::exchange(returns_[row++], 0);
-    }
-    ++just_ended_;
-  }
+  void finish(const Batch& batch, int env);
 
   std::int64_t steps_;
   std::int64_t count_ = 0;

@@ -41,7 +41,7 @@ class Policy {
   virtual std::unique_ptr<Policy> clone() const { fail("this policy cannot be cloned"); }
 
   /// What `load_policy` needs to rebuild a built-in policy. It is saved beside the state.
-  virtual Json describe() const { return Json::object(); }
+  virtual Json describe() const;
   virtual void persist(const Archive& /*archive*/) {}
 
   /// Null unless it is one. They stand for dynamic_cast, which a host may have turned off.
@@ -62,33 +62,13 @@ inline std::span<const int> acting_rows(const Batch& batch, std::vector<int>& ro
 /// Uniform over the legal actions, and standard normal where a Box is open.
 class RandomPolicy final : public Policy {
  public:
-  void act(const Decisions& decisions, Actions& actions) override {
-    const Batch& batch = decisions.batch;
-    for (const int row : decisions.rows) {
-      batch.check(row);
-      const auto mask = batch.observation(row).mask();
-      for (Index i = 0; const ActionLayout::Part& part : batch.layout().actions(row).parts())
-        actions.set_number(
-            row, i++,
-            part.is_choice() ? choose(part, mask, decisions.rng) : draw(part, decisions.rng));
-    }
-  }
+  void act(const Decisions& decisions, Actions& actions) override;
 
  private:
   static double choose(const ActionLayout::Part& part, std::span<const std::uint8_t> mask,
-                       Rng& rng) {
-    while (true) {
-      const int choice = rng.below(part.count);
-      if (mask.empty() || mask[part.output + choice] != 0) return part.low + choice;
-    }
-  }
+                       Rng& rng);
 
-  static double draw(const ActionLayout::Part& part, Rng& rng) {
-    const double edge = part.is_whole ? 0.5 : 0;  // so that the ends are as likely as the rest
-    const bool is_bounded =
-        is_finite(static_cast<float>(part.low)) && is_finite(static_cast<float>(part.high));
-    return part.nearest(is_bounded ? rng.uniform(part.low - edge, part.high + edge) : rng.normal());
-  }
+  static double draw(const ActionLayout::Part& part, Rng& rng);
 };
 
 }  // namespace canter

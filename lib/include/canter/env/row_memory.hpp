@@ -31,22 +31,7 @@ class RowMemory {
 
   void clear() { rows_.clear(); }
 
-  void persist(const Archive& archive) {
-    std::vector<std::int64_t> sizes;
-    std::vector<float> values;
-    for (const std::vector<float>& row : rows_) {
-      sizes.push_back(std::ssize(row));
-      values.insert(values.end(), row.begin(), row.end());
-    }
-    archive.resizable("sizes", sizes);
-    archive.resizable("values", values);
-    rows_.clear();
-    for (auto next = values.begin(); const std::int64_t size : sizes) {
-      archive.check(size >= 0 && size <= values.end() - next, "sizes");
-      rows_.emplace_back(next, next + size);
-      next += size;
-    }
-  }
+  void persist(const Archive& archive);
 
  private:
   std::vector<std::vector<float>> rows_;

@@ -41,10 +41,7 @@ struct EnvSpec {
   int n_agents() const { return static_cast<int>(agents.size()); }
   int rows() const { return n_envs * n_agents(); }
   int agents_per_step() const { return turn_based ? 1 : n_agents(); }
-  bool has_choices() const {
-    return std::ranges::any_of(agents,
-                               [](const AgentSpec& one) { return one.action.choices() > 0; });
-  }
+  bool has_choices() const;
   std::vector<int> team_of_each_agent() const;
   int n_teams() const { return teams.empty() ? n_agents() : std::ranges::max(teams) + 1; }
   /// The number of the agent with this name.
@@ -55,15 +52,7 @@ struct EnvSpec {
   /// Throws unless a policy made for this spec can play in `other`.
   void check_fits(const EnvSpec& other) const;
   /// Throws unless a learner made for this spec can also take batches of `other`, which fits it.
-  void check_trains_on(const EnvSpec& other) const {
-    if (n_envs != other.n_envs) {
-      fail("the learner was made for {} environments, not {}", n_envs, other.n_envs);
-    }
-    if (masked != other.masked || state.has_value() != other.state.has_value()) {
-      fail("the learner was made for environments {} masks and {} a global state",
-           masked ? "with" : "without", state ? "with" : "without");
-    }
-  }
+  void check_trains_on(const EnvSpec& other) const;
   /// Specs with the same one fit each other.
   std::uint32_t fingerprint() const;
 

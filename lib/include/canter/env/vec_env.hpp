@@ -30,30 +30,9 @@ class VecEnv {
   /// moves on with the run, so that a restart does not replay old episodes.
   const Batch& batch() { return running_ ? batch_ : reset(Rng(seed_, steps())()); }
 
-  const Batch& reset(std::uint64_t seed) {
-    running_ = false;
-    batch_.restart();
-    episodes_.restart();
-    reset_envs(seed, batch_);
-    running_ = true;
-    return batch_;
-  }
+  const Batch& reset(std::uint64_t seed);
 
-  const Batch& step(const Actions& actions) {
-    if (!running_) fail("the environments are not running: act on batch() or reset(seed) first");
-    if (actions.rows() != batch_.rows()) {
-      fail("the batch has {} rows, but there are actions for {}", batch_.rows(), actions.rows());
-    }
-    for (int row = 0; row < batch_.rows(); ++row) {
-      if (batch_.must_act(row)) batch_.check_action(row, actions[row]);
-    }
-    running_ = false;  // stays so if an environment throws, leaving the batch half written
-    batch_.next_step();
-    step_envs(actions, batch_);
-    episodes_.record(batch_);
-    running_ = true;
-    return batch_;
-  }
+  const Batch& step(const Actions& actions);
 
   /// The seed that the environments take when they next start by themselves.
   void set_seed(std::uint64_t seed) { seed_ = seed; }
@@ -64,11 +43,7 @@ class VecEnv {
   /// Takes them from whichever learner had them, as they stand.
   void claim() { batch_.renew_origin(); }
   /// Drops another run's episodes and counts, to serve one that has taken `steps_so_far`.
-  void start_run(std::int64_t steps_so_far) {
-    claim();
-    if (steps() > 0) abandon();
-    episodes_ = EpisodeLog(spec(), steps_so_far);
-  }
+  void start_run(std::int64_t steps_so_far);
 
   /// Trades the log for another, so that some episodes can be counted apart.
   void swap_episodes(EpisodeLog& other) { std::swap(episodes_, other); }
@@ -82,16 +57,7 @@ class VecEnv {
   virtual Tensor render(int /*env*/) const { return {}; }
 
   /// Returns false if the environments could not save their state, so that their episodes restart.
-  bool persist(const Archive& archive) {
-    archive("seed", seed_);
-    archive("episodes", episodes_);
-    bool whole = !archive.is_loading() && (!running_ || persist_running(archive));
-    bool running = running_;
-    archive("whole", whole);
-    archive("running", running);
-    if (archive.is_loading()) running_ = running && whole && persist_running(archive);
-    return whole && running == running_;
-  }
+  bool persist(const Archive& archive);
 
  protected:
   /// Starts every environment, and requests its first actions.
@@ -101,11 +67,7 @@ class VecEnv {
   virtual bool persist_envs(const Archive& /*archive*/) { return false; }
 
  private:
-  bool persist_running(const Archive& archive) {
-    if (!persist_envs(archive["state"])) return false;
-    archive("batch", batch_);
-    return true;
-  }
+  bool persist_running(const Archive& archive);
 
   Batch batch_;
   EpisodeLog episodes_;

@@ -68,7 +68,7 @@ struct OptionCodec<Weights> {
 // clang-format on
 
 struct WrapOptions {
-  CANTER_OPTIONS(CANTER_WRAP_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_WRAP_OPTIONS)
 };
 
 /// The wrappers that the options ask for, in the options' order from the inside out. An image is

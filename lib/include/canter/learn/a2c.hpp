@@ -21,7 +21,7 @@ namespace canter {
 // clang-format on
 
 struct A2COptions {
-  CANTER_OPTIONS(CANTER_A2C_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_A2C_OPTIONS)
 };
 
 extern template class Driver<A2COptions, ActorCritic, Rollouts>;

@@ -11,12 +11,7 @@ namespace canter {
 /// A share of each group's rollout.
 struct RolloutMinibatch {
   /// The first place from `row` on where a group's share can be cut without cutting a sequence.
-  Index boundary(int group, Index row) const {
-    const auto starts = rollouts[group].samples.starts.values<std::uint8_t>();
-    const Index end = slices[group].first + slices[group].rows;
-    while (!starts.empty() && row < end && starts[rollouts[group].ready()[row]] == 0) ++row;
-    return row;
-  }
+  Index boundary(int group, Index row) const;
 
   std::span<Rollout> rollouts;
   std::vector<Slice> slices{};  ///< of each group's ready entries

@@ -41,18 +41,11 @@ class MetricMeans {
   /// Refuses one that is not finite, so that no step is taken on it.
   void add(std::string_view name, double value);
   /// Takes over those of `means` that have not been reported.
-  void fill_from(const NamedNumbers& means) {
-    for (const auto& [name, mean] : means) {
-      if (!sums_.find(name)) add(name, mean);
-    }
-  }
+  void fill_from(const NamedNumbers& means);
   /// Replaces `means` with them, and starts again.
   void move_to(NamedNumbers& means);
 
-  void persist(const Archive& archive) {
-    archive("sums", sums_);
-    archive("counts", counts_);
-  }
+  void persist(const Archive& archive);
 
  private:
   NamedNumbers sums_;

@@ -71,7 +71,7 @@ namespace canter {
 
 /// DQN's and DQfD's.
 struct DQNOptions {
-  CANTER_OPTIONS(CANTER_DQN_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_DQN_OPTIONS)
 };
 
 /// Fills in those that are unset. `huber_delta` is its default, in typical rewards.

@@ -62,7 +62,7 @@ class Learner {
   virtual Policy& policy() = 0;
 
   /// The algorithm's name and options, which are saved with every file.
-  virtual Json describe() const { return Json::object(); }
+  virtual Json describe() const;
   /// Who plays each seat, for a learner that lets others play.
   virtual Seats& seats() { fail("this learner plays every seat itself"); }
   /// One update from trajectories that were gathered elsewhere. It returns `metrics()`.

@@ -30,7 +30,7 @@ namespace canter {
 // clang-format on
 
 struct PPOOptions {
-  CANTER_OPTIONS(CANTER_PPO_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_PPO_OPTIONS)
 };
 
 extern template class Driver<PPOOptions, ActorCritic, Rollouts>;

@@ -23,7 +23,7 @@ namespace canter {
 // clang-format on
 
 struct SACOptions {
-  CANTER_OPTIONS(CANTER_SAC_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_SAC_OPTIONS)
 };
 
 extern template class Driver<SACOptions, SoftPolicy, Replay>;

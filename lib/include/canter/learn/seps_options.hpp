@@ -49,7 +49,7 @@ constexpr std::array<std::string_view, 2> choices(SepsCriterion /*tag*/) {
 // clang-format on
 
 struct SepsOptions {
-  CANTER_OPTIONS(CANTER_SEPS_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_SEPS_OPTIONS)
 };
 
 }  // namespace canter

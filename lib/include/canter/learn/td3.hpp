@@ -22,7 +22,7 @@ namespace canter {
 // clang-format on
 
 struct TD3Options {
-  CANTER_OPTIONS(CANTER_TD3_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_TD3_OPTIONS)
 };
 
 extern template class Driver<TD3Options, DeterministicPolicy, Replay>;

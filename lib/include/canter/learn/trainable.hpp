@@ -93,11 +93,11 @@ class Trainable {
   Workspace& divide(const typename Rows::Minibatch& minibatch) {
     LearnerContext& context = optimizers_->context();
     if (!workspace_ || workspace_->generation != optimizers_->generation()) {
-      workspace_ = Workspace{.generation = optimizers_->generation(),
-                             .microbatches = {*context.policy, *context.pool},
-                             .rows = {*context.policy, *context.pool, [&](int group, int thread) {
-                                        return Rows(*optimizers_, group, thread);
-                                      }}};
+      workspace_ = std::make_shared<Workspace>(Workspace{
+          .generation = optimizers_->generation(),
+          .microbatches = {*context.policy, *context.pool},
+          .rows = {*context.policy, *context.pool,
+                   [&](int group, int thread) { return Rows(*optimizers_, group, thread); }}});
     }
     workspace_->microbatches.clear();
     workspace_->group_rows.clear();
@@ -117,7 +117,7 @@ class Trainable {
   }
 
   std::shared_ptr<Optimizers> optimizers_;
-  std::optional<Workspace> workspace_;
+  std::shared_ptr<Workspace> workspace_;  // so that its destructor is compiled only with `divide`
 };
 
 }  // namespace canter

@@ -16,9 +16,9 @@ inline void to_grey(const ImageLayout& rgb, const std::uint8_t* from, std::uint8
   const auto convert = [&, n = rgb.pixels()](auto pixel_stride, Index channel_stride) {
     for (Index i = 0; i < n; ++i) {
       const std::uint8_t* red = from + i * pixel_stride;
-      to[i] = (9798U * red[0] + 19235U * red[channel_stride] + 3735U * red[2 * channel_stride] +
-               16384U) >>
-              15U;
+      const unsigned sum =
+          9798U * red[0] + 19235U * red[channel_stride] + 3735U * red[2 * channel_stride];
+      to[i] = static_cast<std::uint8_t>((sum + 16384U) >> 15U);
     }
   };
   if (rgb.channels_first) return convert(std::integral_constant<Index, 1>(), rgb.pixels());

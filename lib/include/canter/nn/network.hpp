@@ -66,11 +66,7 @@ class Tape {
   MatrixView memory() { return memory_.view(rows_); }
 
  protected:
-  explicit Tape(const NetworkSpec& spec) : memory_{.width = spec.memory_size()} {
-    for (const auto& head : spec.heads) heads_.push_back({.width = head.size});
-    for (const auto& input : spec.inputs) input_gradients_.push_back({.width = input.size});
-    gradients_ = heads_;
-  }
+  explicit Tape(const NetworkSpec& spec);
 
  private:
   friend class Network;
@@ -140,12 +136,7 @@ class Network {
   virtual void backward_to_last_input(Tape& tape) { backward_to_inputs(tape); }
 
   virtual double squared_gradient_norm() = 0;
-  virtual double squared_parameter_norm() const {
-    double sum = 0;
-    for (const auto& [name, values] : parameters())
-      sum += values.dtype() == DType::float32 ? values.vector().square().sum() : 0;
-    return sum;
-  }
+  virtual double squared_parameter_norm() const;
   /// Replaces the gradients with their sum over all the processes.
   virtual void sum_gradients(Communicator& /*ranks*/) {
     fail("the {} network cannot be trained by several processes", spec_.role);
@@ -164,10 +155,7 @@ class Network {
   /// this = (1 - share) * this + share * other, where `other` is a clone of this or the reverse.
   virtual void blend(const Network& other, float share) = 0;
 
-  void persist(const Archive& archive) {
-    if (archive.is_loading()) return load(archive);
-    for (auto& [name, tensor] : parameters()) archive(name, tensor);
-  }
+  void persist(const Archive& archive);
 
  protected:
   explicit Network(NetworkSpec spec) : spec_(std::move(spec)) { spec_.check(); }
@@ -201,14 +189,7 @@ class Network {
   }
 
  private:
-  void load(const Archive& archive) {
-    NamedTensors values = parameters();
-    for (const std::string& name : archive.names()) {
-      if (!values.contains(name)) fail<FileError>("the network has no parameter '{}'", name);
-    }
-    for (auto& [name, tensor] : values) archive(name, tensor);
-    assign(values);
-  }
+  void load(const Archive& archive);
 
   NetworkSpec spec_;
 };

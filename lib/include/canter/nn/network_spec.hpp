@@ -33,10 +33,7 @@ struct Convolution {
   int padding = 0;
 
   /// The length of its output's side; below 1 if the input's is too short.
-  Index side_after(Index side) const {
-    const Index room = side + 2 * Index{padding} - kernel;
-    return room < 0 ? 0 : room / stride + 1;
-  }
+  Index side_after(Index side) const;
 };
 
 /// What a network takes and gives, and the layers between if it is a built-in one:
@@ -92,24 +89,14 @@ struct NetworkSpec {
   Precision precision = Precision::float32;
 
   /// Several networks of one role are numbered, as "critic1" and "critic2" are.
-  bool has_role(std::string_view wanted) const {
-    return role == wanted ||
-           std::string_view(role).substr(0, role.find_last_not_of("0123456789") + 1) == wanted;
-  }
+  bool has_role(std::string_view wanted) const;
 
   /// The width of the inputs side by side, for one frame and after the convolutions.
   Index input_size() const;
   /// The numbers that are carried from row to row: an LSTM's output and cell, or a GRU's output.
-  Index memory_size() const {
-    if (!memory || !memory->carried) return 0;
-    return Index{memory->size} * (memory->cell == Cell::lstm ? 2 : 1);
-  }
+  Index memory_size() const;
   /// The length of the sequences in a row, or 0.
-  Index frames() const {
-    Index most = 0;
-    for (const Input& input : inputs) most = std::max(most, input.frames);
-    return most;
-  }
+  Index frames() const;
   /// Whether it has neither images nor memory.
   bool is_dense() const {
     return !memory && std::ranges::none_of(inputs, [](const Input& in) { return !!in.image; });

@@ -50,15 +50,10 @@ class ActorCritic final : public NeuralPolicy {
     return action_unit(agent, output);
   }
 
-  std::unique_ptr<Policy> clone() const override { return std::make_unique<ActorCritic>(*this); }
-  Json describe() const override { return description(type, to_json(options_)); }
+  std::unique_ptr<Policy> clone() const override;
+  Json describe() const override;
 
-  void persist(const Archive& archive) override {
-    NeuralPolicy::persist(archive);
-    RewardScale scale = reward_scale();
-    archive("reward_scale", scale);
-    set_reward_scale(scale);
-  }
+  void persist(const Archive& archive) override;
 
  private:
   /// Calls `visit(row, its sample, that sample's log-probability)` after it sets each action.
@@ -66,10 +61,7 @@ class ActorCritic final : public NeuralPolicy {
   void decide(const Decisions& decisions, Actions& actions, const Visit& visit);
   GroupNetworks make_networks(int agent, Rng& rng) const override;
   void make_passes() override;
-  MatrixView infer_outputs(int group, Samples& samples) override {
-    passes_[group].distribution(samples, samples.all());
-    return passes_[group].outputs();
-  }
+  MatrixView infer_outputs(int group, Samples& samples) override;
 
   Options options_;
   std::vector<ActorCriticPass> passes_;

@@ -30,7 +30,7 @@ namespace canter {
 // clang-format on
 
 struct ActorCriticOptions {
-  CANTER_OPTIONS(CANTER_ACTOR_CRITIC_FIELDS)
+  CANTER_LAZY_OPTIONS(CANTER_ACTOR_CRITIC_FIELDS)
 };
 
 ActorCriticOptions with_defaults(ActorCriticOptions options, const EnvSpec& spec);

@@ -90,10 +90,7 @@ class Encoder {
   /// float64 if it is `precise`; or x[number_i] == shift_i where the scale is 0.
   Json recipe() const;
 
-  void persist(const Archive& archive) {
-    for (std::size_t field = 0; field < parts_.size(); ++field)
-      archive(std::to_string(field), parts_[field].normalizer);
-  }
+  void persist(const Archive& archive);
 
  private:
   enum class Method : std::uint8_t { numbers, binary, one_hot, image };

@@ -18,13 +18,7 @@ class Features {
   /// `with_context` adds a last input: the global state, or else every agent's observation.
   Features(const EnvSpec& spec, const NetworkOptions& options, bool with_context);
 
-  static Encoding encoding(const NetworkOptions& options) {
-    return {.normalize = options.normalize_observations,
-            .fit_ranges = options.normalize_observations && options.fit_ranges,
-            .images = options.images,
-            .center_images = options.center_images,
-            .frames = options.memory_over == MemoryOver::frames};
-  }
+  static Encoding encoding(const NetworkOptions& options);
 
   /// With no memory, which is the networks' to say.
   const Samples::Form& form(int agent) const { return blocks_[agents_[agent].block].form; }
@@ -34,11 +28,7 @@ class Features {
   bool has_context() const { return has_context_; }
 
   /// The encoder's `fields`, and the one-hot `id` that ends an input, or null.
-  Json recipe(int agent) const {
-    const Block& block = blocks_[agents_[agent].block];
-    const Json id{{"input", block.id_input}, {"size", block.ids}, {"place", agents_[agent].place}};
-    return {{"fields", block.encoder.recipe()}, {"id", block.ids > 0 ? id : Json()}};
-  }
+  Json recipe(int agent) const;
 
   /// Throws unless the rows, and whatever a critic would read beside them, are usable.
   void check(const Batch& batch, std::span<const int> rows) const {
@@ -69,18 +59,10 @@ class Features {
     for (Block& block : blocks_) block.encoder.refresh(occasion);
     if (state_encoder_) state_encoder_->refresh(occasion);
   }
-  void pool(AllGather& ranks) {
-    for (Block& block : blocks_) block.encoder.pool(ranks);
-    if (state_encoder_) state_encoder_->pool(ranks);
-  }
+  void pool(AllGather& ranks);
 
   /// As RangeGuard's.
-  std::optional<WildReading> take_wild(bool is_ending) {
-    for (Block& block : blocks_) {
-      if (auto wild = block.encoder.take_wild(block.name, is_ending)) return wild;
-    }
-    return state_encoder_ ? state_encoder_->take_wild("the global state", is_ending) : std::nullopt;
-  }
+  std::optional<WildReading> take_wild(bool is_ending);
 
   /// Writes the inputs and the mask of a row into a slot. `encoded` is the caller's to write.
   void encode(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
@@ -102,18 +84,7 @@ class Features {
   }
 
   /// Writes what only the critic reads, if anything.
-  void encode_context(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
-    if (!has_context_) return;
-    const int env = batch.layout()[row].env;
-    const std::span<float> context = context_in(out, batch.layout()[row].agent, slot);
-    if (state_encoder_) {
-      if (moment == Moment::final) batch.check_state(env, moment);
-      return encode_state(batch.state(env, moment), context);
-    }
-    encode_everyone(
-        [&](int agent) { return batch.observation_beside(batch.row(env, agent), moment); },
-        context);
-  }
+  void encode_context(const Batch& batch, int row, Moment moment, Samples& out, int slot) const;
 
   // The same from its parts, for a context that has been stored.
   std::span<float> context_in(Samples& samples, int agent, int slot) const {
@@ -135,10 +106,7 @@ class Features {
     }
   }
 
-  void persist(const Archive& archive) {
-    for (std::size_t i = 0; i < blocks_.size(); ++i) archive(std::to_string(i), blocks_[i].encoder);
-    if (state_encoder_) archive("state", *state_encoder_);
-  }
+  void persist(const Archive& archive);
 
  private:
   /// The agents with one pair of spaces.

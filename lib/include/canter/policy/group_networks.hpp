@@ -16,78 +16,32 @@ struct GroupNetworks {
   std::vector<std::unique_ptr<Network>> networks{};
 
   /// The one whose spec has this role, or null.
-  Network* find(std::string_view role) const {
-    for (const auto& network : networks) {
-      if (network->spec().role == role) return network.get();
-    }
-    return nullptr;
-  }
+  Network* find(std::string_view role) const;
 
   /// As Network::piece_rows, for passes through them all.
-  Index piece_rows() const {
-    Index rows = networks[0]->piece_rows();
-    for (const auto& network : networks) {
-      if (!network->spec().inputs.empty()) rows = std::min(rows, network->piece_rows());
-    }
-    return rows;
-  }
+  Index piece_rows() const;
 
-  double multiply_adds() const {
-    double sum = 0;
-    for (const auto& network : networks) sum += network->spec().multiply_adds();
-    return sum;
-  }
+  double multiply_adds() const;
 
   /// The width of their frozen encoders' features side by side, or 0 unless they all have one.
-  Index frozen_width() const {
-    Index width = 0;
-    for (const auto& network : networks) {
-      if (!network->spec().inputs.empty() && network->frozen_width() == 0) return 0;
-      width += network->frozen_width();
-    }
-    return width;
-  }
+  Index frozen_width() const;
 
   /// Where the features of the one with this role begin.
-  Index frozen_column(std::string_view role) const {
-    Index column = 0;
-    for (auto network = networks.begin(); (*network)->spec().role != role; ++network)
-      column += (*network)->frozen_width();
-    return column;
-  }
+  Index frozen_column(std::string_view role) const;
 
-  Samples::Form form_with(Index encoded) const {
-    Samples::Form changed = form;
-    changed.encoded = encoded;
-    return changed;
-  }
+  Samples::Form form_with(Index encoded) const;
 
   /// Null unless they are all on a device.
-  std::unique_ptr<DeviceRows> device_rows() const {
-    for (const auto& network : networks) {
-      if (!network->spec().inputs.empty() && !network->device_rows()) return nullptr;
-    }
-    return networks[0]->device_rows();
-  }
+  std::unique_ptr<DeviceRows> device_rows() const;
 
-  GroupNetworks clone() const {
-    GroupNetworks copy{.action = action, .form = form};
-    for (const auto& network : networks) copy.networks.push_back(network->clone());
-    return copy;
-  }
+  GroupNetworks clone() const;
 };
 
 /// One thread's passes of Samples through one network.
 class Pass {
  public:
   /// The network's memory and its features begin at these columns of the samples'.
-  Pass(Network& network, int thread, Index memory_column = 0, Index encoded_column = 0)
-      : network_(&network),
-        tape_(network.tape(thread)),
-        views_(network.spec().inputs.size()),
-        memory_column_(memory_column),
-        encoded_column_(encoded_column),
-        has_ids_(std::ranges::any_of(network.spec().inputs, &NetworkSpec::Input::ids)) {}
+  Pass(Network& network, int thread, Index memory_column = 0, Index encoded_column = 0);
 
   Network& network() const { return *network_; }
   Tape& tape() const { return *tape_; }
@@ -135,31 +89,9 @@ class Pass {
     return all;
   }
 
-  void use_device(const Samples& samples, Slice slice, Inputs& all) {
-    all.resident = {.rows = samples.device.rows.get(), .first = slice.first};
-    if (!samples.device.slots.empty())
-      all.resident.slots = std::span(samples.device.slots).subspan(slice.first, slice.rows);
-    for (std::size_t i = 0; i < views_.size(); ++i) {
-      if (samples.device.rows && samples.goes_to_device(i)) views_[i].data = nullptr;
-    }
-  }
+  void use_device(const Samples& samples, Slice slice, Inputs& all);
 
-  void add_ids(const Samples& samples, Slice slice, Inputs& all) {
-    const auto ids = samples.ids.values<int>().subspan(slice.first, slice.rows);
-    if (network_->takes_ids()) {
-      all.ids = ids;
-      return;
-    }
-    const auto& wanted = network_->spec().inputs;
-    const auto i = std::ranges::find_if(wanted, &NetworkSpec::Input::ids) - wanted.begin();
-    if (samples.encoded.width() > 0 && !wanted[i].is_extra) return;  // the encoder has read them
-    const Index before = views_[i].width;
-    MatrixView whole = with_one_hot_.matrix(slice.rows, wanted[i].size);
-    whole.leftCols(before) = samples.inputs[i].matrix(slice.first, slice.rows);
-    whole.rightCols(wanted[i].ids) = 0;
-    for (Index row = 0; const int id : ids) whole(row++, before + id) = 1;
-    views_[i] = TensorView::of(whole.data(), whole.rows(), whole.cols());
-  }
+  void add_ids(const Samples& samples, Slice slice, Inputs& all);
 
   Network* network_;
   std::unique_ptr<Tape> tape_;

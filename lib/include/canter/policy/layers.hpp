@@ -24,11 +24,7 @@ using Convolutions = Layers<Convolution>;
 namespace conv {
 
 /// Mnih et al. 2015, for images of at least 36 by 36. A hidden layer of 512 follows it there.
-inline std::vector<Convolution> nature() {
-  return {{.channels = 32, .kernel = 8, .stride = 4},
-          {.channels = 64, .kernel = 4, .stride = 2},
-          {.channels = 64, .kernel = 3}};
-}
+std::vector<Convolution> nature();
 
 /// Young and Tian 2019, for small grids. A hidden layer of 128 follows it there.
 inline std::vector<Convolution> minatar() { return {{.channels = 16, .kernel = 3}}; }
@@ -39,13 +35,7 @@ inline std::vector<Convolution> board() {
 }
 
 /// Layers that each halve the image.
-inline std::vector<Convolution> halving(std::initializer_list<int> channels) {
-  std::vector<Convolution> layers;
-  for (const int count : channels) {
-    layers.push_back({.channels = count, .kernel = 4, .stride = 2, .padding = 1});
-  }
-  return layers;
-}
+std::vector<Convolution> halving(std::initializer_list<int> channels);
 
 }  // namespace conv
 

@@ -55,7 +55,7 @@ constexpr std::array<std::string_view, 2> choices(MemoryOver /*tag*/) {
 
 /// What every built-in policy's networks are made from.
 struct NetworkOptions {
-  CANTER_OPTIONS(CANTER_NETWORK_FIELDS)
+  CANTER_LAZY_OPTIONS(CANTER_NETWORK_FIELDS)
 
   bool carries_memory() const { return memory && memory_over == MemoryOver::steps; }
   /// For options that have their defaults.

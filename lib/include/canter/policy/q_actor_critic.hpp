@@ -26,7 +26,7 @@ namespace canter {
 // clang-format on
 
 struct QActorCriticOptions {
-  CANTER_OPTIONS(CANTER_Q_ACTOR_CRITIC_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_Q_ACTOR_CRITIC_OPTIONS)
 };
 
 QActorCriticOptions with_defaults(QActorCriticOptions options, const EnvSpec& spec);
@@ -93,8 +93,8 @@ class SoftPolicy final : public QActorCritic {
 
   float temperature_factor(int group) { return std::exp(log_temperature(group)); }
 
-  std::unique_ptr<Policy> clone() const override { return std::make_unique<SoftPolicy>(*this); }
-  Json describe() const override { return description(type, to_json(options())); }
+  std::unique_ptr<Policy> clone() const override;
+  Json describe() const override;
 };
 
 /// TD3's, for ranges alone.
@@ -106,10 +106,8 @@ class DeterministicPolicy final : public QActorCritic {
                       NetworkFactory factory = native_factory())
       : QActorCritic(spec, options, rng, std::move(factory), /*is_soft=*/false) {}
 
-  std::unique_ptr<Policy> clone() const override {
-    return std::make_unique<DeterministicPolicy>(*this);
-  }
-  Json describe() const override { return description(type, to_json(options())); }
+  std::unique_ptr<Policy> clone() const override;
+  Json describe() const override;
 };
 
 }  // namespace canter

@@ -25,41 +25,22 @@ struct Branch {
 /// 2016, eq. 9), in each branch:  Q(s, a) = V(s) + A(s, a) - mean over a' of A(s, a').
 class QPass {
  public:
-  QPass(const GroupNetworks& group, int thread)
-      : pass_(*group.networks[0], thread), is_dueling_(group.networks[0]->spec().heads.size() > 1) {
-    for (const ActionLayout::Part& part : group.action.parts())
-      branches_.push_back({.column = part.column, .first = part.output, .count = part.count});
-  }
+  QPass(const GroupNetworks& group, int thread);
 
   std::span<const Branch> branches() const { return branches_; }
 
   /// Each row from its own memory, or as the sequences that `starts` marks. The values stay valid
   /// until the next pass.
-  MatrixView infer(const Samples& samples, Slice slice) {
-    pass_.infer(samples, slice);
-    return values();
-  }
-  MatrixView infer(const Samples& samples) {
-    pass_.infer(samples);
-    return values();
-  }
-  MatrixView forward(const Samples& samples) {
-    pass_.forward(samples);
-    return values();
-  }
+  MatrixView infer(const Samples& samples, Slice slice);
+  MatrixView infer(const Samples& samples);
+  MatrixView forward(const Samples& samples);
 
   void remember(Index sequence, std::span<float> memory) const { pass_.remember(sequence, memory); }
 
   /// Of the values. Fill it before `backward`.
   MatrixView gradient() { return pass_.tape().gradient(0); }
 
-  void backward() {
-    if (is_dueling_) {
-      pass_.tape().gradient(1) = gradient().rowwise().sum();
-      for_each_branch(gradient(), [](Index /*row*/, VectorView own) { own -= own.mean(); });
-    }
-    pass_.backward();
-  }
+  void backward();
 
  private:
   template <class Visit>
@@ -69,13 +50,7 @@ class QPass {
     }
   }
 
-  MatrixView values() {
-    const MatrixView q = pass_.tape().head(0);
-    if (!is_dueling_) return q;
-    const MatrixView state = pass_.tape().head(1);
-    for_each_branch(q, [&](Index row, VectorView own) { own += state(row, 0) - own.mean(); });
-    return q;
-  }
+  MatrixView values();
 
   Pass pass_;
   bool is_dueling_;

@@ -21,7 +21,7 @@ namespace canter {
 // clang-format on
 
 struct QOptions {
-  CANTER_OPTIONS(CANTER_Q_FIELDS)
+  CANTER_LAZY_OPTIONS(CANTER_Q_FIELDS)
 };
 
 QOptions with_defaults(QOptions options, const EnvSpec& spec);
@@ -60,17 +60,10 @@ class QPolicy final : public NeuralPolicy {
     return {.shift = reward_scale().baseline_value, .scale = reward_scale().unit()};
   }
 
-  std::unique_ptr<Policy> clone() const override { return std::make_unique<QPolicy>(*this); }
-  Json describe() const override { return description(type, to_json(options_)); }
+  std::unique_ptr<Policy> clone() const override;
+  Json describe() const override;
 
-  void persist(const Archive& archive) override {
-    NeuralPolicy::persist(archive);
-    archive("epsilon", epsilon_);
-    if (archive.is_loading()) normalizes_rewards_ = archive.has("reward_scale/count");
-    RewardScale scale = normalizes_rewards_ ? reward_scale() : RewardScale();
-    if (normalizes_rewards_) archive("reward_scale", scale);
-    set_reward_scale(scale);
-  }
+  void persist(const Archive& archive) override;
 
  private:
   GroupNetworks make_networks(int agent, Rng& rng) const override;

@@ -27,7 +27,7 @@ namespace canter {
 // clang-format on
 
 struct PoolOptions {
-  CANTER_OPTIONS(CANTER_POOL_FIELDS)
+  CANTER_LAZY_OPTIONS(CANTER_POOL_FIELDS)
 };
 
 /// Who plays each seat, for any learner. By default the learner plays them all, which is self-play.

@@ -12,27 +12,14 @@ class EpisodeIndex {
  public:
   /// `previous` is the slot before it in its episode, or negative. If `slot` was in use, it held
   /// the oldest of some episode.
-  void add(int slot, int previous) {
-    if (slot >= std::ssize(places_)) places_.resize(slot + 1);
-    if (contains(slot)) drop_oldest(places_[slot].episode);
-    const int number = previous >= 0 ? places_[previous].episode : open_episode();
-    Episode& episode = episodes_[number];
-    places_[slot] = {.episode = number, .step = episode.erased + std::ssize(episode.slots)};
-    episode.slots.push_back(slot);
-  }
+  void add(int slot, int previous);
 
   bool contains(int slot) const { return slot < std::ssize(places_) && places_[slot].episode >= 0; }
 
   /// All that is still stored of a slot's episode, in order.
-  std::span<const int> whole(int slot) const {
-    const Episode& episode = episodes_[places_[slot].episode];
-    return std::span(episode.slots).subspan(episode.overwritten);
-  }
+  std::span<const int> whole(int slot) const;
   /// The part of that from the slot on.
-  std::span<const int> from(int slot) const {
-    const Episode& episode = episodes_[places_[slot].episode];
-    return std::span(episode.slots).subspan(places_[slot].step - episode.erased);
-  }
+  std::span<const int> from(int slot) const;
 
  private:
   struct Episode {
@@ -45,24 +32,9 @@ class EpisodeIndex {
     std::int64_t step = 0;
   };
 
-  int open_episode() {
-    if (unused_.empty()) {
-      episodes_.emplace_back();
-      return static_cast<int>(episodes_.size()) - 1;
-    }
-    const int number = unused_.back();
-    unused_.pop_back();
-    return number;
-  }
+  int open_episode();
 
-  void drop_oldest(int number) {
-    auto& [slots, erased, overwritten] = episodes_[number];
-    if (2 * ++overwritten < std::ssize(slots)) return;  // so that erasing costs O(1) for each
-    slots.erase(slots.begin(), slots.begin() + overwritten);
-    erased += overwritten;
-    overwritten = 0;
-    if (slots.empty()) unused_.push_back(number);
-  }
+  void drop_oldest(int number);
 
   std::vector<Episode> episodes_;
   std::vector<int> unused_;

@@ -16,16 +16,7 @@ class Recorder {
       : spec_(spec), collector_(spec.rows()), open_(spec.rows()), ended_(spec.n_envs) {}
 
   /// Before a step.
-  void on_act(const Batch& batch, const Actions& actions) {
-    for (int row = 0; row < batch.rows(); ++row) {
-      if (!batch.must_act(row)) continue;
-      if (batch.is_first(row) || !open_[row])
-        open_[row].emplace(batch.spec(), batch.layout()[row].agent);
-      open_[row]->see(batch.observation(row));
-      open_[row]->act(actions[row], 0);
-      collector_.open(row, 0);
-    }
-  }
+  void on_act(const Batch& batch, const Actions& actions);
 
   /// After that, for a row whose action was not the one that its player meant.
   void mark_slip(int row) {
@@ -33,53 +24,16 @@ class Recorder {
   }
 
   /// After the step.
-  void on_step(const Batch& batch) {
-    collector_.collect(batch, [&](const Transition& closed) {
-      Trajectory& trajectory = *open_[closed.row];
-      trajectory.set_reward(std::ssize(trajectory.rewards) - 1, collector_.exact_reward(closed));
-      if (closed.ending == Ending::acts_again) return;
-      trajectory.terminated = closed.ending == Ending::terminated;
-      if (!trajectory.terminated) trajectory.see(batch.observation(closed.row, Moment::final));
-      ended_[batch.layout()[closed.row].env].push_back(
-          *std::exchange(open_[closed.row], std::nullopt));
-    });
-  }
+  void on_step(const Batch& batch);
 
   /// Truncates every trajectory that is under way, at the last observation that it has had.
-  void stop(const Batch& batch) {
-    for (int row = 0; row < batch.rows(); ++row) {
-      std::optional<Trajectory> trajectory = std::exchange(open_[row], std::nullopt);
-      if (!trajectory) continue;
-      if (std::exchange(collector_.slots()[row], Collector::closed) == Collector::closed) {
-        trajectory->see(batch.observation(row));
-      } else {  // what its last action led to is not known
-        trajectory->actions.resize(trajectory->steps() - 1);
-        trajectory->rewards.pop_back();
-        std::erase(trajectory->slips, trajectory->steps());
-      }
-      if (trajectory->steps() > 0)
-        ended_[batch.layout()[row].env].push_back(*std::move(trajectory));
-    }
-  }
+  void stop(const Batch& batch);
 
   /// An environment's trajectories that have ended since the last call.
   std::vector<Trajectory> take(int env) { return std::exchange(ended_[env], {}); }
 
   /// Of the trajectories under way: `take` those that have ended first.
-  void persist(const Archive& archive) {
-    archive("collector", collector_);
-    for (int row = 0; row < spec_.rows(); ++row) {
-      std::optional<Trajectory>& trajectory = open_[row];
-      if (archive.is_loading()) {
-        trajectory.reset();
-        if (!archive[row].names().empty()) trajectory.emplace(spec_, row % spec_.n_agents());
-      }
-      if (trajectory) trajectory->persist(archive[row]);
-      archive.check(
-          trajectory ? !trajectory->rewards.empty() : collector_.slots()[row] == Collector::closed,
-          "collector");
-    }
-  }
+  void persist(const Archive& archive);
 
  private:
   EnvSpec spec_;

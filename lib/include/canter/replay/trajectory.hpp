@@ -33,12 +33,7 @@ struct Trajectory {
                           static_cast<float>(exact_rewards[step]) == rewards[step];
     return is_exact ? exact_rewards[step] : rewards[step];
   }
-  void set_reward(Index step, double reward) {
-    rewards[step] = static_cast<float>(reward);
-    if (rewards[step] == reward && exact_rewards.empty()) return;
-    exact_rewards.resize(rewards.size());
-    exact_rewards[step] = reward;
-  }
+  void set_reward(Index step, double reward);
 
   /// Adds an observation to fill in. Its mask starts as all ones.
   ObservationWriter see();
@@ -46,9 +41,7 @@ struct Trajectory {
 
   void act(Action action, double reward);
   /// For a Discrete space.
-  void act(int choice, double reward) {
-    act(Action(Tensor::of<int>({&choice, 1}, {1, 1}), 0), reward);
-  }
+  void act(int choice, double reward);
 
   void persist(const Archive& archive);
 };

@@ -62,9 +62,7 @@ class TransitionStore {
     store_of(agent(slot)).read(key(slot, 0), out);
   }
   /// Whether what it led to was kept. If not, `read_next` gives its own observation again.
-  bool has_next(int slot) const {
-    return next(slot) != link::terminal || !std::ranges::equal(key(slot, 0), key(slot, 1));
-  }
+  bool has_next(int slot) const;
   void read_next(int slot, ObservationWriter out) const {
     store_of(agent(slot)).read(key(slot, 1), out);
   }

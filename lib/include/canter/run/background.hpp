@@ -17,7 +17,7 @@ namespace canter {
 // clang-format on
 
 struct BackgroundOptions {
-  CANTER_OPTIONS(CANTER_BACKGROUND_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_BACKGROUND_OPTIONS)
 };
 
 /// Steps a built-in learner on a thread of its own, for a loop that cannot wait for an update:

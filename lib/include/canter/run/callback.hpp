@@ -14,12 +14,7 @@ namespace canter {
 /// A call of `train`, as its callbacks see it.
 class Run {
  public:
-  Run(Learner& of_learner, VecEnv& on_envs, std::int64_t until)
-      : learner(of_learner),
-        envs(on_envs),
-        first_step(of_learner.steps()),
-        last_step(until),
-        first_update_(of_learner.updates()) {}
+  Run(Learner& of_learner, VecEnv& on_envs, std::int64_t until);
 
   Learner& learner;
   VecEnv& envs;
@@ -36,44 +31,20 @@ class Run {
   bool stopped() const { return stopped_; }
 
   /// Puts a number of your own in `report()`, and so in every log, for the rest of this call.
-  void log(std::string_view name, double value) {
-    if (name.empty()) fail("a number to log needs a name");
-    if (!logged_.find(name) && is_taken(name))
-      fail("the report has its own '{}': log yours under another name", name);
-    logged_[name] = value;
-    ++times_logged_;
-  }
+  void log(std::string_view name, double value);
   /// The latest of each.
   const NamedNumbers& logged() const { return logged_; }
   std::int64_t times_logged() const { return times_logged_; }
 
   /// The counts, the speed, the latest episodes' means, what was logged, and the last update's
   /// metrics.
-  NamedNumbers report() const {
-    NamedNumbers numbers;
-    numbers["steps"] = static_cast<double>(steps());
-    numbers["episodes"] = static_cast<double>(envs.episodes().count());
-    numbers["updates"] = static_cast<double>(learner.updates());
-    numbers["steps_per_second"] = static_cast<double>(steps() - first_step) / seconds();
-    numbers["updates_per_second"] =
-        static_cast<double>(learner.updates() - first_update_) / seconds();
-    for (const auto& [name, value] : envs.episodes().means(envs.spec()))
-      numbers.append(name, value);
-    for (const auto& [name, value] : logged_) numbers.append(name, value);
-    for (const auto& [name, value] : learner.metrics()) {
-      numbers[numbers.find(name) ? "learner/" + name : name] = value;
-    }
-    return numbers;
-  }
+  NamedNumbers report() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   /// Those of episodes are taken before any has ended.
-  bool is_taken(std::string_view name) const {
-    return name == "return" || name == "length" || name.starts_with("return/") ||
-           name.starts_with("info/") || report().find(name).has_value();
-  }
+  bool is_taken(std::string_view name) const;
 
   Clock::time_point began_ = Clock::now();
   std::int64_t first_update_;
@@ -107,9 +78,7 @@ class Every final : public Callback {
       : timer_(interval), action_(std::move(action)) {}
 
   void on_start(Run& run) override { timer_.start(run.steps()); }
-  void on_step(Run& run) override {
-    if (timer_.rings(run.steps())) action_(run);
-  }
+  void on_step(Run& run) override;
 
  private:
   Interval timer_;

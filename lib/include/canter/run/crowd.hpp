@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 4> choices(CrowdMode /*mode*/) {
 // clang-format on
 
 struct CrowdOptions {
-  CANTER_OPTIONS(CANTER_CROWD_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_CROWD_OPTIONS)
 };
 
 /// Agents that come and go, and decide at their own times, as the characters of a game do. Each is

@@ -17,18 +17,9 @@ namespace canter {
 class Log : public Callback {
  public:
   bool is_for_every_rank() const final { return false; }
-  void on_start(Run& run) final {
-    timer_.start(run.steps());
-    written_at_.reset();
-    open();
-  }
-  void on_step(Run& run) final {
-    if (timer_.rings(run.steps())) on_end(run);
-  }
-  void on_end(Run& run) final {
-    const std::pair now(run.steps(), run.times_logged());
-    if (std::exchange(written_at_, now) != now) write(run);
-  }
+  void on_start(Run& run) final;
+  void on_step(Run& run) final;
+  void on_end(Run& run) final;
 
  protected:
   Log(const std::filesystem::path& path, std::int64_t interval)

@@ -54,12 +54,7 @@ class RungGame {
     deal(caller, 5);
   }
 
-  static RungGame shuffled(Rng& rng) {
-    Deck deck;
-    for (int number = 0; Card& card : deck) card.number = number++;
-    rng.shuffle(deck);
-    return {deck, rng.below(4)};
-  }
+  static RungGame shuffled(Rng& rng);
 
   int to_move() const { return to_move_; }
   int trump() const { return trump_; }  ///< `nobody` until it is called
@@ -79,10 +74,7 @@ class RungGame {
   /// A team, or `nobody` while the game goes on.
   int winner() const { return scores_[0] >= 7 ? 0 : scores_[1] >= 7 ? 1 : nobody; }
 
-  bool beats_the_table(Card card) const {
-    if (!best_.card.exists()) return true;
-    return card.suit() == best_.card.suit() ? card > best_.card : card.suit() == trump_;
-  }
+  bool beats_the_table(Card card) const;
 
   /// Whether this seat collects the pile if it wins this trick with anything but an ace.
   bool would_collect(int seat) const {
@@ -90,54 +82,14 @@ class RungGame {
   }
 
   /// What the seat could do if it were to move.
-  std::array<bool, n_actions> legal(int seat) const {
-    std::array<bool, n_actions> mask{};
-    if (trump_ == nobody) {
-      std::fill(mask.begin() + hand_size, mask.end(), true);
-      return mask;
-    }
-    const auto follows = [&](Card card) {
-      return card.exists() && !trick().empty() && card.suit() == trick()[0].card.suit();
-    };
-    const bool must_follow = std::ranges::any_of(hands_[seat], follows);
-    std::ranges::transform(hands_[seat], mask.begin(),
-                           [&](Card card) { return must_follow ? follows(card) : card.exists(); });
-    return mask;
-  }
+  std::array<bool, n_actions> legal(int seat) const;
 
-  Collection move(int action) {
-    if (winner() != nobody || action < 0 || action >= n_actions || !legal(to_move_)[action]) {
-      fail("seat {} cannot take action {} now", to_move_, action);
-    }
-    if (trump_ == nobody) {
-      trump_ = action - hand_size;
-      for (int seat = 0; seat < 4; ++seat) deal(seat, hand_size);
-      return {};
-    }
-    const Play play{.seat = to_move_, .card = std::exchange(hands_[to_move_][action], Card{})};
-    if (beats_the_table(play.card)) best_ = play;
-    to_move_ = (to_move_ + 1) % 4;
-    const Collection collection = played_ % 4 == 3 ? end_trick() : Collection{};
-    history_[played_++] = play;
-    return collection;
-  }
+  Collection move(int action);
 
  private:
-  void deal(int seat, int count) {
-    std::ranges::partial_sort_copy(std::span(deck_).subspan(Index{hand_size} * seat, count),
-                                   hands_[seat]);
-  }
+  void deal(int seat, int count);
 
-  Collection end_trick() {
-    const auto [seat, card] = std::exchange(best_, Play{});
-    const bool collects = would_collect(seat) && (card.rank() != Card::ace || tricks_done() == 12);
-    to_move_ = leader_ = seat;
-    previous_streak_ = std::exchange(streak_, collects ? nobody : seat);
-    ++pile_;
-    if (!collects) return {};
-    scores_[seat % 2] += pile_;
-    return {.team = seat % 2, .tricks = std::exchange(pile_, 0)};
-  }
+  Collection end_trick();
 
   Deck deck_{};
   std::array<Hand, 4> hands_{};

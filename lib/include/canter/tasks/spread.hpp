@@ -25,14 +25,9 @@ namespace canter::tasks {
 // clang-format on
 
 struct SpreadOptions {
-  CANTER_OPTIONS(CANTER_SPREAD_OPTIONS)
+  CANTER_LAZY_OPTIONS(CANTER_SPREAD_OPTIONS)
 
-  std::vector<int> group_of_each_agent() const {
-    if (groups) return *groups;
-    std::vector<int> all;
-    for (int group = 0; const int size : sizes) all.insert(all.end(), size, group++);
-    return all;
-  }
+  std::vector<int> group_of_each_agent() const;
 };
 
 /// Blind-particle spread (Christianos et al. 2021). Each agent must reach its group's landmark, and
@@ -44,87 +39,27 @@ class Spread final : public MultiAgentEnv {
  public:
   using Options = SpreadOptions;
 
-  explicit Spread(const Options& options = {})
-      : Spread(checked(options).group_of_each_agent(), options) {}
+  explicit Spread(const Options& options = {});
 
-  void reset() override {
-    const auto draw = [&](double reach) {
-      return static_cast<float>(rng().uniform(-reach, reach));
-    };
-    for (Index agent = 0; agent < std::ssize(groups_); ++agent) {
-      velocity(agent) = 0;
-      for (float& coordinate : position(agent)) coordinate = draw(1);
-    }
-    for (float& coordinate : std::span(state_).last(2 * n_landmarks_)) coordinate = draw(3);
-  }
+  void reset() override;
 
-  void step(JointAction actions, std::span<Outcome> outcomes) override {
-    constexpr float dt = 0.1F, damping = 0.75F;
-    constexpr std::array<std::array<float, 2>, 5> forces{
-        {{0, 0}, {-5, 0}, {5, 0}, {0, -5}, {0, 5}}};
-    for (int agent = 0; agent < std::ssize(groups_); ++agent) {
-      velocity(agent) =
-          damping * velocity(agent) + dt * ConstPoint(forces.at(actions[agent].choice()).data());
-      position(agent) += dt * velocity(agent);
-      outcomes[agent].reward =
-          -0.5F * (position(agent) - landmark(one_goal_ ? 0 : groups_[agent])).matrix().norm();
-    }
-  }
+  void step(JointAction actions, std::span<Outcome> outcomes) override;
 
-  void observe(int agent, ObservationWriter out) const override {
-    VectorView seen = out.values();
-    const int* place = &places_[groups_[agent] * seen.size()];
-    const float* own = &state_[4 * Index{agent}];
-    for (int i = 0; i < 4; ++i) seen[*place++] = own[i];
-    for (Index i = 0; i < n_landmarks_; ++i) {
-      seen[*place++] = landmark(i)[0] - own[2];
-      seen[*place++] = landmark(i)[1] - own[3];
-    }
-  }
+  void observe(int agent, ObservationWriter out) const override;
 
   void observe_state(ObservationWriter out) const override {
     std::ranges::copy(state_, out.values().data());
   }
 
-  bool persist(const Archive& archive) override {
-    archive("state", state_);
-    return true;
-  }
+  bool persist(const Archive& archive) override;
 
  private:
   using Point = Eigen::Map<Eigen::Array2f>;
   using ConstPoint = Eigen::Map<const Eigen::Array2f>;
 
-  Spread(std::vector<int> groups, const Options& options)
-      : MultiAgentEnv(spec_for(groups)),
-        groups_(std::move(groups)),
-        n_landmarks_(std::ranges::max(groups_) + 1),
-        one_goal_(options.one_goal),
-        state_(spec().state->size()) {
-    std::vector<int> order(spec().agents[0].observation.size());
-    for (Index group = 0; group < n_landmarks_; ++group) {
-      std::iota(order.begin(), order.end(), 0);
-      if (options.permuted)
-        Rng(group).shuffle(order);  // the same in every environment and every run
-      places_.insert(places_.end(), order.begin(), order.end());
-    }
-  }
+  Spread(std::vector<int> groups, const Options& options);
 
-  static EnvSpec spec_for(const std::vector<int>& groups) {
-    if (groups.empty()) fail("spread needs at least one agent");
-    const Index landmarks = std::ranges::max(groups) + 1;
-    const Space observation = Space::box(-unbounded, unbounded, {4 + 2 * landmarks});
-    const Space action = Space::discrete(5);
-    EnvSpec spec{
-        .agents = {},
-        .state = Space::box(-unbounded, unbounded, {4 * std::ssize(groups) + 2 * landmarks}),
-        .max_steps = 50};
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      spec.agents.push_back(
-          {.name = fmt::format("agent_{}", i), .observation = observation, .action = action});
-    }
-    return spec;
-  }
+  static EnvSpec spec_for(const std::vector<int>& groups);
 
   Point velocity(Index agent) { return Point(&state_[4 * agent]); }
   Point position(Index agent) { return Point(&state_[4 * agent + 2]); }
