@@ -78,7 +78,7 @@ TEST_CASE("an n-step target bootstraps after a truncation, and not after a termi
   const bool terminates = GENERATE(false, true);
   Filler filler(vectorize<Pays>(1, {}, 1, 1, 2, terminates), 10);
   filler.play(4);
-  const auto [reward, discount, last] = filler.store.window(0, 3, 0.5F);
+  const auto [reward, discount, last, inner_discounts] = filler.store.window(0, 3, 0.5F);
   const std::array q{8.0F};
   CHECK(q_target(reward, discount, q, q, {}) == (terminates ? 2 : 4));
   CHECK(last == 1);

@@ -103,7 +103,7 @@ TEST_CASE("whoever comes, goes or waits, each transition is one agent's, with it
   const Tensor& numbers = seen.arrays[0];
   for (int slot = 0; slot < store.size(); ++slot) {
     store.read(slot, {seen, 0});
-    REQUIRE(store.reward(slot) == numbers.number(0, 0));
+    REQUIRE(store.window(slot, 1, 1).reward == numbers.number(0, 0));
     if (store.next(slot) == link::terminal) continue;
     store.read_next(slot, {seen, 1});
     REQUIRE(numbers.number(1, 0) == numbers.number(0, 0));

@@ -116,7 +116,6 @@ class DQNAndSACAndTD3Options(LearnerOptions, total=False):
     learning_starts: int | None
     train_freq: int | None
     gradient_steps: int
-    tau: float
     demo_share: float | None
     prioritized: bool
     priority_alpha: float
@@ -129,6 +128,7 @@ class DQNAndSACAndTD3Options(LearnerOptions, total=False):
 
 class SACAndTD3Options(LearnerOptions, total=False):
     buffer_size: int | None
+    tau: float | None
     policy_delay: int
     top_quantiles_to_drop_per_net: int
     pretrain_bc_coef: float
@@ -172,6 +172,7 @@ class DQNOptions(
 ):
     buffer_size: int
     target_update_interval: int | None
+    tau: float
     epsilon: float | Schedule | None
     huber_delta: float | None
     double_q: bool
