@@ -15,12 +15,13 @@ void SAC::update() {
   const CriticRows::Loss critics = critics_.backward(batch, [&](CriticRows& rows) {
     ActorPass& next = rows.act_next([&](ActorPass& actor) { actor.sample(rows.rng()); });
     MatrixView y = rows.lowest_targets(o.top_quantiles_to_drop_per_net);
-    y.colwise() -= alphas_[rows.group()] * next.log_probs();
-    y = (y.colwise() * rows.discounts()).colwise() + rows.rewards();
-    if (*o.n_steps > 1) {  // the states between are paid for entropy too: the mean of that at s'
-      const auto goes_on = (rows.discounts() > 0).cast<float>();
-      const float entropy = -(goes_on * next.log_probs()).sum() / std::max(1.0F, goes_on.sum());
-      y.colwise() += alphas_[rows.group()] * entropy * rows.inner_discounts();
+    const float alpha = alphas_[rows.group()];
+    // In a return of n steps the states between are paid for entropy too: the mean of that at s'.
+    const auto goes_on = (rows.discounts() > 0).cast<float>();
+    const float entropy = -(goes_on * next.log_probs()).sum() / std::max(1.0F, goes_on.sum());
+    for (auto atom : y.colwise()) {
+      atom = rows.rewards() + alpha * entropy * rows.inner_discounts() +
+             rows.discounts() * (atom - alpha * next.log_probs());
     }
     return rows.regress(y);
   });

@@ -196,14 +196,15 @@ void Crowd::step(bool with_requests) {
   }
 }
 
-/// An environment steps when one of its agents' decisions has come to its end.
+/// An environment steps when one of its agents' decisions has come to its end, or the turn passes.
 void Crowd::write_step(int env, bool with_requests) {
   const auto rows = std::views::iota(batch_.row(env, 0), batch_.row(env + 1, 0));
   const auto asks = [&](int row) { return with_requests && places_[row].is_waiting; };
   const auto ends = [&](int row) { return places_[row].unreported.ended(); };
   const auto is_open = [&](int row) { return places_[row].is_open; };
-  const bool steps =
-      std::ranges::any_of(rows, [&](int row) { return ends(row) || (is_open(row) && asks(row)); });
+  const bool is_a_turn = spec().turn_based && std::ranges::any_of(rows, is_open);
+  const bool steps = std::ranges::any_of(
+      rows, [&](int row) { return ends(row) || (asks(row) && (is_open(row) || is_a_turn)); });
   if (!steps) batch_.skip(env);
   if (std::ranges::any_of(rows, ends) && std::ranges::none_of(rows, is_open))
     batch_.end_episode(env);
