@@ -83,6 +83,9 @@ TEST_CASE("C: wrong arrays and calls out of order are refused, and it goes on") 
              has("is null"));
   CHECK_THAT(refusal(canter_observe(ppo, 5, CANTER_FLOAT64, seen.data(), 4, mask.data(), 1)),
              has("the mask has 2"));
+  CHECK_THAT(refusal(canter_report_number(ppo, "stepz", seen.data())), has("did you mean 'steps'"));
+  seen = {};
+  CHECK(canter_join(ppo, 5, 0, -1) == CANTER_OK);
   CHECK_THAT(refusal(canter_reward(ppo, 5, NAN), CANTER_NUMERIC_ERROR), has("NaN"));
   CHECK_THAT(refusal(canter_reward(nullptr, 5, 1)), has("'learner' is null"));
   CHECK_THAT(refusal(canter_set_mode(ppo, "backgrund", nullptr)), has("did you mean"));

@@ -81,7 +81,7 @@ def test_kinds_of_agent_have_their_own_spaces_and_share_a_state():
     with pytest.raises(ValueError, match="global state"):
         crowd.act(70)
     for _ in range(11):
-        crowd.observe_state([0.5])
+        crowd.observe_state(0, [0.5])
         crowd.observe(70, 1)
         crowd.observe(-3, {"at": [0.1, 0.2]})
         assert crowd.act(70) in acted["sheep"]
@@ -154,4 +154,51 @@ for _ in range(300):
 crowd.save("policy")
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=60)
-    assert canter.load(tmp_path / "policy").options["n_steps"] == 2
+    assert canter.load(tmp_path / "policy").steps == 299
+
+
+def test_a_restored_agent_explores_by_its_own_count_of_steps(tmp_path):
+    options = {"hidden": [8], "epsilon": canter.Schedule.linear(1, 0, 100), "n_envs": 4}
+    trained = canter.DQN(CUES, **options)
+    with canter.Crowd(trained) as crowd:
+        play(crowd, 50)
+        crowd.checkpoint(tmp_path / "run")
+    agent = canter.DQN(CUES, **options)
+    with canter.Crowd(agent, "background") as crowd:
+        play(crowd, 2)
+        with pytest.warns(UserWarning, match="episodes"):
+            agent.restore(tmp_path / "run")
+        greedy = agent.act(1)
+        for _ in range(20):
+            crowd.observe(0, 1)
+            assert crowd.act(0) == greedy
+        crowd.wait()
+        assert crowd.report()["steps"] == agent.steps == 219
+        with pytest.raises(ValueError, match="plays every seat itself"):
+            agent.assign(0, "random")
+    roomier = canter.Crowd(canter.load(tmp_path / "run", n_envs=9), "play")
+    play(roomier, 1, ids=range(9))
+
+
+def test_a_crowd_may_be_collected_on_its_own_thread():
+    script = """
+import canter, gc, numpy as np, threading
+is_dropped, is_collected = threading.Event(), threading.Event()
+
+def bonus(seen, *_):
+    is_dropped.wait()
+    gc.collect()
+    is_collected.set()
+    return np.zeros(len(seen))
+
+gc.disable()
+cycle = [canter.Crowd(agent := canter.PPO("pendulum", reward_bonus=bonus), "background")]
+cycle.append(cycle)
+for _ in range(2):
+    cycle[0].observe(0, [0, 1, 0])
+    cycle[0].act(0)
+del cycle
+is_dropped.set()
+is_collected.wait()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

@@ -94,6 +94,10 @@ TEST_CASE("V-trace weighs an advantage, and all that it passes back, by a ratio 
 TEST_CASE("steps past the most lag are dropped and counted, and no transition spans the gap") {
   auto envs = vectorize<Counter>(2, {}, 900);
   DQN dqn(envs.spec(), {.learning_starts = 0, .batch_size = 2, .hidden = Widths{4}});
+  int warnings = 0;
+  dqn.set_warning_handler([&](const std::string& text) {
+    warnings += text.find("max_lag") != std::string::npos ? 1 : 0;
+  });
   Background background(dqn, {.max_lag = 10});
   for (int round = 1; round <= 3; ++round) {
     {
@@ -106,7 +110,8 @@ TEST_CASE("steps past the most lag are dropped and counted, and no transition sp
     background.wait();
   }
   const NamedNumbers report = background.report();
-  CHECK(report["steps"] == 150);
+  CHECK(report["steps"] == 60);
+  CHECK(warnings == 1);
   CHECK(report["hurried_steps"] == 30);
   CHECK(report["updates"] == 15);
 
@@ -135,6 +140,8 @@ TEST_CASE("an error on the learner's thread reaches the caller once, and trainin
   step_in(background, envs, 20);
   background.wait();
   CHECK(ppo.updates() > 0);
+  CHECK(background.report().find("dropped_steps") == 1);
+  CHECK(background.report().find("steps") == ppo.steps());
 
   background.post([](Learner&) { fail("the task has failed"); });
   CHECK_THROWS_WITH(step_in(background, envs, INT_MAX), "the task has failed");
@@ -149,9 +156,9 @@ TEST_CASE("a checkpoint that is taken in the background holds the steps before i
     step_in(background, envs, 40);
     background.checkpoint(folder / "run");
     step_in(background, envs, 40);
-    background.wait();
     background.save(folder / "policy");
   }
+  CHECK(ppo.steps() == 160);
   CHECK(load_policy(folder / "policy")->as_neural()->parameters() == ppo.policy().parameters());
   auto resumed = load<PPO>(folder / "run", envs);
   CHECK(resumed.steps() == 80);

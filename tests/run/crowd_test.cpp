@@ -130,6 +130,35 @@ TEST_CASE("a rollout has as many decisions, however few of the places are taken"
   CHECK(ppo.steps() == 128);
 }
 
+TEST_CASE("whole episodes are each agent's own, where lives overlap") {
+  EnvSpec spec = counters(1);
+  spec.agents.push_back(
+      {.name = "other", .observation = Space::discrete(2), .action = Space::discrete(2)});
+  A2C a2c(spec, from_json<A2COptions>({{"n_episodes", 5}}));
+  Crowd crowd(a2c);
+  crowd.join(0, 0);
+  crowd.join(1, 1);
+  crowd.observe(1, {0});
+  for (int life = 0; life < 11; ++life) {
+    crowd.observe(0, {0, 0});
+    crowd.act(0);
+    crowd.terminate(0);
+  }
+  CHECK(a2c.updates() == 2);
+}
+
+TEST_CASE("two crowds that take turns with one learner are warned of") {
+  A2C a2c(counters(1));
+  std::string warning;
+  a2c.set_warning_handler([&](const std::string& text) { warning = text; });
+  std::array crowds{Crowd(a2c), Crowd(a2c)};
+  for (int pass = 0; pass < 30; ++pass) {
+    crowds[pass % 2].observe(0, {0, 0});
+    crowds[pass % 2].act(0);
+  }
+  CHECK_THAT(warning, has("give all the agents one crowd"));
+}
+
 TEST_CASE("a crowd names each mistake, and goes on") {
   EnvSpec spec = counters(2);
   spec.masked = true;
@@ -138,6 +167,8 @@ TEST_CASE("a crowd names each mistake, and goes on") {
   CHECK_THROWS_WITH(crowd.act(1), has("there is no id 1"));
   CHECK_THROWS_WITH(crowd.observe(1, {1, 2, 3}), has("has 2 numbers"));
   CHECK_THROWS_AS(crowd.observe(1, {1, NAN}), NumericError);
+  CHECK(!crowd.has(1));
+  crowd.join(1);
   CHECK_THROWS_WITH(crowd.act(1), has("observe it first"));
   CHECK_THROWS_WITH(crowd.truncate(1), has("last observation"));
   CHECK_THROWS_AS(crowd.reward(1, NAN), NumericError);
@@ -148,8 +179,12 @@ TEST_CASE("a crowd names each mistake, and goes on") {
   CHECK_THROWS_WITH(crowd.act(1), has("the mask of id 2"));
   crowd.observe(2, [](ObservationWriter out) { out.set_mask({false, true}); });
   crowd.act(1);
-  CHECK_THROWS_WITH(crowd.observe(2, {1, 2}), has("take that action"));
+  CHECK_THROWS_WITH(crowd.observe(2, {1, 2}), has("its action has not been taken"));
+  CHECK_THROWS_WITH(crowd.reward(2, 1), has("reward it before the first act"));
+  CHECK_THROWS_WITH(crowd.terminate(2), has("end its episode before"));
   CHECK(crowd.act(2).choice() == 1);
+  crowd.terminate(2);
+  CHECK_THROWS_WITH(crowd.reward(2, 1), has("has ended"));
   CHECK_THROWS_WITH(crowd.set_options({.max_lag = 5}), has("for the background"));
 }
 

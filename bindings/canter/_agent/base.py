@@ -66,6 +66,10 @@ class BaseAgent(Acting, Evaluating, Weights):
         `evaluate` follows this only with `assigned=True`.
         """
         with self._lock:
+            if self._lock.wait_for_background is not None:
+                raise ValueError("an agent that learns in the background plays every seat itself")
+            if getattr(getattr(player, "_lock", None), "wait_for_background", None) is not None:
+                raise ValueError("that player learns in the background: assign its snapshot()")
             number = agent_number(seat, self.envs.agents)
             self._assigned.pop(self.envs.agents[number], None)
             if player == "frozen":

@@ -16,6 +16,7 @@ class Spaces(DataSet):
 
     Args:
         observation_space: A Gymnasium space or, for several kinds of agent, a dict of them by name.
+            For an observation with several entries, use `spaces.Dict`.
         action_space: Likewise.
         masked: Whether discrete actions come with a mask of the legal ones.
         state_space: Of a global state, which only a central critic sees.

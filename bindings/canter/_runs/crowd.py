@@ -1,7 +1,9 @@
 """Agents that come and go, in a loop that the caller owns."""
 
+import threading
 import weakref
 from collections.abc import Callable
+from operator import index
 from typing import Any, Literal, TypeVar
 
 from typing_extensions import Self
@@ -27,7 +29,7 @@ class Crowd:
         agent: What they act by, and what learns from them.
         mode: It learns within `act`, or in the "background"; or only plays, with its likeliest
             actions or with samples. A method of the agent waits for the background to catch up.
-        max_lag: The most steps that the background may be behind.
+        max_lag: The most passes that the background may be behind.
     """
 
     def __init__(self, agent: Agent, mode: Mode = "learn", *, max_lag: int | None = None) -> None:
@@ -43,11 +45,11 @@ class Crowd:
         self._splitters, self._casters, self._mask_readers = codecs(spaces)
         self._split_state = spec["state"] and _spaces.splitter(_spaces.from_json(spec["state"]))
         # Also when Python exits, which a thread that calls it must not outlive.
-        self._end = weakref.finalize(self, _end, self._natives, self._lock)
+        weakref.finalize(self, _end_unattended, self._natives, self._lock)
         self.set_mode(mode, max_lag=max_lag)
 
     def set_mode(self, mode: Mode, *, max_lag: int | None = None) -> None:
-        """Everyone keeps their place. What they decided before is joined to nothing after."""
+        """Everyone keeps their place. To the learner, their next observations start episodes."""
 
         def change(native: _core.Crowd) -> None:
             native.set_options({"mode": mode, "max_lag": max_lag})
@@ -61,43 +63,45 @@ class Crowd:
         Where there is one agent, `observe` does it.
         """
         number = _spaces.agent_number(agent, self._names)
-        self._call(lambda native: native.join(id, number, env))
+        self._call(lambda native: native.join(index(id), number, env))
 
     def leave(self, id: int) -> None:
         """Frees the place. If its episode has not ended, its last decision is not learned from."""
-        self._call(lambda native: native.leave(id))
+        self._call(lambda native: native.leave(index(id)))
 
     def observe(self, id: int, observation: Any, mask: Any = None) -> None:
         """What it sees now, and its legal actions unless they are `observation["action_mask"]`."""
 
         def write(native: _core.Crowd) -> None:
-            number = native.agent(id) if len(self._names) > 1 else 0
+            number = native.agent(index(id)) if len(self._names) > 1 else 0
             legal = _spaces.mask_in(observation) if mask is None else mask
             fields = self._splitters[number](observation)
-            native.observe(id, fields, self._mask_readers[number](legal))
+            native.observe(index(id), fields, self._mask_readers[number](legal))
 
         self._call(write)
 
-    def observe_state(self, state: Any, env: int = 0) -> None:
-        """The global state, for a central critic. It holds until it is given again."""
+    def observe_state(self, env: int, state: Any) -> None:
+        """An environment's global state, for a central critic. It holds until it is given again."""
         fields = self._split_state(state) if self._split_state else ()
-        self._call(lambda native: native.observe_state(env, fields))
+        self._call(lambda native: native.observe_state(index(env), fields))
 
     def act(self, id: int) -> Any:
         """Its answer to the last observation."""
-        return self._call(lambda native: self._casters[native.agent(id)](native.act(id)))
+        return self._call(
+            lambda native: self._casters[native.agent(index(id))](native.act(index(id)))
+        )
 
     def reward(self, id: int, amount: float) -> None:
         """Adds to what its last action has earned."""
-        self._call(lambda native: native.reward(id, amount))
+        self._call(lambda native: native.reward(index(id), amount))
 
     def terminate(self, id: int) -> None:
         """Its episode has reached an ending. Its next observation starts another."""
-        self._call(lambda native: native.terminate(id))
+        self._call(lambda native: native.terminate(index(id)))
 
     def truncate(self, id: int) -> None:
         """Its episode is cut off, and could have gone on. Observe it first, in place of acting."""
-        self._call(lambda native: native.truncate(id))
+        self._call(lambda native: native.truncate(index(id)))
 
     def save(self, path: Path) -> None:
         """Saves the policy. In the background it returns at once."""
@@ -121,13 +125,13 @@ class Crowd:
             if self._natives and self._agent._native is self._learner:
                 self.wait()
         finally:
-            self._end()
+            _end(self._natives, self._lock)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *exception: object) -> None:
-        self.close() if kind is None else self._end()
+        self.close() if kind is None else _end(self._natives, self._lock)
 
     def _call(self, work: Callable[[_core.Crowd], T]) -> T:
         self._lock.acquire()
@@ -151,8 +155,16 @@ def _check_has_no_background(lock: Lock) -> None:
 def _end(natives: list[_core.Crowd], lock: Lock) -> None:
     lock.acquire()
     try:
-        if lock.wait_for_background == natives[0].wait:
+        if natives and lock.wait_for_background == natives[0].wait:
             lock.wait_for_background = None
         natives.clear()
     finally:
         lock.release()
+
+
+def _end_unattended(natives: list[_core.Crowd], lock: Lock) -> None:
+    """The garbage collector may run on the learner's thread, which cannot wait for itself."""
+    if natives and threading.current_thread() is not threading.main_thread():
+        threading.Thread(target=_end, args=(natives, lock)).start()
+    elif natives:
+        _end(natives, lock)

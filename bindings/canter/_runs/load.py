@@ -93,6 +93,8 @@ def load(
     envs = None if env is None else as_vec_env(env, n_envs, chosen["seed"], chosen, shaping)
     recipe = Recipe(name, networks, buffer, extra_loss, reward_bonus)
     spec = with_symmetries_of(spec, envs._spec) if envs else spec
+    if envs is None and n_envs is not None:  # for a Crowd
+        spec = spec | {"n_envs": n_envs}
     learner = NativeLearner(recipe, spec, chosen, is_for_loading=True)
     agent = BuiltInAgent._of(learner, envs)
     if envs is None:

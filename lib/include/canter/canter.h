@@ -56,7 +56,7 @@ CANTER_API canter_status canter_create(const char* algorithm, const char* spec, 
 /* From a policy file or a checkpoint. `changes` is null, or JSON with options and "n_envs". */
 CANTER_API canter_status canter_load(const char* path, const char* changes,
                                      canter_learner** learner);
-/* Finishes any saving first. Null is ignored. */
+/* Finishes any saving first, and warns if that fails. Null is ignored. */
 CANTER_API void canter_destroy(canter_learner* learner);
 
 /* "learn", as at first, "background", "play" or "sample". `options` is null, or JSON with a
@@ -98,7 +98,8 @@ CANTER_API canter_status canter_observe_state(canter_learner* learner, int env, 
 /* Writes its answer to that observation. All who have been observed decide in one pass. */
 CANTER_API canter_status canter_act(canter_learner* learner, canter_id id, canter_type type,
                                     void* action, size_t count);
-/* Adds to what its last action has earned. */
+/* Adds to what its last action has earned. Give it before the ending, and not between the first
+ * canter_act of a pass and its own. */
 CANTER_API canter_status canter_reward(canter_learner* learner, canter_id id, double reward);
 /* Its episode has reached an ending. Its next observation starts another. */
 CANTER_API canter_status canter_terminate(canter_learner* learner, canter_id id);
@@ -116,7 +117,7 @@ CANTER_API canter_status canter_wait(canter_learner* learner);
  * as "steps" and "return"; the second the "algorithm", its "spec" and its "options". */
 CANTER_API canter_status canter_report(canter_learner* learner, const char** json);
 CANTER_API canter_status canter_describe(canter_learner* learner, const char** json);
-/* One number of the report. It is NaN if there is none yet, as of "return" in the first episode. */
+/* One number that the report has. "return" and "length" are NaN until an episode has ended. */
 CANTER_API canter_status canter_report_number(canter_learner* learner, const char* name,
                                               double* value);
 

@@ -93,6 +93,8 @@ canter_status canter_create(const char* algorithm, const char* spec, const char*
     *required(learner, "learner") = nullptr;
     const std::string_view name = required(algorithm, "algorithm");
     const EnvSpec parsed = parse_spec(object_in(required(spec, "spec"), "spec"));
+    if (parsed.max_steps != 0)
+      fail("the spec cannot have 'max_steps': call canter_truncate at the limit");
     *learner = new canter_learner(
         c::AnyLearner::make(name, parsed, object_in(options, "options"), native_factory()));
   });
@@ -104,12 +106,14 @@ canter_status canter_load(const char* path, const char* changes, canter_learner*
     Json options = object_in(changes, "changes");
     const Json n_envs = options.value("n_envs", Json());
     options.erase("n_envs");
+    if (options.contains("preset")) fail("a file has its own options, so it takes no 'preset'");
 
     const SavedFile file = read_safetensors(path_in(path));
     if (!is_built_in(file)) fail<FileError>("'{}' was not saved by a built-in learner", path);
     const auto name = file.description["learner"].value("name", "");
     auto saved = saved_learner(file, name, options);
     if (!n_envs.is_null()) saved.first.n_envs = OptionCodec<int>::read(n_envs, any_value);
+    saved.first.max_steps = 0;
     saved.first.check();
     auto made = made_for_loading(native_factory(), [&](const NetworkFactory& factory) {
       return c::AnyLearner::make(name, saved.first, saved.second, factory);
@@ -252,8 +256,14 @@ canter_status canter_describe(canter_learner* learner, const char** json) {
 
 canter_status canter_report_number(canter_learner* learner, const char* name, double* value) {
   return with(learner, [&](canter_learner& self) {
-    *required(value, "value") = self.crowd.report()
-                                    .find(required(name, "name"))
-                                    .value_or(std::numeric_limits<double>::quiet_NaN());
+    const std::string_view wanted = required(name, "name");
+    *required(value, "value") = std::numeric_limits<double>::quiet_NaN();
+    const NamedNumbers report = self.crowd.report();
+    if (const auto found = report.find(wanted)) {
+      *value = *found;
+    } else if (wanted != "return" && wanted != "length") {
+      const auto names = report | std::views::keys;
+      fail_unknown("number", wanted, std::vector<std::string_view>(names.begin(), names.end()));
+    }
   });
 }

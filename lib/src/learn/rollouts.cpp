@@ -21,6 +21,16 @@ std::pair<int, int> countable_choices(const EnvSpec& spec) {
   return Index{high} - low <= 1024 ? std::pair(low, high) : std::pair(0, 0);
 }
 
+/// Where agents come and go in a staggered batch, an environment's episode may never end, so each
+/// agent's counts.
+std::int64_t episodes_ended(const Batch& batch) {
+  if (batch.is_staggered() && !batch.spec().turn_based)
+    return std::ranges::count_if(std::views::iota(0, batch.rows()),
+                                 [&](int row) { return batch.ended(row); });
+  return std::ranges::count_if(std::views::iota(0, batch.spec().n_envs),
+                               [&](int env) { return batch.episode_ended(env); });
+}
+
 /// How often each action was taken, and how likely those taken were.
 void count_actions(std::span<Rollout> rollouts, const NeuralPolicy& policy,
                    Learner::Histograms& histograms) {
@@ -78,10 +88,7 @@ void Rollouts::follow_policy() {
 
 bool Rollouts::rollout_has_ended(const StepTaken& step) {
   std::int64_t ended = 0;
-  if (settings_.n_episodes || settings_.update_at_episode_end) {
-    for (int env = 0; env < step.batch.spec().n_envs; ++env)
-      ended += step.batch.episode_ended(env) ? 1 : 0;
-  }
+  if (settings_.n_episodes || settings_.update_at_episode_end) ended = episodes_ended(step.batch);
   const int n_envs = step.batch.spec().n_envs;
   const std::int64_t rounds =
       step.batch.is_staggered() ? context_->steps / n_envs - step.steps_before / n_envs : 1;

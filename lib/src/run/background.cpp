@@ -37,6 +37,7 @@ class Background::Trainer {
         unheard_(spec_),
         rng_(learner.describe().at("options").at("seed").get<std::uint64_t>(), 2 + learner.steps()),
         follower_(learner, spec_),
+        followed_steps_(learner.steps()),
         updates_(learner.updates()),
         metrics_(learner.metrics()) {
     clock_.advance(learner.steps());
@@ -48,15 +49,17 @@ class Background::Trainer {
   }
 
   ~Trainer() {
+    while (has_failed_ || unfinished_tasks_ > 0) {
+      try {
+        unfinished_tasks_ > 0 ? wait({}) : throw_any_error();
+      } catch (const std::exception& error) {
+        warn_quietly(fmt::format("learning in the background has failed: {}", error.what()));
+      } catch (...) {
+        warn_quietly("learning in the background has failed");
+      }
+    }
     change([&] { is_stopping_ = true; });
     thread_.join();
-    try {
-      throw_any_error();
-    } catch (const std::exception& error) {
-      print_warning(fmt::format("learning in the background has failed: {}", error.what()));
-    } catch (...) {
-      print_warning("learning in the background has failed");
-    }
   }
 
   const Actions& act(const Batch& batch) {
@@ -71,10 +74,10 @@ class Background::Trainer {
     const ActingCopies::Copy& copy = copies_.newest();
     const Decisions decisions{
         .batch = batch, .rows = acting_rows(batch, rows_), .rng = rng_, .memory = &memory_};
-    if (clock_.steps() < copy.exploration.random_steps) {
+    if (steps() < copy.exploration.random_steps) {
       RandomPolicy().act(decisions, behavior.actions);
     } else {
-      copy.policy().behave(decisions, copy.exploration.epsilon(clock_.steps()), behavior);
+      copy.policy().behave(decisions, copy.exploration.epsilon(steps()), behavior);
     }
     if (!is_dropping_) {
       StepRing::Step& step = ring_.back();
@@ -99,17 +102,22 @@ class Background::Trainer {
     if (has_pushed_) {
       ring_.back().after.copy_step(batch);
       ring_.push();
+      clock_.advance(batch.steps());
     } else {
       dropped_steps_ += batch.steps();
+      has_overflowed_ = true;
     }
-    clock_.count(batch, nullptr);
+    clock_.stand_at(batch);
     has_acted_ = false;
     throw_any_error();
   }
 
   void post(Task task) {
     if (!task) fail("the task is missing");
-    change([&] { tasks_.emplace_back(ring_.pushed(), std::move(task)); });
+    change([&] {
+      tasks_.emplace_back(ring_.pushed(), std::move(task));
+      ++unfinished_tasks_;
+    });
   }
 
   void wait(const std::function<void()>& heartbeat) {
@@ -128,7 +136,7 @@ class Background::Trainer {
   NamedNumbers report() const {
     const std::scoped_lock lock(mutex_);
     NamedNumbers numbers;
-    numbers["steps"] = static_cast<double>(clock_.steps());
+    numbers["steps"] = static_cast<double>(steps());
     numbers["updates"] = static_cast<double>(updates_);
     numbers["lag"] = static_cast<double>(ring_.size());
     numbers["policy_lag"] = static_cast<double>(policy_lag_);
@@ -146,6 +154,13 @@ class Background::Trainer {
     const std::scoped_lock lock(mutex_);
     make();
     changed_.notify_all();
+  }
+
+  /// The learner's, once it has caught up.
+  std::int64_t steps() const { return clock_.steps() + step_shift_; }
+
+  void warn_quietly(const std::string& message) const try { learner_->warn(message); } catch (...) {
+    print_warning(message);
   }
 
   void throw_any_error() {
@@ -168,13 +183,14 @@ class Background::Trainer {
     });
     attempt([&] { pretrain(); });
     while (await_work()) {
+      attempt([&] { pretrain(); });
       attempt([&] {
-        pretrain();
         while (has_step_due()) take_step();
+      });
+      attempt([&] {
         if (const Task task = next_task()) do_task(task);
       });
     }
-    while (const Task task = next_task()) attempt([&] { task(*learner_); });
     learner_->set_heartbeat(std::move(outer));
   }
 
@@ -221,7 +237,21 @@ class Background::Trainer {
 
   void take_step() {
     const StepRing::Step& step = ring_.front();
-    const OnExit pop([&] { ring_.pop(); });
+    const OnExit pop([&] {
+      const std::int64_t lost =
+          followed_steps_ + step.after.steps() - learner_->steps();  // to an error
+      dropped_steps_ += lost;
+      step_shift_ -= lost;
+      followed_steps_ = learner_->steps();
+      ring_.pop();
+    });
+    checked_for_background(*learner_);
+    if (has_overflowed_ && !std::exchange(has_warned_, true)) {
+      learner_->warn(fmt::format(
+          "the loop is more than max_lag = {} passes ahead of the learner, so some steps are not "
+          "learned from: see dropped_steps, and raise train_freq or use a smaller network",
+          ring_.capacity()));
+    }
     policy_lag_ = learner_->updates() - step.updates;
     if (follower_.take(step, /*in_haste=*/2 * ring_.size() > ring_.capacity()))
       hurried_steps_ += step.after.steps();
@@ -230,15 +260,19 @@ class Background::Trainer {
 
   Task next_task() {
     const std::scoped_lock lock(mutex_);
-    if (tasks_.empty() || (tasks_.front().first > ring_.popped() && !is_stopping_)) return {};
+    if (tasks_.empty() || tasks_.front().first > ring_.popped()) return {};
     Task task = std::move(tasks_.front().second);
     tasks_.pop_front();
     return task;
   }
 
   void do_task(const Task& task) {
+    const OnExit count([&] {
+      step_shift_ +=
+          learner_->steps() - std::exchange(followed_steps_, learner_->steps());  // as by a load
+      --unfinished_tasks_;
+    });
     task(*learner_);
-    checked_for_background(*learner_);
     publish();
   }
 
@@ -260,12 +294,19 @@ class Background::Trainer {
   RunClock clock_;
   RowMemory memory_;
   std::vector<int> rows_;
-  std::int64_t dropped_steps_ = 0;
   bool has_acted_ = false;
   bool has_pushed_ = false;
   bool is_dropping_ = false;
 
+  // The learner's thread's alone.
   Follower follower_;
+  std::int64_t followed_steps_;
+  bool has_warned_ = false;
+
+  std::atomic<std::int64_t> step_shift_ = 0;
+  std::atomic<std::int64_t> dropped_steps_ = 0;
+  std::atomic<bool> has_overflowed_ = false;
+  std::atomic<int> unfinished_tasks_ = 0;
   std::atomic<std::int64_t> policy_lag_ = 0;
   std::atomic<std::int64_t> hurried_steps_ = 0;
   std::atomic<bool> is_stopping_ = false;

@@ -24,6 +24,8 @@ Crowd::Crowd(Learner& learner, const EnvSpec& spec, const CrowdOptions& options)
       actions_(spec),
       places_(spec.rows()),
       has_state_(spec.n_envs),
+      needs_finals_(
+          !learner.describe().value(Json::json_pointer("/options/hindsight"), Json()).is_null()),
       played_(spec),
       rng_(learner.describe().value(Json::json_pointer("/options/seed"), std::uint64_t{0}), 1) {
   if (learner.ranks() != nullptr)
@@ -79,29 +81,37 @@ void Crowd::leave(Id id) {
   rows_.erase(std::ranges::lower_bound(rows_, std::pair(id, row)));
 }
 
+bool Crowd::has(Id id) const {
+  return std::ranges::binary_search(rows_, id, {}, &std::pair<Id, int>::first);
+}
+
 int Crowd::row_of(Id id) const {
   const auto found = std::ranges::lower_bound(rows_, std::pair(id, 0));
   if (found != rows_.end() && found->first == id) return found->second;
   fail("there is no id {}: {} first", id, spec().n_agents() == 1 ? "observe it" : "let it join");
 }
 
+Crowd::Place& Crowd::place_between_decisions(Id id, std::string_view call) {
+  Place& place = places_[row_of(id)];
+  if (!place.has_action) return place;
+  fail(
+      "id {} has decided with the others, and its action has not been taken: {} before the first "
+      "act of a pass, or after its own",
+      id, call);
+}
+
 int Crowd::begin_observation(Id id) {
-  if (spec().n_agents() == 1 &&
-      !std::ranges::binary_search(rows_, id, {}, &std::pair<Id, int>::first))
-    join(id);
-  const int row = row_of(id);
-  if (places_[row].has_action)
-    fail("id {} has decided on its last observation: take that action with act first", id);
-  places_[row].is_waiting = false;
-  return row;
+  place_between_decisions(id, "observe it").is_waiting = false;
+  return row_of(id);
 }
 
 void Crowd::end_observation(int row) {
+  Place& place = places_[row];
   const Observation seen = seen_.observation(row);
   if (!seen.table().is_usable(seen.row()))
-    seen.table().fail_unusable(seen.row(), "the observation",
-                               fmt::format("id {}", *places_[row].id));
-  places_[row].is_waiting = true;
+    seen.table().fail_unusable(seen.row(), "the observation", fmt::format("id {}", *place.id));
+  place.is_waiting = true;
+  place.has_ended = false;
 }
 
 ObservationWriter Crowd::begin_state(int env) {
@@ -127,7 +137,9 @@ Action Crowd::act(Id id) {
 }
 
 void Crowd::reward(Id id, double amount) {
-  Place& place = places_[row_of(id)];
+  Place& place = place_between_decisions(id, "reward it");
+  if (place.has_ended && amount != 0)
+    fail("the episode of id {} has ended: reward it before that", id);
   if (!is_finite(static_cast<float>(amount + place.unreported.reward)))
     fail<NumericError>("the reward is {} (id {})",
                        describe_nonfinite(static_cast<float>(amount + place.unreported.reward)),
@@ -139,9 +151,11 @@ void Crowd::reward(Id id, double amount) {
 void Crowd::end(Id id, const Outcome& ending) {
   const int row = row_of(id);
   const auto [env, agent, block, index] = batch_.layout()[row];
-  Place& place = places_[row];
+  Place& place = place_between_decisions(id, "end its episode");
   if (ending.truncated && !place.is_waiting)
     fail("id {} cannot be truncated without its last observation: observe it first", id);
+  if (needs_finals_ && place.is_open && !place.is_waiting)
+    fail("hindsight needs the last observation of id {}: observe it before it terminates", id);
   if (place.is_open) {
     place.unreported.terminated = ending.terminated;
     place.unreported.truncated = ending.truncated;
@@ -152,7 +166,8 @@ void Crowd::end(Id id, const Outcome& ending) {
   if (place.episode_length > 0)
     latest_[episodes_++ % latest_.size()] = {
         .agent = agent, .total = place.episode_return, .length = place.episode_length};
-  place = {.id = id, .has_final = place.has_final, .unreported = place.unreported};
+  place = {
+      .id = id, .has_ended = true, .has_final = place.has_final, .unreported = place.unreported};
 }
 
 /// A request that cannot be met is withdrawn, so that it does not hold up the others.
@@ -177,8 +192,14 @@ void Crowd::check_requests() {
 
 void Crowd::step(bool with_requests) {
   if (with_requests) check_requests();
-  // The learner may have been used for something else since.
-  if (options_.mode == CrowdMode::learn && !learner_->clock().is_at(batch_)) start_over();
+  if (has_acted_ && options_.mode == CrowdMode::learn) {
+    interruptions_ = learner_->clock().is_at(batch_) ? 0 : interruptions_ + 1;
+    if (interruptions_ > 0) start_over();
+    if (interruptions_ == 10)
+      learner_->warn(
+          "something else, such as another crowd, uses the learner between this crowd's passes, so "
+          "it learns nothing from them: give all the agents one crowd");
+  }
   try {
     has_acted_ ? batch_.next_step() : batch_.restart();
     for (int env = 0; env < spec().n_envs; ++env) write_step(env, with_requests);
@@ -258,9 +279,15 @@ void Crowd::start_over() {
 }
 
 void Crowd::post(Background::Task task) {
-  if (std::ranges::any_of(places_, [](const Place& place) { return place.unreported.ended(); }))
-    step(/*with_requests=*/false);
+  std::exception_ptr earlier;  // which must not cost the caller this task
+  try {
+    if (std::ranges::any_of(places_, [](const Place& place) { return place.unreported.ended(); }))
+      step(/*with_requests=*/false);
+  } catch (...) {
+    earlier = std::current_exception();
+  }
   background_ ? background_->post(std::move(task)) : task(*learner_);
+  if (earlier) std::rethrow_exception(earlier);
 }
 
 void Crowd::save(const std::filesystem::path& path) {

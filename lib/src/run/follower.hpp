@@ -13,7 +13,8 @@ class Follower {
 
   /// Returns whether the learner, `in_haste`, has left its updates out.
   bool take(const StepRing::Step& step, bool in_haste) {
-    if (!std::exchange(is_whole_, false) || !step.follows) batch_.restart();
+    if (!std::exchange(is_whole_, false) || !step.follows || !learner_->clock().is_at(batch_))
+      batch_.restart();
     copy_requests(step.before);
     learner_->follow(batch_, step.behavior);
 

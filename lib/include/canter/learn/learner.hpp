@@ -119,6 +119,9 @@ class Learner {
 
   /// Where its warnings go, in place of stderr. An empty one drops them.
   void set_warning_handler(WarningHandler handler) { warn_ = std::move(handler); }
+  void warn(const std::string& message) const {
+    if (warn_) warn_(message);
+  }
 
  protected:
   Learner() = default;
@@ -147,9 +150,6 @@ class Learner {
     if (heartbeat_) heartbeat_();
   }
   const std::function<void()>& heartbeat_function() const { return heartbeat_; }
-  void warn(const std::string& message) const {
-    if (warn_) warn_(message);
-  }
 
  private:
   [[noreturn]] static void fail_in_background() {

@@ -12,8 +12,8 @@ namespace canter {
 // clang-format off
 #define CANTER_BACKGROUND_OPTIONS(option)                                                          \
   option(std::optional<int>, max_lag, std::nullopt, between(2, 1e6),                               \
-         "The most calls of `observe` that the learner may be behind. By default 1,024, or as "    \
-         "many as fit in 256 MB.")
+         "The most passes, or calls of `act`, that the learner may be behind. By default 1,024, "  \
+         "or as many as fit in 256 MB.")
 // clang-format on
 
 struct BackgroundOptions {
@@ -35,7 +35,8 @@ class Background {
   /// The learner must outlive it. Until then, touch the learner only in a task or just after
   /// `wait`.
   explicit Background(Learner& learner, const BackgroundOptions& options = {});
-  /// Does the tasks that are left. Steps that the learner has not reached are dropped.
+  /// Waits if there are tasks left, and warns of any error. Otherwise it drops the steps that the
+  /// learner has not reached.
   ~Background();
 
   const Actions& act(const Batch& batch);

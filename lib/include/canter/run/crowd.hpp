@@ -47,7 +47,7 @@ class Crowd {
 
   const EnvSpec& spec() const { return batch_.spec(); }
   const CrowdOptions& options() const { return options_; }
-  /// Everyone keeps their place. What they decided before is joined to nothing that comes after.
+  /// Everyone keeps their place. To the learner, their next observations start new episodes.
   void set_options(const CrowdOptions& options);
 
   /// Gives an id the place of one of the spec's agents, in any environment unless one is given.
@@ -55,6 +55,7 @@ class Crowd {
   void join(Id id, int agent = 0, std::optional<int> env = {});
   /// Frees the place. If its episode has not ended, its last decision is not learned from.
   void leave(Id id);
+  bool has(Id id) const;
   /// Which of the spec's agents it is.
   int agent(Id id) const { return batch_.layout()[row_of(id)].agent; }
   const ActionLayout& action_layout(Id id) const { return batch_.layout().actions(row_of(id)); }
@@ -62,9 +63,16 @@ class Crowd {
   /// What it sees now. `write` gets an ObservationWriter, which also takes the mask.
   template <std::invocable<ObservationWriter> Write>
   void observe(Id id, const Write& write) {
-    const int row = begin_observation(id);
-    write(seen_.request_action(row));
-    end_observation(row);
+    const bool is_new = spec().n_agents() == 1 && !has(id);
+    if (is_new) join(id);
+    try {
+      const int row = begin_observation(id);
+      write(seen_.request_action(row));
+      end_observation(row);
+    } catch (...) {
+      if (is_new) leave(id);
+      throw;
+    }
   }
   template <class Numbers = std::initializer_list<Number>>
     requires(!std::invocable<Numbers, ObservationWriter>)
@@ -80,7 +88,8 @@ class Crowd {
 
   /// Its answer to the last observation. It stays valid until the next `act`.
   Action act(Id id);
-  /// Adds to what its last action has earned.
+  /// Adds to what its last action has earned. Give it before the ending, and not between the first
+  /// `act` of a pass and its own.
   void reward(Id id, double amount);
   /// Its episode has reached an ending. It keeps its place, and its next observation starts
   /// another.
@@ -107,6 +116,7 @@ class Crowd {
     bool is_waiting = false;  // with an observation, for a decision
     bool has_action = false;  // that `act` has not given out
     bool is_open = false;     // whether its latest decision is earning rewards
+    bool has_ended = false;   // and has not been observed since
     bool has_final = false;
     Outcome unreported{};  // what the decision that the batch last asked for has come to
     double episode_return = 0;
@@ -119,6 +129,7 @@ class Crowd {
   };
 
   int row_of(Id id) const;
+  Place& place_between_decisions(Id id, std::string_view call);
   int begin_observation(Id id);
   void end_observation(int row);
   ObservationWriter begin_state(int env);
@@ -142,6 +153,8 @@ class Crowd {
   bool has_acted_ = false;                // on the batch as it stands
   std::array<Ended, 100> latest_{};
   std::int64_t episodes_ = 0;
+  int interruptions_ = 0;  // in a row, by others who use the learner
+  bool needs_finals_;      // of every episode
 
   // For playing without learning.
   Actions played_;
