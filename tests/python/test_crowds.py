@@ -151,14 +151,14 @@ crowd = canter.Crowd(agent, "background")
 for _ in range(300):
     crowd.observe(0, [0, 1, 0])
     crowd.act(0)
-crowd.save("policy")
+crowd.checkpoint("policy")
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=60)
     assert canter.load(tmp_path / "policy").steps == 299
 
 
 def test_a_restored_agent_explores_by_its_own_count_of_steps(tmp_path):
-    options = {"hidden": [8], "epsilon": canter.Schedule.linear(1, 0, 100), "n_envs": 4}
+    options = {"hidden": [8], "epsilon": canter.Schedule(1, 0, steps=100), "n_envs": 4}
     trained = canter.DQN(CUES, **options)
     with canter.Crowd(trained) as crowd:
         play(crowd, 50)

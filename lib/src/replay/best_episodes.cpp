@@ -13,6 +13,7 @@ bool BestEpisodes::ends_one(const Earning& earned, float share) {
   const double own = returns_[earned.row] += earned.reward;
   if (earned.ending == Ending::acts_again) return false;
   auto& [latest, worst_shown] = agents_[earned.row % agents_.size()];
+  latest.reserve(remembered);
   if (latest.size() == remembered) latest.erase(latest.begin());
   latest.push_back(own);
   const auto share_of = [&](auto holds) {
