@@ -49,7 +49,7 @@ TEST_CASE("DQfD's gradient is autograd's, on both engines") {
     const torch::Tensor values = q(own);
     const torch::Tensor taken = values[store.action(slot)];
     for (const auto& [n, coef] : {std::pair(1, 1.0), std::pair(2, 0.5)}) {
-      const auto [reward, discount, last] = store.window(slot, n, 0.9F);
+      const auto [reward, discount, last, inner_discounts] = store.window(slot, n, 0.9F);
       store.read_next(last, {seen, 0});
       const torch::Tensor goal = reward + discount * q(target)[q(own).argmax()].detach();
       loss = loss + coef * InTurn::weight(slot) * torch::huber_loss(taken, goal) / 20;
@@ -94,7 +94,7 @@ TEST_CASE("a recurrent, branching DQN's gradient flows through a sequence, and n
   for (const int drawn : update.buffer->drawn) {
     for (int slot = 0; slot < store.size(); ++slot) {
       if (is_burned_in ? slot != drawn : slot / length != drawn / length) continue;
-      const auto [reward, discount, last] = store.window(slot, 2, 0.9F);
+      const auto [reward, discount, last, inner_discounts] = store.window(slot, 2, 0.9F);
       torch::Tensor goal = torch::full({}, reward);
       for (const int k : {0, 1})
         goal = goal +
