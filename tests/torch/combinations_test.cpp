@@ -115,7 +115,10 @@ Json options_for(const Combination& run) {
                     {"policy_delay", 1},
                     {"tau", 0.1},
                     {"n_critics", run("agents") == "one" ? 2 : 1}});
-    options.update(run("learner") == "SAC" ? Json{{"ent_coef", 0.1}} : Json{{"action_noise", 0.5}});
+    // The reward is flat on each side of 0, so TD3's actions must stay near enough to try both.
+    options.update(run("learner") == "SAC"
+                       ? Json{{"ent_coef", 0.1}}
+                       : Json{{"action_noise", 0.5}, {"preactivation_coef", 0.3}});
     if (run("actions") == "Box") options["learning_rate"] = 3e-3;
   } else {
     options.update({{"n_steps", 3},
