@@ -27,7 +27,7 @@ def editions(*paths):
         base, name = (BUILD, path.stem) if is_program else (ROOT, path)
         cases.append(pytest.param(base / "examples" / name, id=path.stem))
         needs = [path, "*.hpp"] if is_program else [path.with_name(f"{path.stem}*"), f"{path}/*"]
-        if not all(map(is_unchanged, needs)):
+        if (RELEASED / "examples" / path).exists() and not all(map(is_unchanged, needs)):
             released = base / "tests/released/examples" / name
             cases.append(pytest.param(released, id=f"{path.stem}-released"))
     return pytest.mark.parametrize("example", cases)

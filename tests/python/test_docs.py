@@ -63,7 +63,7 @@ def test_c_samples(build, tmp_path):
     flags = ["-std=c99", f"-I{ROOT}/lib/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib"]
     run(os.environ.get("CC", "cc"), *flags, "sample.c", "-lcanter", cwd=tmp_path)
     run("./a.out", cwd=tmp_path)
-    assert canter.load(tmp_path / "heater.safetensors").steps == 9999
+    assert [canter.load(tmp_path / "heater.safetensors").act([x]) for x in (15, 25)] == [1, 0]
 
 
 def test_links_lead_somewhere():

@@ -38,7 +38,7 @@ class Tuned(canter.PPO):
 def test_each_learner_is_a_class_that_load_gives_back(tmp_path):
     for name in canter._core.learners.keys() - {"OnPolicy"}:  # which needs a subclass
         algorithm = getattr(canter, name)
-        algorithm("cartpole").save(tmp_path / name)
+        algorithm("pendulum" if name == "TD3" else "cartpole").save(tmp_path / name)
         assert type(canter.load(tmp_path / name)) is algorithm
         assert issubclass(algorithm, canter.Agent) and "learning_rate:" in algorithm.__doc__
     learn(Tuned("cartpole")).checkpoint(tmp_path / "tuned")
