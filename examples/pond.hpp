@@ -61,9 +61,7 @@ class Pond {
 
  private:
   static Point direction(Point way) { return way / (std::abs(way) + 1e-6F); }
-  Point anywhere() {
-    return {static_cast<float>(rng_.uniform()), static_cast<float>(rng_.uniform())};
-  }
+  Point anywhere() { return {rng_.uniform(), rng_.uniform()}; }
   Point& nearest_food(const Fish& one) {
     return *std::ranges::min_element(food, {}, [&](Point at) { return std::norm(at - one.at); });
   }

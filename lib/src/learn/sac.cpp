@@ -1,6 +1,18 @@
 #include "canter/learn/sac.hpp"
 
 namespace canter {
+namespace {
+
+/// A body with many joints has many poor gaits, and a short random start shows it only the first.
+void set_sac_defaults(SACOptions& unset, const EnvSpec& spec, int ranks) {
+  const auto has_many_ranges = [](const AgentSpec& agent) {
+    return ActionLayout(agent.action).n_ranges() > 4;
+  };
+  if (std::ranges::any_of(spec.agents, has_many_ranges)) unless_set(unset.learning_starts, 10'000);
+  set_off_policy_defaults(unset, spec, ranks);
+}
+
+}  // namespace
 
 /// Soft actor-critic (Haarnoja et al. 2018, algorithm 1). Expectations over choices are exact
 /// (Christodoulou 2019), and with quantiles it is TQC (Kuznetsov et al. 2020). The formulas are in
@@ -81,7 +93,7 @@ double SAC::target_entropy(ActorRows& rows) const {
 }
 
 SAC::SAC(const EnvSpec& spec, const SACOptions& options, const NetworkFactory& factory)
-    : Driver(name, spec, options, factory, set_off_policy_defaults<SACOptions>) {}
+    : Driver(name, spec, options, factory, set_sac_defaults) {}
 
 template class Driver<SACOptions, SoftPolicy, Replay>;
 
