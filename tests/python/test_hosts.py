@@ -114,7 +114,7 @@ def test_the_fish_learn_while_the_game_runs(build, tmp_path):
     flags = ["--seconds", "40", "--picture", "pond.png"]
     output = run(build / "examples/pond", *flags, cwd=tmp_path, env=environment)
     returns = [float(x) for x in re.findall(r"return (\S+),", output)]
-    assert returns[-1] > max(returns[:2]) + 5
+    assert min(returns[-2:]) > returns[0] + 5
     assert (tmp_path / "pond.png").read_bytes().startswith(b"\x89PNG")
     assert canter.load(tmp_path / "pond.safetensors").steps > 30_000
 

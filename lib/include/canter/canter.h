@@ -6,7 +6,7 @@
 #ifndef CANTER_CANTER_H
 #define CANTER_CANTER_H
 
-/* NOLINTBEGIN(modernize-*, performance-enum-size) */
+/* NOLINTBEGIN(modernize-*, performance-enum-size, *-identifier-naming) */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -124,6 +124,6 @@ CANTER_API canter_status canter_report_number(canter_learner* learner, const cha
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*, performance-enum-size) */
+/* NOLINTEND(modernize-*, performance-enum-size, *-identifier-naming) */
 
 #endif

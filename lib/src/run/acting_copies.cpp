@@ -10,7 +10,8 @@ void write_noise(ObservationWriter out, double share, Rng& rng) {
       for (Index i = 0; T& number : array.template as<T>()) {
         const int most = of.is_discrete() ? of.counts()[i] : 256;
         const int least = of.is_discrete() ? of.starts()[i] : 0;
-        number = static_cast<T>(least + (rng.uniform() < share ? rng.below(most) : 0));
+        const int drawn = least + (rng.uniform() < share ? rng.below(most) : 0);
+        number = static_cast<T>(drawn);
         ++i;
       }
     });

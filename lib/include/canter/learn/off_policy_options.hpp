@@ -16,7 +16,7 @@
          "images.")                                                                                \
   option(std::optional<std::int64_t>, learning_starts, std::nullopt, between(0, 1e18),             \
          "Steps before the first update, which are random unless it has pretrained. By default "   \
-         "1,000 for SAC and 5,000 for TD3.")                                                       \
+         "5,000 for TD3; 1,000 for SAC, or 10,000 if an action has over four ranges.")             \
   option(std::optional<int>, batch_size, std::nullopt, between(1, 1e7),                            \
          "Transitions in an update, for each group of agents. By default 128; 64 for images.")     \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
