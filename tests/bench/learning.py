@@ -246,7 +246,9 @@ RESULTS = {
     "td3-pendulum": control_result(canter.TD3, "Pendulum-v1", 20_000, -170),
     "sac-cheetah": control_result(canter.SAC, "HalfCheetah-v5", 300_000, 8_000),
     "td3-cheetah": control_result(canter.TD3, "HalfCheetah-v5", 300_000, 6_500),
-    "tqc-cheetah": control_result(canter.SAC, "HalfCheetah-v5", 300_000, None, 1, n_quantiles=25),
+    "tqc-cheetah": control_result(
+        canter.SAC, "HalfCheetah-v5", 300_000, None, 1, n_quantiles=25, learning_starts=1000
+    ),
     "sac-lander": lander_result(300_000, 0, 260),
     "sac-lander-shown": lander_result(30_000, 20, 200),
     "sac-lander-offline": offline_result(canter.SAC),
