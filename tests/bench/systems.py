@@ -111,6 +111,7 @@ def control(figure):
     plots = figure.subplots(1, 3)
     rows = {"sac-cheetah": "SAC", "td3-cheetah": "TD3", "tqc-cheetah": "SAC with quantiles"}
     draw_curves(plots[0], rows, "return", "HalfCheetah: return")
+    plots[0].locator_params(axis="x", nbins=4)
     rows = {"sac-lander": "SAC", "sac-lander-shown": "with 20 demonstrations"}
     draw_curves(plots[1], rows, "return", "LunarLanderContinuous: return")
     plots[1].set(xscale="log", xlim=(1_000, None))
