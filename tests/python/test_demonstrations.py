@@ -141,3 +141,12 @@ def test_cloning_starts_to_fade_only_with_the_updates():
     options = {"hidden": [8], "pretrain_updates": 0, "learning_starts": 12_000}
     agent = canter.TD3(Walk, demonstrations=shown, **options).learn(12_016, progress=False)
     assert agent.history[-1]["cloning_loss"] > 0
+
+
+def test_observations_keep_their_digits_beside_narrower_next_ones():
+    seen, nothing = 1e6 + np.arange(4)[:, None] / 1000, np.zeros(3)
+    where = canter.Spaces(spaces.Box(0, 2e6, (1,), np.float64), spaces.Discrete(2))
+    (episode,) = canter.Demonstrations.from_arrays(
+        where, seen[:-1], [0, 1, 0], nothing, seen[1:].astype(np.float32), nothing
+    )
+    assert np.array_equal(episode.observations[:3], seen[:3])

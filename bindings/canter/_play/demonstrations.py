@@ -131,12 +131,12 @@ class Demonstrations(DataSet):
         if not np.isin([*ended, *cut], (0, 1)).all() or ended.size + cut.size != 2 * len(seen):
             raise ValueError("`terminated` and `truncated` must hold one 0 or 1 for each step")
         stops = sorted({*(np.flatnonzero(np.logical_or(ended, cut)) + 1), len(seen)} - {0})
-        if np.float32 in (seen.dtype, after.dtype):  # the other may have digits that it lacks
-            seen, after = seen.astype(np.float32), after.astype(np.float32)
+        # Compared in the narrower type, since the other may have digits that it lacks.
+        common = np.float32 if np.float32 in (seen.dtype, after.dtype) else np.float64
         episodes: list[Trajectory] = []
         for start, stop in zip([0, *stops], stops, strict=False):
-            inner = abs(seen[start + 1 : stop] * 1.0 - after[start : stop - 1]) > 0  # not for a NaN
-            if (gaps := np.argwhere(inner)).size:
+            change = seen[start + 1 : stop].astype(common) - after[start : stop - 1].astype(common)
+            if (gaps := np.argwhere(abs(change) > 0)).size:  # not for a NaN
                 raise ValueError(
                     f"episode {len(episodes)}, step {gaps[0][0]}: the next observation is not the "
                     "next row's, so a `terminated` or a `truncated` is missing. If the steps are "
