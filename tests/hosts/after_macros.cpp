@@ -23,20 +23,7 @@
 #include <canter/torch/factory.hpp>
 // clang-format on
 
-struct Walk final : canter::Env {
-  Walk()
-      : Env({.observation = canter::Space::box(-20, 20, {1}),
-             .action = canter::Space::discrete(2),
-             .max_steps = 20}) {}
-  void reset() override { at = 0; }
-  canter::Outcome step(canter::Action action) override {
-    at += action.choice() == 1 ? 1 : -1;
-    return {.reward = 1.0 * at};
-  }
-  void observe(canter::ObservationWriter out) const override { out.set({at}); }
-
-  int at = 0;
-};
+#include "walk.hpp"
 
 /// Without RTTI, the library must not ask what type this is.
 struct Onward final : canter::Policy {
