@@ -80,7 +80,7 @@ def workloads(rltools):
             "SAC, HalfCheetah-v5, the reference settings, 10,000 steps",
             partial(canter_sac, CHEETAH, STEPS),
             {"SBX": partial(sb3_sac, CHEETAH, "sbx")} | arithmetic(STEPS, 256, 17, 6, 256),
-            least_return=-220,  # a random policy gets -280
+            least_return=-150,  # a random policy gets -280
         ),
         "sac-threads": Workload(
             "2,000 steps of that, on two threads", partial(brief, threads=2), {"one thread": brief}
