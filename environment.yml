@@ -18,6 +18,9 @@ dependencies:
   - pytorch-cpu>=2.11
   - pybind11
   - scikit-build-core
+  - sysroot_linux-64=2.28 # the glibc of a manylinux_2_28 wheel
+  - auditwheel
+  - actionlint
   - giflib
   - libmujoco
   - sdl3>=3.4

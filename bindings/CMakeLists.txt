@@ -1,26 +1,28 @@
 # The package is assembled in <build>/python, where it can be imported without installing it.
 set(package ${PROJECT_BINARY_DIR}/python/canter)
 
-function(canter_extension name library)
-  # pybind11's extras are link-time optimisation and stripping, which only slow the build.
-  pybind11_add_module(${name} NO_EXTRAS ${ARGN})
-  target_link_libraries(${name} PRIVATE ${library})
-  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
-  install(TARGETS ${name} DESTINATION canter)
-  add_dependencies(canter_python ${name})
-endfunction()
+# pybind11's extras are link-time optimisation and stripping, which only slow the build.
+pybind11_add_module(_core NO_EXTRAS src/convert.cpp src/envs.cpp src/trajectories.cpp src/probes.cpp
+                    src/learners.cpp src/runs.cpp src/monitors.cpp src/crowds.cpp src/module.cpp)
+target_compile_definitions(_core PRIVATE CANTER_VERSION="${PROJECT_VERSION}")
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5
+                                       LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
+install(TARGETS _core DESTINATION canter)
+add_custom_target(canter_python ALL DEPENDS _core)
 
-add_custom_target(canter_python ALL)
-canter_extension(_core canter::core src/convert.cpp src/envs.cpp src/trajectories.cpp src/probes.cpp
-                 src/learners.cpp src/runs.cpp src/monitors.cpp src/crowds.cpp src/module.cpp)
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
-target_compile_definitions(_core PRIVATE CANTER_VERSION="${PROJECT_VERSION}"
-                                         CANTER_LIBTORCH_VERSION="${CANTER_LIBTORCH_VERSION}")
-if(TARGET canter::torch)
-  canter_extension(_torch canter::torch src/torch.cpp)
-  find_library(CANTER_LIBRARY_torch_python torch_python PATHS ${CANTER_LIBTORCH_INCLUDE_DIR}/../lib
-               NO_DEFAULT_PATH REQUIRED)
-  target_link_libraries(_torch PRIVATE ${CANTER_LIBRARY_torch_python})
+# The libtorch engine, on whichever torch Python has: see src/through_python/calls.hpp.
+set(library ${PROJECT_SOURCE_DIR}/lib/src)
+add_library(through_python OBJECT ${library}/torch/factory.cpp ${library}/torch/module.cpp
+                                  src/through_python/runtime.cpp src/torch.cpp)
+target_include_directories(through_python PRIVATE src/through_python src ${library})
+target_link_libraries(through_python PUBLIC canter::core pybind11::module)
+set_target_properties(through_python PROPERTIES UNITY_BUILD ON POSITION_INDEPENDENT_CODE ON
+                                                CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(_core PRIVATE through_python)
+
+# It exports its entry alone, and does not load a library of which it calls nothing.
+if(LINUX)
+  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/canter canter/*)

@@ -11,6 +11,7 @@ function(canter_require package target repository tag)
   endif()
   message(STATUS "Canter: ${package} is not installed, so ${tag} is downloaded")
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # lets the settings override option()
+  set(CMAKE_POLICY_DEFAULT_CMP0126 NEW) # and set(CACHE)
   set(CMAKE_POSITION_INDEPENDENT_CODE ON)
   foreach(setting IN LISTS ARGN)
     string(REPLACE "=" ";" name_and_value ${setting})
@@ -41,6 +42,10 @@ canter_require(Eigen3 Eigen3::Eigen https://gitlab.com/libeigen/eigen.git 5.0.1 
 canter_require(fmt fmt::fmt https://github.com/fmtlib/fmt.git 12.1.0 FMT_INSTALL=${CANTER_INSTALL})
 canter_require(nlohmann_json nlohmann_json::nlohmann_json https://github.com/nlohmann/json.git
                v3.12.0 JSON_Install=${CANTER_INSTALL})
+# A wheel needs no library of ours beside it. On x86 Linux, nothing calls Highway's.
+if(SKBUILD AND NOT (LINUX AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64))
+  set(CMAKE_DISABLE_FIND_PACKAGE_hwy ON)
+endif()
 canter_require(hwy hwy::hwy https://github.com/google/highway.git 1.3.0 HWY_ENABLE_CONTRIB=OFF
                HWY_ENABLE_EXAMPLES=OFF HWY_ENABLE_TESTS=OFF HWY_ENABLE_INSTALL=${CANTER_INSTALL})
 if(NOT TARGET hwy::hwy) # Highway's own build has no alias

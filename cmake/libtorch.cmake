@@ -8,7 +8,6 @@ function(canter_find_libtorch)
   if(TARGET torch)
     get_target_property(hints torch INTERFACE_INCLUDE_DIRECTORIES)
   endif()
-  # A Python extension must link the libtorch that its interpreter will load.
   if(NOT Python_EXECUTABLE)
     find_program(Python_EXECUTABLE NAMES python3 python NO_CACHE)
   endif()
@@ -16,13 +15,10 @@ function(canter_find_libtorch)
     COMMAND ${Python_EXECUTABLE} -c
             "import importlib.util as u, sys; print(*u.find_spec('torch').submodule_search_locations, sys.prefix, sys.base_prefix, sep=';')"
     OUTPUT_VARIABLE python_roots OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  if(CANTER_BUILD_PYTHON)
-    set(search_order NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
-  endif()
 
   set(api torch/csrc/api/include)
   find_path(CANTER_LIBTORCH_INCLUDE_DIR ${api}/torch/version.h
-            HINTS ${hints} ${Torch_ROOT} ${python_roots} PATH_SUFFIXES include ${search_order})
+            HINTS ${hints} ${Torch_ROOT} ${python_roots} PATH_SUFFIXES include)
   if(NOT CANTER_LIBTORCH_INCLUDE_DIR)
     set(CANTER_LIBTORCH_PROBLEM "libtorch was not found: set Torch_ROOT to the folder that holds its include and lib"
         PARENT_SCOPE)
@@ -71,7 +67,7 @@ function(canter_find_libtorch)
   endforeach()
   # Nothing names a symbol of the CUDA library, which registers its kernels as it loads.
   find_library(CANTER_LIBRARY_torch_cuda torch_cuda PATHS ${include}/../lib NO_DEFAULT_PATH)
-  if(CANTER_LIBRARY_torch_cuda AND LINUX AND NOT CANTER_BUILD_PYTHON)
+  if(CANTER_LIBRARY_torch_cuda AND LINUX)
     target_link_libraries(
       canter::libtorch
       INTERFACE "-Wl,--push-state,--no-as-needed,${CANTER_LIBRARY_torch_cuda},--pop-state")

@@ -10,10 +10,14 @@ canter_library(core STATIC ${core_sources})
 target_compile_features(canter_core PUBLIC cxx_std_20)
 target_include_directories(canter_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            PRIVATE src)
+# Python's package holds fmt within it.
 target_link_libraries(
   canter_core
-  PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PUBLIC Eigen3::Eigen $<IF:$<BOOL:${CANTER_BUILD_PYTHON}>,fmt::fmt-header-only,fmt::fmt> nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE hwy::hwy)
+
+# The options' macros need the standard's preprocessor, and fmt needs UTF-8.
+target_compile_options(canter_core PUBLIC "$<$<CXX_COMPILER_ID:MSVC>:/Zc:preprocessor;/utf-8;/bigobj>")
 
 # Without this, GCC inlines no ordinary function in position-independent code.
 target_compile_options(canter_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)

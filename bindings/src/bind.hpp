@@ -10,7 +10,7 @@ namespace canter::python {
 
 namespace py = pybind11;
 
-/// Wrapped, so that it crosses between the two extension modules as one opaque object.
+/// Wrapped, so that it is one opaque object to Python.
 struct Engine {
   NetworkFactory factory;
 };
@@ -41,5 +41,6 @@ void bind_probes(py::module_& module);
 void bind_crowds(py::module_& module);
 void bind_runs(py::module_& module);
 void bind_monitors(py::module_& module);
+void bind_torch(py::module_& module);
 
 }  // namespace canter::python

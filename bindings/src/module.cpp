@@ -35,7 +35,6 @@ PYBIND11_MODULE(_core, module) {
     canter::fail_unknown(what, name, known);
   });
   module.attr("version") = CANTER_VERSION;
-  module.attr("torch_version") = CANTER_LIBTORCH_VERSION;
 
   canter::python::bind_envs(module);
   canter::python::bind_trajectories(module);
@@ -44,4 +43,5 @@ PYBIND11_MODULE(_core, module) {
   canter::python::bind_crowds(module);
   canter::python::bind_runs(module);
   canter::python::bind_monitors(module);
+  canter::python::bind_torch(module);
 }

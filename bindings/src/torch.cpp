@@ -1,24 +1,18 @@
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-#include <torch/csrc/autograd/python_variable.h>
-
 #include "bind.hpp"
 #include "canter/core/machine.hpp"
-#include "canter/torch/distributed.hpp"
-#include "canter/torch/factory.hpp"
 #include "canter/torch/module.hpp"
+#include "torch/group.hpp"
 
-// Tensors cross by THPVariable's plain functions, since torch may be built with another pybind11.
 namespace canter::python {
 namespace {
 
-torch::Tensor unpack(py::handle tensor) { return THPVariable_Unpack(tensor.ptr()); }
+using through::call, through::Object, through::Tensors;
 
 /// Stands for a ModuleBridge of canter/_networks/modules.py, and holds the same tensors as its
 /// module.
 class PythonModule final : public torch::nn::Module {
  public:
-  explicit PythonModule(const py::object& bridge) : bridge_(shared(bridge)) {
+  explicit PythonModule(const py::object& bridge) : bridge_(bridge) {
     for (const py::handle entry : bridge.attr("state")()) {
       const auto [path, tensor, is_parameter] =
           entry.cast<std::tuple<std::vector<std::string>, py::object, bool>>();
@@ -28,25 +22,60 @@ class PythonModule final : public torch::nn::Module {
           owner->register_module(name, std::make_shared<torch::nn::Module>());
         owner = owner->named_children()[name].get();
       }
-      const torch::Tensor value = unpack(tensor);
+      const torch::Tensor value(tensor);
       is_parameter ? owner->register_parameter(path.back(), value, value.requires_grad())
                    : owner->register_buffer(path.back(), value);
     }
   }
 
-  libtorch::Module::Tensors forward(const libtorch::Module::Tensors& inputs) {
+  Tensors forward(const Tensors& inputs) {
     const py::gil_scoped_acquire gil;
-    py::list given;
-    for (const torch::Tensor& input : inputs)
-      given.append(py::reinterpret_steal<py::object>(THPVariable_Wrap(input)));
-    libtorch::Module::Tensors outputs;
-    for (const py::handle output : bridge_->attr("forward")(given, is_training()))
-      outputs.push_back(unpack(output));
-    return outputs;
+    return through::from_python<Tensors>(
+        bridge_.handle().attr("forward")(through::to_python(inputs), is_training()));
   }
 
  private:
-  std::shared_ptr<py::object> bridge_;
+  Object bridge_;
+};
+
+class PythonGroup final : public libtorch::GroupCommunicator {
+ public:
+  PythonGroup(const py::object& group, const std::string& device)
+      : GroupCommunicator(device),
+        group_(group),
+        store_(group.attr("get_group_store")()),
+        rank_(call<int>(group, "rank")),
+        size_(call<int>(group, "size")) {}
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  void announce(const std::string& event) override {
+    call<void>(store_.handle(), "set", key_of(event), "1");
+  }
+
+  void wait_for(const std::string& event) override try {
+    call<void>(store_.handle(), "wait", std::array{key_of(event)});
+  } catch (const through::Error& error) {
+    // The store may have ended with rank 0, which owes nothing more.
+    const py::gil_scoped_acquire gil;
+    if (!error.matches(through::package().attr("distributed").attr("DistNetworkError"))) throw;
+  }
+
+ private:
+  void send(const torch::Tensor& values, int to) override { run("send", values, to, tag); }
+  void receive(const torch::Tensor& values, int from) override { run("recv", values, from, tag); }
+  void sum_over_all(const torch::Tensor& values) override { run("allreduce", values); }
+  void send_to_all(const torch::Tensor& values) override { run("broadcast", values); }
+
+  void run(const char* operation, const torch::Tensor& values, auto... rest) const {
+    call<void>(call<Object>(group_.handle(), operation, Tensors{values}, rest...).handle(), "wait");
+  }
+
+  Object group_;
+  Object store_;
+  int rank_;
+  int size_;
 };
 
 Engine module_engine(const py::function& make_bridge, const std::string& device, bool is_encoder) {
@@ -60,19 +89,18 @@ Engine module_engine(const py::function& make_bridge, const std::string& device,
 }
 
 }  // namespace
-}  // namespace canter::python
 
-PYBIND11_MODULE(_torch, module) {
-  module.doc() = "Canter's libtorch engine. Import torch first, so that its libraries are loaded.";
-  module.def("engine", [](const std::string& device) {
-    return canter::python::Engine{canter::libtorch::factory(device)};
+void bind_torch(py::module_& module) {
+  module.def("torch_engine",
+             [](const std::string& device) { return Engine{libtorch::factory(device)}; });
+  module.def("module_engine", module_engine);
+  module.def("torch_ranks", [](const py::object& group, const std::string& device) {
+    return Ranks{std::make_shared<PythonGroup>(group, device)};
   });
-  module.def("ranks", [](const std::string& group, const std::string& device) {
-    return canter::python::Ranks{canter::libtorch::communicator(group, device)};
-  });
-  module.def("module_engine", canter::python::module_engine);
-  module.def("with_threads", [](int threads, const pybind11::function& work) {
-    const canter::libtorch::ThreadScope scope(std::min(threads, canter::usable_cores()));
+  module.def("with_torch_threads", [](int threads, const py::function& work) {
+    const libtorch::ThreadScope scope(std::min(threads, usable_cores()));
     return work();
   });
 }
+
+}  // namespace canter::python

@@ -5,10 +5,12 @@
 #else
 #include <X11/Xlib.h>
 #include <X11/Xutil.h>
-#define max(a, b) (((a) > (b)) ? (a) : (b))
-#define min(a, b) (((a) < (b)) ? (a) : (b))
 #define near
 #define far
+#endif
+#ifndef max  // MinGW's C++ library has asked Windows not to
+#define max(a, b) (((a) > (b)) ? (a) : (b))
+#define min(a, b) (((a) < (b)) ? (a) : (b))
 #endif
 #define slots
 #define signals public

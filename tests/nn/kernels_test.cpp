@@ -1,9 +1,20 @@
 #include "nn/kernels.hpp"
 
+#include <hwy/targets.h>
+
 #include "nn/bfloat16.hpp"
+#include "nn/targets.hpp"
 #include "support.hpp"
 
 namespace canter::test {
+
+TEST_CASE("the CPU's targets are those that Highway finds") {
+  const auto ours = kernels::runnable_targets();
+  const auto theirs = hwy::SupportedTargets();
+  for (const auto target : {HWY_AVX2, HWY_AVX3, HWY_NEON})
+    CHECK((ours & target) == (theirs & target));
+  if ((theirs & CANTER_BFLOAT16_TARGETS) != 0) CHECK((ours & CANTER_BFLOAT16_TARGETS) != 0);
+}
 
 TEST_CASE("skipping a product's zeros changes none of its numbers") {
   for (const kernels::Kernels* target : kernels::supported()) {

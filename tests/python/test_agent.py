@@ -152,14 +152,28 @@ def test_libtorch_learns_and_leaves_torchs_settings_alone():
     assert (torch.get_num_threads(), torch.get_rng_state().tolist()) == before
 
 
-def test_another_torch_is_refused_with_the_remedy(monkeypatch):
-    import torch
+@pytest.mark.parametrize(
+    ("purpose", "use"),
+    [
+        ("engine='libtorch'", lambda: canter.PPO("cartpole", engine="libtorch")),
+        ("device='cuda'", lambda: canter.PPO("cartpole", device="cuda")),
+        ("your own encoder", lambda: canter.DQN("cartpole", encoder=object)),
+        ("a loss of your own", lambda: canter.PPO("cartpole", extra_loss=sum)),
+        ("distribute", lambda: canter.PPO("cartpole").distribute()),
+        ("to_torch", lambda: canter.PPO("cartpole").to_torch()),
+    ],
+)
+def test_what_needs_torch_gives_the_command_that_installs_it(monkeypatch, purpose, use):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match=rf'{purpose} needs torch.* "canter\[torch\]"'):
+        use()
 
-    built = ".".join(torch.__version__.split(".")[:2])
-    monkeypatch.setattr(torch, "__version__", "2.99.0")
-    with pytest.raises(
-        ImportError, match=rf"torch {built}, but torch 2.99.0 .* 'torch=={built}.\*'"
-    ):
+
+def test_a_torch_that_is_too_old_is_refused_and_a_newer_one_is_not(monkeypatch):
+    monkeypatch.setattr("torch.__version__", "2.99.0+cpu")
+    canter.PPO("cartpole", engine="libtorch")
+    monkeypatch.setattr("torch.__version__", "2.5.1")
+    with pytest.raises(ImportError, match=r"newer torch than 2\.5\.1"):
         canter.PPO("cartpole", engine="libtorch")
 
 

@@ -79,28 +79,39 @@ def test_every_header_compiles_alone(root, tmp_path):
         assert "the-end" in errors
 
 
-def test_a_wheel_trains_cartpole(root, build, tmp_path):
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    settings = [  # as the main build has them, so that ccache has every object already
-        f"-Cbuild-dir={build.with_name('wheel')}",
-        "-Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache",
-        "-Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON",
-        f"-Ccmake.define.pybind11_DIR={sys.prefix}/share/cmake/pybind11",
-    ]
-    run(*pip, "wheel", root, "--no-deps", "--no-build-isolation", "-w", tmp_path, *settings)
-    (wheel,) = tmp_path.glob("canter-*.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        assert not any("libtorch" in name for name in archive.namelist())
-        metadata = archive.read(f"{'-'.join(wheel.name.split('-')[:2])}.dist-info/METADATA")
-    assert f"torch=={'.'.join(torch.__version__.split('.')[:2])}.*" in metadata.decode()
+def test_a_venv_over_condas_python_finds_its_libtorch(root, tmp_path):
+    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path / "venv")
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+cmake_minimum_required(VERSION 3.25)
+project(host NONE)
+add_library(fmt::fmt INTERFACE IMPORTED)
+include({root}/cmake/libtorch.cmake)
+message(STATUS "found ${{CANTER_LIBTORCH_VERSION}}")
+""")
+    flags = [f"-DPython_EXECUTABLE={tmp_path}/venv/bin/python", "-GNinja"]
+    flags += ["-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF", f"-DCMAKE_IGNORE_PATH={sys.prefix}/bin"]
+    flags += [f"-DCMAKE_MAKE_PROGRAM={sys.prefix}/bin/ninja"]
+    output = run("cmake", *flags, ".", cwd=tmp_path)
+    assert f"found {'.'.join(torch.__version__.split('.')[:2])}" in output
 
-    run(*pip, "install", wheel, "--no-deps", "--target", tmp_path / "site")
-    script = """
-import canter
-canter.PPO("cartpole", engine="libtorch", n_steps=8).learn(100)
-print(canter.__file__, canter.PPO("CartPole-v1").learn(40_000).evaluate(5).mean)
-"""
-    environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
-    path, mean = run(sys.executable, "-c", script, cwd=tmp_path, env=environment).split()
-    assert path.startswith(str(tmp_path))
-    assert float(mean) > 300
+
+def test_the_wheel_is_small_stands_alone_and_trains_with_torch_or_without(root, tmp_path):
+    """It is built in a venv over conda's Python, and installed in one that has nothing."""
+    building, bare = tmp_path / "building", tmp_path / "bare"
+    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", building)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    path = f"{building}/bin:{os.environ['PATH']}"
+    run(root / "tests/wheel/build", tmp_path, env=environment | {"PATH": path})
+    (wheel,) = tmp_path.glob("canter-*-manylinux_2_28_*.whl")
+    assert wheel.stat().st_size < 15e6
+    with zipfile.ZipFile(wheel) as archive:  # auditwheel adds any library that it needs
+        (binary,) = (name for name in archive.namelist() if ".so" in name)
+    assert binary.startswith("canter/_core.")
+
+    run(sys.executable, "-m", "venv", "--without-pip", bare)
+    pip = [sys.executable, "-m", "pip", "--quiet", "--python"]
+    run(*pip, bare, "install", "--no-compile", wheel, env=environment)
+    trains = [root / "tests/wheel/trains.py"]
+    assert "torch" not in run(bare / "bin/python", *trains, cwd=tmp_path, env=environment)
+    run(*pip, building, "install", "--no-deps", wheel, env=environment)
+    assert "an encoder" in run(building / "bin/python", *trains, cwd=tmp_path, env=environment)

@@ -11,6 +11,7 @@ from typing_extensions import Self
 from canter import _core
 from canter._agent.core import HOOKS, AgentCore
 from canter._common.errors import warn
+from canter._common.extras import require_torch
 from canter._common.files import Path, existing, read_run
 from canter._learners.built_in import NativeLearner
 from canter._learners.interfaces import NativePolicy, Policy, as_policy, native_policy
@@ -96,6 +97,7 @@ class Weights(AgentCore):
 
     def to_torch(self, agent: int | str | None = None) -> "TorchPolicy":
         """A copy of one agent's policy as a torch.nn.Module that needs no engine, as for ONNX."""
+        require_torch("to_torch")
         from canter._networks.torch_policy import TorchPolicy
 
         with self._lock:

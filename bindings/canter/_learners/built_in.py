@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from canter import _core
+from canter._common.extras import require_torch
 from canter._core import Batch
 from canter._envs.vec_env import VecEnv
 from canter._learners.goals import GoalRewards
@@ -86,5 +87,6 @@ class NativeLearner(Learner):
         self.options: Mapping[str, Any] = MappingProxyType(self._native.describe()["options"])
 
     def _set_extra_loss(self, loss: ExtraLoss) -> None:
+        require_torch("a loss of your own")
         self._hooks.extra_loss = loss
         self._native.set_extra_loss(partial(Hooks.gradients, weakref.proxy(self._hooks)))

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from canter import _core
+from canter._common.extras import require_torch
 from canter._spaces import Json
-
-if TYPE_CHECKING:
-    from types import ModuleType
 
 Engine = Literal["native", "libtorch", "dense"]
 T = TypeVar("T")
@@ -33,9 +31,15 @@ class Networks:
             raise ValueError("give a `network` or an `encoder`, not both")
         if self.engine == "native" and self._needs_libtorch:
             raise ValueError("the native engine runs only built-in networks, and only on the CPU")
+        if self.module is not None:
+            require_torch(f"your own {self.module}")
+        elif str(self.device) != "cpu":
+            require_torch(f"device='{self.device}'")
+        elif self.engine == "libtorch":
+            require_torch("engine='libtorch'")
         object.__setattr__(self, "device", _own_gpu(str(self.device)))
         if self.device != "cpu":
-            _libtorch().engine(str(self.device))  # a missing GPU fails before anything is made
+            _core.torch_engine(self.device)  # a missing GPU fails before anything is made
 
     @property
     def module(self) -> str | None:
@@ -74,13 +78,12 @@ class Networks:
         """What `make` gives, on the native engine if that can serve; and the engine's name."""
         if self.engine != "libtorch" and not self._needs_libtorch:
             return make(_core.native_engine("")), "native"
-        libtorch, device = _libtorch(), str(self.device)
         if self.module is None:
-            return make(libtorch.engine(device)), "libtorch"
+            return make(_core.torch_engine(self.device)), "libtorch"
         from canter._networks.modules import ModuleMaker
 
-        maker = ModuleMaker(getattr(self, self.module), device)
-        return make(libtorch.module_engine(maker, device, self.module == "encoder")), "libtorch"
+        maker = ModuleMaker(getattr(self, self.module), self.device)
+        return make(_core.module_engine(maker, self.device, self.module == "encoder")), "libtorch"
 
     @property
     def _needs_libtorch(self) -> bool:
@@ -115,30 +118,13 @@ def with_threads(engine: str, threads: int, work: Callable[[], T]) -> T:
     """Holds libtorch at `threads` for a whole run, so that each pass need not set it."""
     if engine == "native":
         return work()
-    result: T = _libtorch().with_threads(threads, work)
+    result: T = _core.with_torch_threads(threads, work)
     return result
-
-
-def _libtorch() -> "ModuleType":
-    built = _core.torch_version
-    if not built:
-        raise ImportError("this Canter was built without libtorch: rebuild it with torch")
-    import torch  # loads the libraries that the extension links
-
-    if torch.__version__.split(".")[:2] != built.split("."):
-        raise ImportError(
-            f"Canter was built with torch {built}, but torch {torch.__version__} is installed, "
-            f"and their C++ interfaces differ. Either pip install 'torch=={built}.*', or rebuild "
-            "Canter for your torch with pip's --no-build-isolation --force-reinstall --no-deps"
-        )
-    from canter import _torch
-
-    return _torch
 
 
 def native_ranks(group: Any, device: str) -> _core.Ranks:
     """A process group, or torch's default one, which is started here if it has not been."""
-    native = _libtorch()
+    require_torch("distribute")
     import torch.distributed as distributed
 
     if not distributed.is_initialized():
@@ -147,5 +133,4 @@ def native_ranks(group: Any, device: str) -> _core.Ranks:
         distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
     group = group or distributed.group.WORLD
     where = exchange_device(distributed.get_backend_config(group), device)
-    ranks: _core.Ranks = native.ranks(group.group_name, where)
-    return ranks
+    return _core.torch_ranks(group, where)

@@ -90,7 +90,7 @@ class ModuleBridge:
         for name, buffer in self._module.named_buffers():
             yield name.split("."), buffer, False
 
-    def forward(self, inputs: list[torch.Tensor], training: bool) -> list[torch.Tensor]:
+    def forward(self, inputs: tuple[torch.Tensor, ...], training: bool) -> list[torch.Tensor]:
         """One input goes as it is, and several as a dict."""
         if training or self._training or self._module.training:
             self._set_mode(training)

@@ -58,4 +58,26 @@ void Archive::transfer(std::string_view name, DType dtype, std::span<std::byte> 
   if (is_loading()) std::ranges::copy(tensor.bytes(), bytes.begin());
 }
 
+bool Archive::has(std::string_view name) const {
+  return !is_loading() || source_->contains(path(name));
+}
+
+bool Archive::has_rows(std::string_view name, Index rows) const {
+  return !is_loading() || read(name).rows() == rows;
+}
+
+void Archive::counts(std::string_view name, std::span<std::int64_t> values) const {
+  (*this)(name, values);
+  check(std::ranges::all_of(values, [](std::int64_t n) { return n >= 0 && n < INT64_MAX / 4; }),
+        name);
+}
+
+void Archive::count(std::string_view name, std::int64_t& value) const { counts(name, {&value, 1}); }
+
+void Archive::check(bool holds, std::string_view name) const {
+  if (!holds) fail<FileError>("the saved '{}' is inconsistent", path(name));
+}
+
+std::string Archive::path(std::string_view name) const { return prefix_ + std::string(name); }
+
 }  // namespace canter

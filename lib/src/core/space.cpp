@@ -289,4 +289,11 @@ std::pair<float, float> Space::outer_bounds() const {
           static_cast<float>(std::ranges::max(node_->high))};
 }
 
+Space::Space(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+
+bool Space::Node::operator==(const Node&) const = default;
+bool Space::operator==(const Space& other) const {
+  return node_ == other.node_ || *node_ == *other.node_;
+}
+
 }  // namespace canter

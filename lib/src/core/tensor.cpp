@@ -74,4 +74,10 @@ bool Tensor::operator==(const Tensor& other) const {
          std::ranges::equal(bytes(), other.bytes());
 }
 
+double Tensor::number(Index row, Index column) const {
+  return visit_dtype(dtype_, [&](auto zero) {
+    return static_cast<double>(this->row<decltype(zero)>(row)[column]);
+  });
+}
+
 }  // namespace canter

@@ -28,4 +28,13 @@ ActionLayout::ActionLayout(const Space& space)
   }
 }
 
+std::optional<Index> ActionLayout::first_without_option(std::span<const std::uint8_t> mask) const {
+  for (Index choice = 0; !mask.empty() && choice < n_choices(); ++choice) {
+    const int count = counts()[choice];
+    if (std::ranges::count(mask.first(count), 0) == count) return choice;
+    mask = mask.subspan(count);
+  }
+  return std::nullopt;
+}
+
 }  // namespace canter

@@ -42,12 +42,10 @@ void Batch::copy_step(const Batch& other) {
 }
 
 void Batch::check_mask(int row) const {
-  const auto counts = layout_.actions(row).counts();
-  auto mask = observation(row).mask();
-  for (std::size_t i = 0; i < counts.size(); mask = mask.subspan(counts[i++])) {
-    if (std::ranges::count(mask.first(counts[i]), 0) < counts[i]) continue;
+  const ActionLayout& action = layout_.actions(row);
+  if (const auto choice = action.first_without_option(observation(row).mask())) {
     fail("an agent must act, but its mask leaves no legal action{} ({})",
-         counts.size() > 1 ? fmt::format(" in dimension {}", i) : "", where(row));
+         action.n_choices() > 1 ? fmt::format(" in dimension {}", *choice) : "", where(row));
   }
 }
 
@@ -74,6 +72,25 @@ std::optional<Observation> Batch::observation_beside(int row, Moment moment) con
   if (must_act(row) && (moment == Moment::current || !episode_ended(layout_[row].env)))
     return observation(row);
   return std::nullopt;
+}
+
+bool Batch::is_fresh() const { return std::ranges::none_of(flags_, goes_on); }
+
+bool Batch::is_fresh(int env) const {
+  return std::ranges::none_of(std::span(flags_).subspan(row(env, 0), spec_.agents.size()), goes_on);
+}
+
+void Batch::begin(unsigned kept_flags, unsigned env_flags) {
+  for (std::uint8_t& flags : flags_) flags &= static_cast<std::uint8_t>(kept_flags);
+  std::ranges::fill(rewards_, 0);
+  std::ranges::fill(env_flags_, static_cast<std::uint8_t>(env_flags));
+  stepped_ = env_flags == 0 ? 0 : spec_.n_envs;
+}
+
+ObservationWriter Batch::writer(int row, Moment moment) {
+  const ObservationWriter out(observations_[slot(layout_[row].block, moment)], layout_[row].index);
+  if (spec_.masked) std::ranges::fill(out.mask(), 1);
+  return out;
 }
 
 }  // namespace canter

@@ -31,4 +31,12 @@ double RandomPolicy::draw(const ActionLayout::Part& part, Rng& rng) {
 
 Json Policy::describe() const { return Json::object(); }
 
+std::span<const int> acting_rows(const Batch& batch, std::vector<int>& rows) {
+  rows.clear();
+  for (int row = 0; row < batch.rows(); ++row) {
+    if (batch.must_act(row)) rows.push_back(row);
+  }
+  return rows;
+}
+
 }  // namespace canter

@@ -19,4 +19,18 @@ void RowMemory::persist(const Archive& archive) {
   }
 }
 
+std::span<float> RowMemory::at(int row, Index size) {
+  if (row >= std::ssize(rows_)) rows_.resize(row + 1);
+  if (std::ssize(rows_[row]) != size) rows_[row].assign(size, 0);
+  return rows_[row];
+}
+
+std::span<float> RowMemory::recall(const Batch& batch, int row, Index size) {
+  const auto numbers = at(row, size);
+  if (batch.is_first(row)) std::ranges::fill(numbers, 0.0F);
+  return numbers;
+}
+
+void RowMemory::clear() { rows_.clear(); }
+
 }  // namespace canter

@@ -175,4 +175,6 @@ void EnvSpec::check_trains_on(const EnvSpec& other) const {
   }
 }
 
+int EnvSpec::n_teams() const { return teams.empty() ? n_agents() : std::ranges::max(teams) + 1; }
+
 }  // namespace canter

@@ -92,6 +92,13 @@ EnvSpec parse_spec(const Json& typed) try {
                          {"teams", Json::array()},
                          {"symmetries", Json::array()},
                          {"max_steps", 0}});
+  for (const char* key : {"n_envs", "max_steps"}) {
+    if (!spec[key].is_number())
+      fail("the spec's '{}' must be a number, not {}", key, spec[key].type_name());
+  }
+  for (const char* key : {"masked", "turn_based"}) {
+    if (!spec[key].is_boolean()) fail("the spec's '{}' must be true or false", key);
+  }
   if (!has_many) {
     const Json only{
         {"name", "agent"}, {"observation", spec["observation"]}, {"action", spec["action"]}};

@@ -119,4 +119,9 @@ void FrozenFeatures::persist(const Archive& archive) {
     archive(std::to_string(block), tables_[2 * block]);
 }
 
+Space FrozenFeatures::space(Index width) {
+  constexpr float far = std::numeric_limits<float>::infinity();
+  return Space::box(-far, far, {width});
+}
+
 }  // namespace canter

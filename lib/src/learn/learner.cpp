@@ -68,4 +68,25 @@ std::filesystem::path path_of_rank(const std::filesystem::path& path, int rank) 
 
 Json Learner::describe() const { return Json::object(); }
 
+void Learner::replace_policy(const Archive& state) {
+  policy().persist(state);
+  on_policy_replaced();
+}
+
+void Learner::warn(const std::string& message) const {
+  if (warn_) warn_(message);
+}
+
+NamedNumbers& Learner::record_update() {
+  ++updates_;
+  return metrics_;
+}
+
+Histogram& Learner::histogram(std::string_view name) {
+  const auto found = histograms_.find(name);
+  return found != histograms_.end() ? found->second : histograms_[std::string(name)];
+}
+
+void Learner::fail_in_background() { fail("only a built-in learner can learn in the background"); }
+
 }  // namespace canter

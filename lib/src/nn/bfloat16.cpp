@@ -151,7 +151,7 @@ namespace {
 const BFloat16* best_bfloat16(bool is_native) {
   const BFloat16* found = nullptr;
   const auto offer = [&](std::int64_t targets, const BFloat16* (*table)(bool)) {
-    if (found == nullptr && table != nullptr && (hwy::SupportedTargets() & targets) != 0)
+    if (found == nullptr && table != nullptr && (runnable_targets() & targets) != 0)
       found = table(is_native);
   };
 #ifdef HWY_NEON_BF16

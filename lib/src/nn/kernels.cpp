@@ -229,7 +229,7 @@ std::vector<const Kernels*> supported() {
   using Table = const Kernels* (*)();
   std::vector<const Kernels*> found;
   const auto offer = [&](std::int64_t target, Table table) {
-    if (table == nullptr || (hwy::SupportedTargets() & target) == 0) return;
+    if (table == nullptr || (runnable_targets() & target) == 0) return;
     if (target != HWY_STATIC_TARGET) found.push_back(table());
   };
   offer(HWY_AVX3, HWY_CHOOSE_AVX3(table));

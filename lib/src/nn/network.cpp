@@ -29,4 +29,38 @@ void Network::load(const Archive& archive) {
   assign(values);
 }
 
+void Network::encode(Inputs /*inputs*/, MatrixView /*features*/) const {
+  fail("the {} network has no frozen encoder", spec_.role);
+}
+
+void Network::backward_to_inputs(Tape& /*tape*/) {
+  fail("the {} network cannot pass a gradient to its inputs alone", spec_.role);
+}
+
+void Network::sum_gradients(Communicator& /*ranks*/) {
+  fail("the {} network cannot be trained by several processes", spec_.role);
+}
+
+void Network::begin(const Inputs& inputs, Tape& tape) const {
+  if (inputs.size() != spec_.inputs.size()) {
+    fail("the network takes {} inputs, not {}", spec_.inputs.size(), inputs.size());
+  }
+  tape.rows_ = inputs.empty() ? 1 : inputs[0].rows;
+  if (inputs.features != nullptr && frozen_width() == 0)
+    fail("the {} network has no frozen encoder", spec_.role);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const NetworkSpec::Input& wanted = spec_.inputs[i];
+    if (inputs.features != nullptr && !wanted.is_extra) continue;
+    const TensorView& input = inputs[i];
+    const Index width = wanted.size - (inputs.ids.empty() ? 0 : wanted.ids);
+    if (input.dtype != wanted.dtype || input.width != width || input.rows != tape.rows_) {
+      fail("the network's input '{}' must be {} [{}, {}], not {} [{}, {}]", wanted.name,
+           name_of(wanted.dtype), tape.rows_, width, name_of(input.dtype), input.rows, input.width);
+    }
+  }
+  if (!inputs.empty() && !inputs.starts.empty() && std::ssize(inputs.starts) != tape.rows_) {
+    fail("{} rows cannot have {} flags for their sequences", tape.rows_, inputs.starts.size());
+  }
+}
+
 }  // namespace canter

@@ -153,4 +153,8 @@ Index NetworkSpec::frames() const {
   return most;
 }
 
+bool NetworkSpec::is_dense() const {
+  return !memory && std::ranges::none_of(inputs, [](const Input& in) { return !!in.image; });
+}
+
 }  // namespace canter

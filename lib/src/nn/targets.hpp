@@ -2,6 +2,8 @@
 
 #include <hwy/base.h>
 
+#include <cstdint>
+
 // The targets that only some releases of Highway have.
 
 #if __has_include(<hwy/abort.h>)  // later than 1.0.3
@@ -15,3 +17,10 @@
 #else
 #define CANTER_BFLOAT16_TARGETS 0
 #endif
+
+namespace canter::kernels {
+
+/// Those of Canter's targets that this CPU runs, as Highway's bits.
+std::int64_t runnable_targets();
+
+}  // namespace canter::kernels

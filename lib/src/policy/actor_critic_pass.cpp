@@ -104,4 +104,8 @@ const MixedDistribution& ActorCriticPass::from_outputs(const Samples& samples, S
   return policy_;
 }
 
+void ActorCriticPass::fail_diverged() {
+  fail<NumericError>("the actor's output holds a NaN or an infinity, so training has diverged");
+}
+
 }  // namespace canter

@@ -187,4 +187,44 @@ void Encoder::persist(const Archive& archive) {
     archive(std::to_string(field), parts_[field].normalizer);
 }
 
+inline void Encoder::Part::write(Row array, float* out) const {
+  if (method == Method::numbers) return array.visit([&](auto row) { write_numbers(row, out); });
+  if (method == Method::one_hot) return one_hot(space, array.as<int>(), out);
+  if (method == Method::image) return array.visit([&](auto row) { write_images(row, out); });
+  std::ranges::copy(array.as<int>(), out);
+}
+
+void Encoder::encode(Observation observation, std::span<Tensor> inputs, Index row) const {
+  for (int field = 0; const Part& part : parts_) {
+    const Row array = row_of(observation, field++);
+    Tensor& input = inputs[part.input];
+    if (input.dtype() == DType::uint8) {
+      part.write_images(array.as<std::uint8_t>(), input.row<std::uint8_t>(row).data());
+    } else {
+      part.write(array, input.row<float>(row).data() + part.first);
+    }
+  }
+}
+
+void Encoder::encode(Observation observation, float* features) const {
+  for (int field = 0; const Part& part : parts_) {
+    part.write(row_of(observation, field++), features + part.first);
+  }
+}
+
+void Encoder::track(Observation observation) {
+  for (int field = 0; Part& part : parts_) {
+    const Row array = row_of(observation, field++);
+    if (part.normalizer.is_learning()) array.visit([&](auto values) { part.track(values); });
+  }
+}
+
+void Encoder::refresh(const Occasion& occasion) {
+  for (Part& part : parts_) part.normalizer.refresh(occasion);
+}
+
+void Encoder::pool(AllGather& ranks) {
+  for (Part& part : parts_) part.normalizer.pool(ranks);
+}
+
 }  // namespace canter

@@ -102,4 +102,49 @@ void Features::persist(const Archive& archive) {
   if (state_encoder_) archive("state", *state_encoder_);
 }
 
+void Features::check(const Batch& batch, std::span<const int> rows) const {
+  for (const int row : rows) batch.check(row);
+  for_each_state(batch, rows, [&](int env) { batch.check_state(env); });
+}
+
+void Features::track(const Batch& batch, std::span<const int> rows, const Occasion& occasion) {
+  for (const int row : rows) track(batch.layout()[row].agent, batch.observation(row));
+  for_each_state(batch, rows, [&](int env) { state_encoder_->track(batch.state(env)); });
+  refresh(occasion);
+}
+
+void Features::track(int agent, Observation observation) {
+  blocks_[agents_[agent].block].encoder.track(observation);
+}
+
+void Features::track(const Trajectory& episode) {
+  for (Index step = 0; step < episode.steps(); ++step) {
+    track(episode.agent, episode.observation(step));
+    refresh({.step = static_cast<double>(step)});
+  }
+}
+
+void Features::refresh(const Occasion& occasion) {
+  for (Block& block : blocks_) block.encoder.refresh(occasion);
+  if (state_encoder_) state_encoder_->refresh(occasion);
+}
+
+void Features::encode(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
+  encode(batch.layout()[row].agent, batch.observation(row, moment), out, slot);
+}
+
+void Features::encode(int agent, Observation observation, Samples& out, int slot) const {
+  const Block& block = blocks_[agents_[agent].block];
+  if (out.encoded.width() == 0) block.encoder.encode(observation, out.inputs, slot);
+  if (out.observations) ObservationWriter(*out.observations, slot).copy(observation);
+  if (block.ids > 0) out.ids.row<int>(slot)[0] = static_cast<int>(agents_[agent].place);
+  if (out.masks.width() == 0) return;
+  const auto mask = out.masks.row<std::uint8_t>(slot);
+  if (observation.mask().empty()) {
+    std::ranges::fill(mask, 1);
+  } else {
+    std::ranges::copy(observation.mask(), mask.begin());
+  }
+}
+
 }  // namespace canter

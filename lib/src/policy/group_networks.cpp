@@ -92,4 +92,42 @@ void Pass::add_ids(const Samples& samples, Slice slice, Inputs& all) {
   views_[i] = TensorView::of(whole.data(), whole.rows(), whole.cols());
 }
 
+void Pass::infer(const Samples& samples, Slice slice) {
+  network_->infer(inputs(samples, slice), *tape_);
+}
+
+void Pass::infer(const Samples& samples) { network_->infer(sequences(samples), *tape_); }
+
+void Pass::forward(const Samples& samples) { network_->forward(sequences(samples), *tape_); }
+
+void Pass::encode(const Samples& samples, MatrixView features) {
+  network_->encode(inputs(samples, samples.all()), features);
+}
+
+void Pass::remember(Index row, std::span<float> memory) const {
+  std::ranges::copy(tape_->memory().row(row), memory.begin() + memory_column_);
+}
+
+Inputs Pass::sequences(const Samples& samples) {
+  Inputs all = inputs(samples, samples.all());
+  all.starts = samples.starts.values<std::uint8_t>();
+  return all;
+}
+
+Inputs Pass::inputs(const Samples& samples, Slice slice) {
+  for (std::size_t i = 0; i < views_.size(); ++i) {
+    views_[i] = samples.inputs[i].view(slice.first, slice.rows);
+  }
+  Inputs all(views_);
+  if (has_ids_) add_ids(samples, slice, all);
+  if (samples.device.uploaded >= slice.first + slice.rows) use_device(samples, slice, all);
+  if (samples.encoded.width() > 0 && !views_.empty()) {
+    all.features = &samples.encoded.row<float>(slice.first)[encoded_column_];
+    all.features_stride = samples.encoded.width();
+  }
+  all.memory_stride = samples.memory.width();
+  if (all.memory_stride > 0) all.memory = &samples.memory.row<float>(slice.first)[memory_column_];
+  return all;
+}
+
 }  // namespace canter

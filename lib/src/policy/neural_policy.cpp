@@ -206,4 +206,14 @@ void NeuralPolicy::persist(const Archive& archive) {
   }
 }
 
+int NeuralPolicy::first_agent_of(int group) const {
+  return static_cast<int>(std::ranges::find(groups_, group) - groups_.begin());
+}
+
+void NeuralPolicy::check_batch(const Batch& batch) {
+  if (batch.fingerprint() == fingerprint_) return;
+  spec_.check_fits(batch.spec());
+  fingerprint_ = batch.fingerprint();
+}
+
 }  // namespace canter

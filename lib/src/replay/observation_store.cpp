@@ -90,4 +90,12 @@ void ObservationStore::collect() {
   for (Part& part : parts_) part.pool.collect();
 }
 
+void ObservationStore::read(ConstKey key, ObservationWriter out) const {
+  for (const Part& part : parts_) {
+    std::byte* to = part.array(out.table()).row_bytes(out.row()).data();
+    for (const int frame : key.subspan(part.first, part.frames))
+      to = std::ranges::copy(part.pool[frame], to).out;
+  }
+}
+
 }  // namespace canter

@@ -58,4 +58,21 @@ void Samples::persist(const Archive& archive) {
   archive.check(std::ranges::all_of(ids.values<int>(), is_id), "ids");
 }
 
+void Samples::resize(Index rows) {
+  for (Tensor& input : inputs) input.resize(rows);
+  for (const auto& [name, column] : columns()) (this->*column).resize(rows);
+  if (observations) observations->resize(rows);
+  device.uploaded = std::min(device.uploaded, rows);
+}
+
+void Samples::upload(Index end) {
+  if (!device.rows || end <= device.uploaded) return;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (goes_to_device(i))
+      device.rows->write(i, device.uploaded,
+                         inputs[i].view(device.uploaded, end - device.uploaded));
+  }
+  device.uploaded = end;
+}
+
 }  // namespace canter

@@ -179,13 +179,8 @@ void Crowd::check_requests() {
     if (spec().state && !has_state_[env])
       fail("id {} cannot act before the global state of environment {} has been observed",
            *place.id, env);
-    auto mask = seen_.observation(row).mask();
-    for (const int count : batch_.layout().actions(row).counts()) {
-      if (mask.empty()) break;
-      if (std::ranges::count(mask.first(count), 0) == count)
-        fail("the mask of id {} leaves no legal action", *place.id);
-      mask = mask.subspan(count);
-    }
+    if (batch_.layout().actions(row).first_without_option(seen_.observation(row).mask()))
+      fail("the mask of id {} leaves no legal action", *place.id);
     place.is_waiting = true;
   }
 }

@@ -77,4 +77,16 @@ EnvSpec Spread::spec_for(const std::vector<int>& groups) {
 
 Spread::Spread(const Options& options) : Spread(checked(options).group_of_each_agent(), options) {}
 
+void Spread::observe_state(ObservationWriter out) const {
+  std::ranges::copy(state_, out.values().data());
+}
+
+Spread::Point Spread::velocity(Index agent) { return Point(&state_[4 * agent]); }
+
+Spread::Point Spread::position(Index agent) { return Point(&state_[4 * agent + 2]); }
+
+Spread::ConstPoint Spread::landmark(Index group) const {
+  return ConstPoint(&state_[4 * groups_.size() + 2 * group]);
+}
+
 }  // namespace canter::tasks

@@ -19,8 +19,8 @@ struct DistinctFrames {
     const auto* bytes = static_cast<const char*>(all.const_data_ptr());
     const std::size_t size = stacks.size(2) * stacks.size(3) * stacks.size(4) * sizeof(float);
     std::unordered_map<std::string_view, Index> seen;
-    std::vector<Index> firsts;
-    std::vector<Index> numbers;
+    std::vector<std::int64_t> firsts;
+    std::vector<std::int64_t> numbers;
     for (Index i = 0; i < all.size(0); ++i) {
       const auto [entry, is_new] = seen.try_emplace({bytes + i * size, size}, std::ssize(firsts));
       if (is_new) firsts.push_back(i);

@@ -5,11 +5,10 @@
 #include "canter/torch/module.hpp"
 #include "torch/distinct_frames.hpp"
 #include "torch/recurrent.hpp"
+#include "torch/runtime.hpp"
 
 namespace canter::libtorch {
 namespace {
-
-using Tensors = Module::Tensors;
 
 /// Any layer but a recurrent one. torch's own would draw initial weights only for Canter to replace
 /// them.
@@ -17,13 +16,14 @@ class Layer : public torch::nn::Module {
  public:
   explicit Layer(NetworkLayer layer) : layer_(std::move(layer)) {
     const auto parameters = layer_.parameters();
-    bias_ = register_parameter("bias", torch::zeros(parameters.back().shape));
+    bias_ = register_parameter("bias", torch::zeros(sizes_of(parameters.back().shape)));
     if (parameters.size() == 1) return;
     // On a CPU, convolutions are fastest on images whose channels come last, as Canter's do.
     const auto order =
         layer_.image >= 0 ? torch::MemoryFormat::ChannelsLast : torch::MemoryFormat::Contiguous;
     weight_ = register_parameter(
-        "weight", torch::empty(parameters[0].shape, torch::TensorOptions(), order).zero_());
+        "weight",
+        torch::empty(sizes_of(parameters[0].shape), torch::TensorOptions(), order).zero_());
   }
 
   torch::Tensor operator()(const torch::Tensor& input) const {

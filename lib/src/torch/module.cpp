@@ -1,60 +1,23 @@
 #include "canter/torch/module.hpp"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/Parallel.h>
-#include <ATen/autocast_mode.h>
-#include <torch/csrc/autograd/autograd.h>
-#include <torch/cuda.h>
-
 #include <map>
-#include <mutex>
+#include <numeric>
 
 #include "canter/core/crc32c.hpp"
 #include "canter/core/machine.hpp"
 #include "canter/torch/convert.hpp"
 #include "torch/optimizer.hpp"
 #include "torch/resident_rows.hpp"
+#include "torch/runtime.hpp"
 
 namespace canter::libtorch {
 namespace {
 
-/// Modules draw their initial weights from the host's generator. This lends it, seeded.
-class SeedScope {
- public:
-  explicit SeedScope(std::uint64_t seed) {
-    const std::scoped_lock lock(generator_.mutex());
-    state_ = generator_.get_state();
-    generator_.set_current_seed(seed);
-  }
-  SeedScope(const SeedScope&) = delete;
-  SeedScope& operator=(const SeedScope&) = delete;
-  ~SeedScope() {
-    const std::scoped_lock lock(generator_.mutex());
-    generator_.set_state(state_);
-  }
-
- private:
-  at::Generator generator_ = at::detail::getDefaultCPUGenerator();
-  torch::Tensor state_;
-};
-
-/// Whatever modes the host is in, a pass runs on plain tensors in float32. Autocast keeps its cast
-/// weights until the host's block ends, so through it no update would ever be seen.
-struct PlainModes {
-  PlainModes() = default;
-  PlainModes(const PlainModes&) = delete;
-  PlainModes& operator=(const PlainModes&) = delete;
-  ~PlainModes() { at::autocast::clear_cache(); }  // a module may have a block of its own
-
-  c10::InferenceMode normal_tensors{false};
-  c10::impl::ExcludeDispatchKeyGuard no_autocast{c10::autocast_dispatch_keyset};
-};
-
 struct ModuleTape final : Tape {
   explicit ModuleTape(const NetworkSpec& spec) : Tape(spec) {}
 
-  Module::Tensors inputs;
-  Module::Tensors outputs;
+  Tensors inputs;
+  Tensors outputs;
 };
 
 class ModuleNetwork final : public Network {
@@ -62,20 +25,20 @@ class ModuleNetwork final : public Network {
   ModuleNetwork(const NetworkSpec& spec, MakeModule make, torch::Device device, std::uint64_t seed)
       : Network(spec), make_(std::move(make)), device_(device), module_(seeded_module(seed)) {
     const ThreadScope scope(trainable_.threads);
-    const c10::InferenceMode normal_tensors(false);
+    const Scope modes = plain_modes();
     module_.module->to(device);
     for (torch::Tensor& value : module_.module->parameters()) {
-      if (value.is_floating_point() && value.dtype() != torch::kFloat32)
-        value.set_data(value.to(torch::kFloat32));
+      if (value.is_floating_point()) value.set_data(value.to(torch::kFloat32));
       // The fused optimiser takes a parameter's memory as one block, which a slice's is not.
-      if (!value.is_non_overlapping_and_dense()) value.set_data(value.contiguous());
+      if (torch::empty_like(value).strides() != value.strides()) value.set_data(value.contiguous());
     }
     for (const auto& item : module_.module->named_parameters()) {
       state_.emplace(item.key(), item.value());
       if (!item.value().requires_grad()) continue;
       trainable_.names.push_back(item.key());
       trainable_.values.push_back(item.value());
-      trainable_.gradients.push_back(item.value().mutable_grad() = torch::zeros_like(item.value()));
+      trainable_.gradients.push_back(torch::zeros_like(item.value()));
+      item.value().mutable_grad() = trainable_.gradients.back();
     }
     for (const auto& item : module_.module->named_buffers())
       state_.emplace(item.key(), item.value());
@@ -110,10 +73,10 @@ class ModuleNetwork final : public Network {
   void encode(Inputs inputs, MatrixView features) const override {
     if (!module_.frozen) return Network::encode(inputs, features);
     const ThreadScope scope(trainable_.threads);
-    const PlainModes modes;
+    const Scope modes = plain_modes();
     const torch::NoGradGuard no_grad;
     if (module_.module->is_training()) module_.module->eval();
-    Module::Tensors given;
+    Tensors given;
     for (std::size_t i = 0; i < inputs.size(); ++i) given.push_back(input(inputs, i));
     borrow(features).copy_(module_.frozen->encode(given));
   }
@@ -140,7 +103,7 @@ class ModuleNetwork final : public Network {
   void sum_gradients(Communicator& ranks) override {
     if (trainable_.gradients.empty()) return;
     const ThreadScope scope(trainable_.threads);
-    Module::Tensors parts;
+    Tensors parts;
     for (const torch::Tensor& gradient : trainable_.gradients) parts.push_back(gradient.flatten());
     const torch::Tensor flat = torch::cat(parts).cpu();
     ranks.sum(std::span(flat.data_ptr<float>(), flat.numel()));
@@ -201,12 +164,12 @@ class ModuleNetwork final : public Network {
   }
 
  private:
-  void backward(Tape& recorded, Module::Tensors wanted, bool to_inputs) {
+  void backward(Tape& recorded, Tensors wanted, bool to_inputs) {
     const ThreadScope scope(trainable_.threads);
-    const PlainModes modes;
+    const Scope modes = plain_modes();
     auto& tape = static_cast<ModuleTape&>(recorded);
-    Module::Tensors outputs;
-    Module::Tensors gradients;
+    Tensors outputs;
+    Tensors gradients;
     for (int i = 0; i < std::ssize(tape.outputs); ++i) {
       if (!tape.outputs[i].requires_grad()) continue;  // a frozen head
       outputs.push_back(tape.outputs[i]);
@@ -217,7 +180,7 @@ class ModuleNetwork final : public Network {
       if (to_inputs && input.defined() && input.requires_grad()) wanted.push_back(input);
     }
     if (wanted.empty() || outputs.empty()) return;
-    torch::autograd::backward(outputs, gradients, false, false, wanted);
+    accumulate_gradients(outputs, gradients, wanted);
     for (int i = 0; to_inputs && i < std::ssize(spec().inputs); ++i) {
       const torch::Tensor gradient =
           tape.inputs[i].defined() ? tape.inputs[i].grad() : torch::Tensor();
@@ -241,17 +204,17 @@ class ModuleNetwork final : public Network {
       trainable_.values[i].mutable_grad() = trainable_.gradients[i];
   }
 
-  double squared_norm(const Module::Tensors& tensors) const {
+  double squared_norm(const Tensors& tensors) const {
     if (tensors.empty()) return 0;
     const ThreadScope scope(trainable_.threads);
     const torch::NoGradGuard no_grad;
-    return torch::stack(at::_foreach_norm(tensors)).square().sum().item<double>();
+    return torch::stack(torch::_foreach_norm(tensors)).square().sum().item<double>();
   }
 
   Module seeded_module(std::uint64_t seed) const {
     const ThreadScope threads(1);
-    const SeedScope scope(seed);
-    const PlainModes modes;
+    const Scope generator = seeded_generator(seed);
+    const Scope modes = plain_modes();
     return make_(spec());
   }
 
@@ -281,7 +244,7 @@ class ModuleNetwork final : public Network {
   void run(Inputs inputs, ModuleTape& tape, bool training) const {
     begin(inputs, tape);
     const ThreadScope scope(trainable_.threads);
-    const PlainModes modes;
+    const Scope modes = plain_modes();
     const torch::AutoGradMode grad_mode(training);
     if (module_.module->is_training() != training) module_.module->train(training);
     tape.inputs.clear();
@@ -290,7 +253,7 @@ class ModuleNetwork final : public Network {
       if (next.defined()) next.requires_grad_(training && !spec().inputs[i].image);
     }
     if (spec().memory_size() > 0) add_memory(inputs, tape);
-    Module::Tensors outputs =
+    Tensors outputs =
         inputs.features == nullptr
             ? module_.forward(tape.inputs)
             : module_.frozen->from_features(
@@ -313,14 +276,14 @@ class ModuleNetwork final : public Network {
     return as_input(rows.read(i, inputs.resident, inputs[i].rows), wanted, device_);
   }
 
-  torch::Tensor strided(const float* values, const Shape& shape, Index stride) const {
+  torch::Tensor strided(const float* values, const Sizes& shape, Index stride) const {
     // NOLINTNEXTLINE(*-const-cast): libtorch has no tensor of const
     return torch::from_blob(const_cast<float*>(values), shape, {stride, 1}, torch::kFloat32)
         .to(device_);
   }
 
   void add_memory(Inputs inputs, ModuleTape& tape) const {
-    const Shape shape{tape.rows(), spec().memory_size()};
+    const Sizes shape{tape.rows(), spec().memory_size()};
     tape.inputs.push_back(inputs.memory == nullptr
                               ? torch::zeros(shape, torch::dtype(torch::kFloat32).device(device_))
                               : strided(inputs.memory, shape, inputs.memory_stride));
@@ -329,8 +292,9 @@ class ModuleNetwork final : public Network {
       std::ranges::copy(inputs.starts.subspan(1), tape.inputs.back().data_ptr<std::uint8_t>() + 1);
   }
 
-  void take_memory(Module::Tensors& outputs, ModuleTape& tape) const {
-    const Shape wanted{tape.inputs.back().count_nonzero().item<Index>(), spec().memory_size()};
+  void take_memory(Tensors& outputs, ModuleTape& tape) const {
+    const Sizes wanted{tape.inputs.back().count_nonzero().item<std::int64_t>(),
+                       spec().memory_size()};
     if (outputs.size() < 2 || outputs.back().sizes().vec() != wanted) {
       fail("the {} module's last output must be its memory, of the shape {}", spec().role, wanted);
     }
@@ -338,17 +302,17 @@ class ModuleNetwork final : public Network {
     outputs.pop_back();
   }
 
-  Module::Tensors as_heads(Module::Tensors outputs, Index rows) const {
-    std::vector<std::int64_t> sizes;
+  Tensors as_heads(Tensors outputs, Index rows) const {
+    Sizes sizes;
     for (const auto& head : spec().heads) sizes.push_back(head.size);
     const bool joined = outputs.size() == 1;
     if (!joined && outputs.size() != sizes.size()) {
       fail("the {} module gave {} outputs for {} heads", spec().role, outputs.size(), sizes.size());
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const Shape wanted{rows, joined ? std::reduce(sizes.begin(), sizes.end()) : sizes[i]};
-      const Shape given = outputs[i].sizes().vec();
-      if (given == Shape{rows} && wanted[1] == 1) {
+      const Sizes wanted{rows, joined ? std::reduce(sizes.begin(), sizes.end()) : sizes[i]};
+      const Sizes given = outputs[i].sizes().vec();
+      if (given == Sizes{rows} && wanted[1] == 1) {
         outputs[i] = outputs[i].unsqueeze(1);
         continue;
       }
@@ -374,11 +338,11 @@ class ModuleNetwork final : public Network {
 torch::Device device_named(const std::string& name) {
   try {
     const torch::Device device(name);
-    if (device.is_cuda() && !torch::cuda::is_available()) {
+    if (device.is_cuda() && !has_cuda()) {
       fail("the device '{}' cannot be used: libtorch finds no GPU, or was built without CUDA",
            name);
     }
-    torch::empty({1}, device);
+    torch::empty({1}, torch::TensorOptions().device(device));
     return device;
   } catch (const c10::Error& error) {
     const std::string_view reason = error.what_without_backtrace();
@@ -389,12 +353,12 @@ torch::Device device_named(const std::string& name) {
 
 }  // namespace
 
-ThreadScope::ThreadScope(int threads) : previous_(at::get_num_threads()) {
-  if (threads != previous_) at::set_num_threads(threads);
+ThreadScope::ThreadScope(int threads) : previous_(thread_count()) {
+  if (threads != previous_) set_thread_count(threads);
 }
 
 ThreadScope::~ThreadScope() {
-  if (at::get_num_threads() != previous_) at::set_num_threads(previous_);
+  if (thread_count() != previous_) set_thread_count(previous_);
 }
 
 NetworkFactory factory(MakeModule make, const std::string& device) {

@@ -27,8 +27,7 @@ class FusedOptimizer final : public Optimizer {
   FusedOptimizer(const Trainable& trainable, const OptimizerSpec& spec)
       : trainable_(&trainable), spec_(spec) {
     for (std::size_t i = 0; const torch::Tensor& value : trainable.values) {
-      const Shape shape(value.sizes().begin(), value.sizes().end());
-      by_share_[spec.share_for(shape)].push_back(i++);
+      by_share_[spec.share_for(shape_of(value))].push_back(i++);
       if (is_adam()) means_.push_back(torch::zeros_like(value));
       squares_.push_back(torch::zeros_like(value));
     }
@@ -39,9 +38,9 @@ class FusedOptimizer final : public Optimizer {
     const ThreadScope scope(trainable_->threads);
     const torch::NoGradGuard no_grad;
     ++steps_;
-    if (gradient_scale != 1) at::_foreach_mul_(trainable_->gradients, gradient_scale);
+    if (gradient_scale != 1) torch::_foreach_mul_(trainable_->gradients, gradient_scale);
     for (const auto& [share, members] : by_share_) step_some(members, share * learning_rate);
-    at::_foreach_zero_(trainable_->gradients);
+    torch::_foreach_zero_(trainable_->gradients);
   }
 
   void persist(const Archive& archive) override {
@@ -63,18 +62,20 @@ class FusedOptimizer final : public Optimizer {
     const auto gradients = pick(trainable_->gradients);
     const auto squares = pick(squares_);
     if (is_adam()) {
-      const std::vector counts(values.size(),
-                               torch::full({}, steps_, values[0].options().dtype(torch::kFloat32)));
-      at::_fused_adam_(values, gradients, pick(means_), squares, {}, counts, learning_rate,
-                       spec_.beta1, spec_.beta2, spec_.weight_decay, spec_.eps, /*amsgrad=*/false,
-                       /*maximize=*/false);
+      const std::vector counts(
+          values.size(),
+          torch::full({}, steps_, torch::dtype(torch::kFloat32).device(values[0].device())));
+      torch::_fused_adam_(values, gradients, pick(means_), squares, {}, counts, learning_rate,
+                          spec_.beta1, spec_.beta2, spec_.weight_decay, spec_.eps,
+                          /*amsgrad=*/false,
+                          /*maximize=*/false);
     } else {
-      if (spec_.weight_decay != 0) at::_foreach_add_(gradients, values, spec_.weight_decay);
-      at::_foreach_mul_(squares, spec_.alpha);
-      at::_foreach_addcmul_(squares, gradients, gradients, 1 - spec_.alpha);
-      const auto roots = at::_foreach_sqrt(squares);
-      at::_foreach_add_(roots, spec_.eps);
-      at::_foreach_addcdiv_(values, gradients, roots, -learning_rate);
+      if (spec_.weight_decay != 0) torch::_foreach_add_(gradients, values, spec_.weight_decay);
+      torch::_foreach_mul_(squares, spec_.alpha);
+      torch::_foreach_addcmul_(squares, gradients, gradients, 1 - spec_.alpha);
+      const auto roots = torch::_foreach_sqrt(squares);
+      torch::_foreach_add_(roots, spec_.eps);
+      torch::_foreach_addcdiv_(values, gradients, roots, -learning_rate);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "canter/nn/network.hpp"
 #include "canter/torch/convert.hpp"
+#include "torch/runtime.hpp"
 
 namespace canter::libtorch {
 
@@ -13,7 +14,7 @@ class ResidentRows final : public DeviceRows {
   explicit ResidentRows(torch::Device device) : device_(device) {}
 
   void write(std::size_t input, Index first, const TensorView& rows) override {
-    const c10::InferenceMode normal_tensors(false);
+    const Scope modes = plain_modes();
     if (input >= tables_.size()) tables_.resize(input + 1);
     torch::Tensor& table = tables_[input];
     if (!table.defined() || table.size(0) < first + rows.rows) {

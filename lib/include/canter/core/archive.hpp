@@ -36,12 +36,10 @@ class Archive {
   std::vector<std::string> names() const;
   /// Whether to transfer this array: always when saving, and when loading if it was saved. So state
   /// that is newer than a file keeps its default.
-  bool has(std::string_view name) const { return !is_loading() || source_->contains(path(name)); }
+  bool has(std::string_view name) const;
   /// Likewise, and if it was saved with this many rows. State that has a row for each environment
   /// asks, since a run may go on with another number of them.
-  bool has_rows(std::string_view name, Index rows) const {
-    return !is_loading() || read(name).rows() == rows;
-  }
+  bool has_rows(std::string_view name, Index rows) const;
 
   /// A number, a string, anything with `persist`, or an array whose shape may not change. What
   /// was saved as float32 may be loaded as float64.
@@ -79,12 +77,8 @@ class Archive {
   }
 
   /// Counts, which once restored are neither negative nor near enough to the limit to overflow.
-  void counts(std::string_view name, std::span<std::int64_t> values) const {
-    (*this)(name, values);
-    check(std::ranges::all_of(values, [](std::int64_t n) { return n >= 0 && n < INT64_MAX / 4; }),
-          name);
-  }
-  void count(std::string_view name, std::int64_t& value) const { counts(name, {&value, 1}); }
+  void counts(std::string_view name, std::span<std::int64_t> values) const;
+  void count(std::string_view name, std::int64_t& value) const;
 
   /// A vector that takes the length it was saved with.
   template <class T, class Allocator>
@@ -99,9 +93,7 @@ class Archive {
   const Tensor& read(std::string_view name) const;
 
   /// Refuses restored state that breaks an invariant, such as an index out of range.
-  void check(bool holds, std::string_view name) const {
-    if (!holds) fail<FileError>("the saved '{}' is inconsistent", path(name));
-  }
+  void check(bool holds, std::string_view name) const;
 
  private:
   enum class Rows : std::uint8_t { fixed, any };
@@ -109,7 +101,7 @@ class Archive {
   Archive(NamedTensors* target, const NamedTensors* source, std::string prefix)
       : target_(target), source_(source), prefix_(std::move(prefix)) {}
 
-  std::string path(std::string_view name) const { return prefix_ + std::string(name); }
+  std::string path(std::string_view name) const;
   void transfer(std::string_view name, Tensor& tensor, Rows rows) const;
   void transfer(std::string_view name, DType dtype, std::span<std::byte> bytes) const;
 

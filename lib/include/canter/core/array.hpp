@@ -53,21 +53,19 @@ class Scratch {
   }
   VectorView vector(Index size) { return {reserve(size), size}; }
   MatrixView matrix(Index rows, Index columns) { return {reserve(rows * columns), rows, columns}; }
-  /// In one piece where it can, since Eigen's copy costs far more for each row than a narrow one
-  /// holds.
-  void assign(MatrixIn from) {
-    if (from.outerStride() == from.cols()) {
-      std::copy_n(from.data(), from.size(), reserve(from.size()));
-    } else {
-      matrix(from.rows(), from.cols()) = from;
-    }
-  }
+  void assign(MatrixIn from);
   float* data() { return values_.data(); }
   const float* data() const { return values_.data(); }
 
  private:
   Buffer<float> values_;
 };
+
+// Eigen's SIMD code, compiled once. The formulas in headers are loops around these, since each of
+// Eigen's expressions would lengthen the build of every file that includes it.
+void exp_of_each(VectorView values);
+void log_of_each(VectorView values);
+float dot(ConstVectorView a, ConstVectorView b);
 
 /// Reads the exponent's bits, which vectorises and survives a host's -ffast-math.
 inline bool is_finite(float value) {

@@ -67,10 +67,7 @@ class Rng {
     }
   }
 
-  void persist(const Archive& archive) {
-    archive("state", state_);
-    archive.check(state_ != decltype(state_){}, "state");
-  }
+  void persist(const Archive& archive);
 
  private:
   static constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;

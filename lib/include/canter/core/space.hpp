@@ -113,10 +113,9 @@ struct Space::Node {
   bool is_stack = false;
   bool is_whole = false;
 
-  bool operator==(const Node&) const = default;
+  bool operator==(const Node&) const;
 };
 
-inline Space::Space(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
 inline bool Space::is_stack() const { return node_->is_stack; }
 inline Space::Kind Space::kind() const { return node_->kind; }
 inline bool Space::is_discrete() const { return !node_->counts.empty(); }
@@ -134,8 +133,5 @@ inline std::span<const int> Space::counts() const { return node_->counts; }
 inline std::span<const int> Space::starts() const { return node_->starts; }
 inline Index Space::choices() const { return node_->choices; }
 inline std::span<const Space::Entry> Space::entries() const { return node_->entries; }
-inline bool Space::operator==(const Space& other) const {
-  return node_ == other.node_ || *node_ == *other.node_;
-}
 
 }  // namespace canter

@@ -122,11 +122,7 @@ class Tensor {
   }
 
   /// An element, whatever the type.
-  double number(Index row, Index column) const {
-    return visit_dtype(dtype_, [&](auto zero) {
-      return static_cast<double>(this->row<decltype(zero)>(row)[column]);
-    });
-  }
+  double number(Index row, Index column) const;
   /// Copies in a row of as many elements. Only float32 and float64 convert, and only to each other.
   [[nodiscard]] bool copy_row(Index to, const Tensor& source, Index from);
 

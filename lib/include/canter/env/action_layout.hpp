@@ -51,6 +51,9 @@ class ActionLayout {
   Index n_logits() const { return space_.choices(); }
   Index n_outputs() const { return n_logits() + n_ranges(); }
 
+  /// The first choice for which a mask leaves no legal option. An empty mask allows them all.
+  std::optional<Index> first_without_option(std::span<const std::uint8_t> mask) const;
+
  private:
   Space space_;
   DType dtype_;

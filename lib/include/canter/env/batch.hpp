@@ -82,12 +82,9 @@ class Batch {
   /// Whether the environment's episode ended, for all its agents, in this step.
   bool episode_ended(int env) const { return (env_flags_[env] & restarted) != 0; }
   /// Whether every episode is only beginning, as after a reset.
-  bool is_fresh() const { return std::ranges::none_of(flags_, goes_on); }
+  bool is_fresh() const;
   /// The same for one environment.
-  bool is_fresh(int env) const {
-    return std::ranges::none_of(std::span(flags_).subspan(row(env, 0), spec_.agents.size()),
-                                goes_on);
-  }
+  bool is_fresh(int env) const;
   /// Whether its environments step at their own times, so that a step of all of them together
   /// takes many calls of `next_step`.
   bool is_staggered() const { return is_staggered_; }
@@ -161,6 +158,11 @@ class Batch {
     }
     if (spec_.masked && moment == Moment::current) check_mask(row);
   }
+  /// Its reward, and its final observation if it was truncated.
+  void check_outcome(int row) const {
+    check_reward(row);
+    if (truncated(row)) check(row, Moment::final);
+  }
   void check_state(int env, Moment moment = Moment::current) const;
   /// Throws unless the action is in the row's space and legal. A Box's bounds are not enforced.
   void check_action(int row, Action action) const {
@@ -192,19 +194,9 @@ class Batch {
     if (row < 0 || row >= rows()) fail("a batch of {} rows has no row {}", rows(), row);
   }
 
-  void begin(unsigned kept_flags, unsigned env_flags) {
-    for (std::uint8_t& flags : flags_) flags &= static_cast<std::uint8_t>(kept_flags);
-    std::ranges::fill(rewards_, 0);
-    std::ranges::fill(env_flags_, static_cast<std::uint8_t>(env_flags));
-    stepped_ = env_flags == 0 ? 0 : spec_.n_envs;
-  }
+  void begin(unsigned kept_flags, unsigned env_flags);
 
-  ObservationWriter writer(int row, Moment moment) {
-    const ObservationWriter out(observations_[slot(layout_[row].block, moment)],
-                                layout_[row].index);
-    if (spec_.masked) std::ranges::fill(out.mask(), 1);
-    return out;
-  }
+  ObservationWriter writer(int row, Moment moment);
 
   void check_mask(int row) const;
 

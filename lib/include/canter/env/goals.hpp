@@ -22,16 +22,6 @@ using GoalReward = std::function<Outcome(const Goal& achieved, const Goal& desir
 using GoalRewards =
     std::function<void(const Goals& achieved, const Goals& desired, std::span<Outcome> outcomes)>;
 
-inline GoalRewards row_by_row(GoalReward reward) {
-  if (!reward) return {};
-  return [reward = std::move(reward)](const Goals& achieved, const Goals& desired,
-                                      std::span<Outcome> outcomes) {
-    for (Index row = 0; Outcome& outcome : outcomes) {
-      outcome = reward({achieved.row(row).data(), achieved.cols()},
-                       {desired.row(row).data(), desired.cols()});
-      ++row;
-    }
-  };
-}
+GoalRewards row_by_row(GoalReward reward);
 
 }  // namespace canter

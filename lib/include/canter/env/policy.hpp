@@ -51,13 +51,7 @@ class Policy {
 };
 
 /// Replaces `rows` with those of `batch` that must act.
-inline std::span<const int> acting_rows(const Batch& batch, std::vector<int>& rows) {
-  rows.clear();
-  for (int row = 0; row < batch.rows(); ++row) {
-    if (batch.must_act(row)) rows.push_back(row);
-  }
-  return rows;
-}
+std::span<const int> acting_rows(const Batch& batch, std::vector<int>& rows);
 
 /// Uniform over the legal actions, and standard normal where a Box is open.
 class RandomPolicy final : public Policy {

@@ -13,23 +13,15 @@ namespace canter {
 class RowMemory {
  public:
   /// A row's numbers. They are zeros at first, and if the player asks for another size.
-  std::span<float> at(int row, Index size) {
-    if (row >= std::ssize(rows_)) rows_.resize(row + 1);
-    if (std::ssize(rows_[row]) != size) rows_[row].assign(size, 0);
-    return rows_[row];
-  }
+  std::span<float> at(int row, Index size);
 
   /// For a decision that is due: zeros if it is the row's first in its episode.
-  std::span<float> recall(const Batch& batch, int row, Index size) {
-    const auto numbers = at(row, size);
-    if (batch.is_first(row)) std::ranges::fill(numbers, 0.0F);
-    return numbers;
-  }
+  std::span<float> recall(const Batch& batch, int row, Index size);
 
   /// How many numbers a row's player has asked for.
   Index size(int row) const { return row < std::ssize(rows_) ? std::ssize(rows_[row]) : 0; }
 
-  void clear() { rows_.clear(); }
+  void clear();
 
   void persist(const Archive& archive);
 

@@ -43,7 +43,7 @@ struct EnvSpec {
   int agents_per_step() const { return turn_based ? 1 : n_agents(); }
   bool has_choices() const;
   std::vector<int> team_of_each_agent() const;
-  int n_teams() const { return teams.empty() ? n_agents() : std::ranges::max(teams) + 1; }
+  int n_teams() const;
   /// The number of the agent with this name.
   int agent(std::string_view name) const;
 

@@ -15,10 +15,7 @@ class FrozenFeatures {
   static bool suit(const NeuralPolicy& policy);
   static std::uint32_t checksum(const NeuralPolicy& policy);
 
-  static Space space(Index width) {
-    constexpr float far = std::numeric_limits<float>::infinity();
-    return Space::box(-far, far, {width});
-  }
+  static Space space(Index width);
 
   /// The policy must outlive this, and keep its networks.
   explicit FrozenFeatures(NeuralPolicy& policy);

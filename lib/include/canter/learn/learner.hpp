@@ -106,10 +106,7 @@ class Learner {
   void persist(const Archive& archive, bool whole = true);
 
   /// Loads the policy's state, and goes on with the same run: its counts and schedules stand.
-  void replace_policy(const Archive& state) {
-    policy().persist(state);
-    on_policy_replaced();
-  }
+  void replace_policy(const Archive& state);
 
   /// A function that long updates call now and then. If it throws, the update is set aside, and
   /// the next `act` finishes it. This returns the one that it had.
@@ -119,9 +116,7 @@ class Learner {
 
   /// Where its warnings go, in place of stderr. An empty one drops them.
   void set_warning_handler(WarningHandler handler) { warn_ = std::move(handler); }
-  void warn(const std::string& message) const {
-    if (warn_) warn_(message);
-  }
+  void warn(const std::string& message) const;
 
  protected:
   Learner() = default;
@@ -136,15 +131,9 @@ class Learner {
   virtual void on_new_run() {}
 
   /// Counts an update, and returns its metrics to fill in.
-  NamedNumbers& record_update() {
-    ++updates_;
-    return metrics_;
-  }
+  NamedNumbers& record_update();
   Histograms& own_histograms() { return histograms_; }
-  Histogram& histogram(std::string_view name) {
-    const auto found = histograms_.find(name);
-    return found != histograms_.end() ? found->second : histograms_[std::string(name)];
-  }
+  Histogram& histogram(std::string_view name);
 
   void heartbeat() const {
     if (heartbeat_) heartbeat_();
@@ -152,9 +141,7 @@ class Learner {
   const std::function<void()>& heartbeat_function() const { return heartbeat_; }
 
  private:
-  [[noreturn]] static void fail_in_background() {
-    fail("only a built-in learner can learn in the background");
-  }
+  [[noreturn]] static void fail_in_background();
 
   RunClock clock_;
   std::int64_t updates_ = 0;

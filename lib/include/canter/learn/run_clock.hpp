@@ -34,10 +34,7 @@ class RunClock {
   bool is_at(const Batch& batch) const { return knows(batch) && serial_ == batch.serial(); }
 
   void restart() { steps_ = surplus = 0; }
-  void persist(const Archive& archive) {
-    archive.count("steps", steps_);
-    archive.count("surplus", surplus);
-  }
+  void persist(const Archive& archive);
 
   /// Environments step together, so `train` can overshoot. The excess counts toward its next call.
   std::int64_t surplus = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -50,13 +51,14 @@ class Categorical final : public Distribution {
       for (Index i = begin + 1; i < end; ++i) largest = std::max(largest, log_probs[i]);
       for (Index i = begin; i < end; ++i) log_probs[i] -= largest;
     });
-    probs = log_probs.max(underflow).exp();
+    for (Index i = 0; i < probs.size(); ++i) probs[i] = std::max(log_probs[i], underflow);
+    exp_of_each(probs);
     for_each_choice([&](Index choice, Index begin, Index end) {
       float sum = 0;
       for (Index i = begin; i < end; ++i) sum += probs[i];
-      sums[choice] = sum;
+      logs[choice] = sums[choice] = sum;
     });
-    logs = sums.log();
+    log_of_each(logs);
 
     for_each_choice([&](Index choice, Index begin, Index end) {
       const float sum = sums[choice];
@@ -100,7 +102,9 @@ class Categorical final : public Distribution {
     }
   }
 
-  double entropy() const override { return -(probs() * logs()).sum(); }
+  double entropy() const override {
+    return -dot({probs_.data(), rows_ * width_}, {log_probs_.data(), rows_ * width_});
+  }
 
   /// The logits' gradient, from those of each row's log-probability, g, and of the entropy, h:
   ///   d/dz_i = g * ([i = a] - p_i) - h * p_i * (log p_i + H).
@@ -173,26 +177,35 @@ class Gaussian final : public Distribution {
     rows_ = means.rows();
     width_ = means.cols();
     means_.assign(means);
-    if (std::ranges::equal(log_stds, log_stds_)) return;  // as they are throughout a rollout
-    log_stds_.assign(log_stds.begin(), log_stds.end());
-    stds_.vector(width_) = log_stds.exp();
-    log_normalizer_ = log_stds.sum() + static_cast<float>(width_) * log_root_two_pi;
+    const float* first = log_stds.data();
+    if (std::equal(first, first + width_, log_stds_.begin(), log_stds_.end()))
+      return;  // as in a rollout
+    log_stds_.assign(first, first + width_);
+    std::copy_n(first, width_, stds_.reserve(width_));
+    exp_of_each(stds_.vector(width_));
+    log_normalizer_ =
+        std::accumulate(first, first + width_, 0.0F) + static_cast<float>(width_) * log_root_two_pi;
   }
 
   void sample(Rng& rng, Eigen::Ref<Matrix> actions) const override {
     for (Index row = 0; row < rows_; ++row) {
-      for (Index k = 0; k < width_; ++k)
-        actions(row, k) = means()(row, k) + sigma(k) * rng.normal();
+      for (Index k = 0; k < width_; ++k) actions(row, k) = mean(row, k) + sigma(k) * rng.normal();
     }
   }
 
-  void mode(Eigen::Ref<Matrix> actions) const override { actions = means(); }
+  void mode(Eigen::Ref<Matrix> actions) const override {
+    for (Index row = 0; row < rows_; ++row) std::copy_n(&mean(row, 0), width_, &actions(row, 0));
+  }
 
   /// log p = -sum_k (z_k^2 / 2 + log sigma_k + log(2 pi) / 2),  z = (a - mu) / sigma.
   void log_probs(MatrixIn actions, Eigen::Ref<Vector> out) const override {
-    out = -log_normalizer_;
+    std::fill_n(out.data(), rows_, -log_normalizer_);
     for (Index k = 0; k < width_; ++k) {
-      out -= 0.5F * ((actions.col(k) - means().col(k)) * (1 / sigma(k))).square();
+      const float precision = 1 / sigma(k);
+      for (Index row = 0; row < rows_; ++row) {
+        const float z = (actions(row, k) - mean(row, k)) * precision;
+        out[row] -= 0.5F * (z * z);
+      }
     }
   }
 
@@ -206,17 +219,20 @@ class Gaussian final : public Distribution {
                 Eigen::Ref<Matrix> mean_gradients, Eigen::Ref<Vector> log_std_gradients) const {
     for (Index k = 0; k < width_; ++k) {
       const float precision = 1 / sigma(k);
-      const auto z = (actions.col(k) - means().col(k)) * precision;
-      mean_gradients.col(k) = log_prob_gradients * z * precision;
-      log_std_gradients[k] = (log_prob_gradients * (z.square() - 1)).sum() +
-                             entropy_gradient * static_cast<float>(rows_);
+      float sum = 0;
+      for (Index row = 0; row < rows_; ++row) {
+        const float z = (actions(row, k) - mean(row, k)) * precision;
+        mean_gradients(row, k) = log_prob_gradients[row] * z * precision;
+        sum += log_prob_gradients[row] * (z * z - 1);
+      }
+      log_std_gradients[k] = sum + entropy_gradient * static_cast<float>(rows_);
     }
   }
 
  private:
   static constexpr float log_root_two_pi = 0.91893853F;
 
-  ConstMatrixView means() const { return {means_.data(), rows_, width_}; }
+  const float& mean(Index row, Index k) const { return means_.data()[row * width_ + k]; }
   float sigma(Index k) const { return stds_.data()[k]; }
 
   Index rows_ = 0;
@@ -236,44 +252,13 @@ class MixedDistribution final : public Distribution {
 
   const Categorical& categorical() const { return categorical_; }
 
-  void set(MatrixIn outputs, std::span<const std::uint8_t> masks, VectorIn log_stds) {
-    if (choices_ > 0) categorical_.set(outputs.leftCols(outputs.cols() - ranges_), masks);
-    if (ranges_ > 0) gaussian_.set(outputs.rightCols(ranges_), log_stds);
-  }
-
-  void sample(Rng& rng, Eigen::Ref<Matrix> actions) const override {
-    if (choices_ > 0) categorical_.sample(rng, actions.leftCols(choices_));
-    if (ranges_ > 0) gaussian_.sample(rng, actions.rightCols(ranges_));
-  }
-
-  void mode(Eigen::Ref<Matrix> actions) const override {
-    if (choices_ > 0) categorical_.mode(actions.leftCols(choices_));
-    if (ranges_ > 0) gaussian_.mode(actions.rightCols(ranges_));
-  }
-
-  void log_probs(MatrixIn actions, Eigen::Ref<Vector> out) const override {
-    if (ranges_ == 0) return categorical_.log_probs(actions, out);
-    gaussian_.log_probs(actions.rightCols(ranges_), out);
-    if (choices_ == 0) return;
-    categorical_.log_probs(actions.leftCols(choices_), scratch_.vector(out.size()));
-    out += scratch_.vector(out.size());
-  }
-
-  double entropy() const override {
-    return (choices_ > 0 ? categorical_.entropy() : 0) + (ranges_ > 0 ? gaussian_.entropy() : 0);
-  }
-
+  void set(MatrixIn outputs, std::span<const std::uint8_t> masks, VectorIn log_stds);
+  void sample(Rng& rng, Eigen::Ref<Matrix> actions) const override;
+  void mode(Eigen::Ref<Matrix> actions) const override;
+  void log_probs(MatrixIn actions, Eigen::Ref<Vector> out) const override;
+  double entropy() const override;
   void backward(MatrixIn actions, VectorIn log_prob_gradients, float entropy_gradient,
-                Eigen::Ref<Matrix> output_gradients, VectorView log_std_gradients) const {
-    if (choices_ > 0) {
-      categorical_.backward(actions.leftCols(choices_), log_prob_gradients, entropy_gradient,
-                            output_gradients.leftCols(output_gradients.cols() - ranges_));
-    }
-    if (ranges_ > 0) {
-      gaussian_.backward(actions.rightCols(ranges_), log_prob_gradients, entropy_gradient,
-                         output_gradients.rightCols(ranges_), log_std_gradients);
-    }
-  }
+                Eigen::Ref<Matrix> output_gradients, VectorView log_std_gradients) const;
 
  private:
   Categorical categorical_;

@@ -13,8 +13,8 @@ namespace canter {
 /// The policy gradient's surrogate (Sutton et al. 2000):  L = -A * log pi(a | s).
 inline double policy_gradient_loss(VectorIn log_probs, VectorIn advantages, float weight,
                                    Eigen::Ref<Vector> gradient) {
-  gradient = -weight * advantages;
-  return -(advantages * log_probs).sum();
+  for (Index i = 0; i < gradient.size(); ++i) gradient[i] = -weight * advantages[i];
+  return -dot({advantages.data(), advantages.size()}, {log_probs.data(), log_probs.size()});
 }
 
 struct SurrogateLoss {
@@ -29,13 +29,18 @@ struct SurrogateLoss {
 inline SurrogateLoss clipped_surrogate_loss(VectorIn log_probs, VectorIn old_log_probs,
                                             VectorIn advantages, float range, float weight,
                                             Eigen::Ref<Vector> gradient) {
-  auto& ratios = gradient;
-  ratios = (log_probs - old_log_probs).exp();
-  const SurrogateLoss sums{
-      .loss = -(ratios * advantages).min(ratios.max(1 - range).min(1 + range) * advantages).sum(),
-      .kl = (ratios - 1 - (log_probs - old_log_probs)).sum(),
-      .clipped = static_cast<double>(((ratios - 1).abs() > range).count())};
+  const VectorView ratios(gradient.data(), gradient.size());
+  for (Index i = 0; i < gradient.size(); ++i) gradient[i] = log_probs[i] - old_log_probs[i];
+  exp_of_each(ratios);
+  SurrogateLoss sums;
   for (Index i = 0; i < gradient.size(); ++i) {
+    const float r = ratios[i];
+    const float a = advantages[i];
+    sums.loss -= std::min(r * a, std::min(std::max(r, 1 - range), 1 + range) * a);
+    sums.kl += r - 1 - (log_probs[i] - old_log_probs[i]);
+    sums.clipped += static_cast<int>(std::abs(r - 1) > range);
+  }
+  for (Index i = 0; i < gradient.size(); ++i) {  // apart from the sums, so that it vectorises
     const bool held = (ratios[i] - 1) * advantages[i] > range * std::abs(advantages[i]);
     gradient[i] = (held ? 0.0F : -weight) * ratios[i] * advantages[i];
   }
@@ -45,17 +50,27 @@ inline SurrogateLoss clipped_surrogate_loss(VectorIn log_probs, VectorIn old_log
 /// L = (prediction - target)^2.
 inline double squared_error_loss(VectorIn predictions, VectorIn targets, float weight,
                                  Eigen::Ref<Vector> gradient) {
-  gradient = 2 * weight * (predictions - targets);
-  return (predictions - targets).square().sum();
+  double loss = 0;
+  for (Index i = 0; i < gradient.size(); ++i) {
+    const float error = predictions[i] - targets[i];
+    gradient[i] = 2 * weight * error;
+    loss += error * error;
+  }
+  return loss;
 }
 
 /// The squared error of a value that may move only so far from the rollout's, as in
 /// Stable-Baselines3:  L = (V_old + clip(V - V_old, -range, range) - R)^2.
 inline double clipped_value_loss(VectorIn values, VectorIn old_values, VectorIn returns,
                                  float range, float weight, Eigen::Ref<Vector> gradient) {
-  const auto errors = old_values + (values - old_values).max(-range).min(range) - returns;
-  gradient = ((values - old_values).abs() > range).select(0.0F, 2 * weight * errors);
-  return errors.square().sum();
+  double loss = 0;
+  for (Index i = 0; i < gradient.size(); ++i) {
+    const float moved = values[i] - old_values[i];
+    const float error = old_values[i] + std::min(std::max(moved, -range), range) - returns[i];
+    gradient[i] = std::abs(moved) > range ? 0 : 2 * weight * error;
+    loss += error * error;
+  }
+  return loss;
 }
 
 }  // namespace canter

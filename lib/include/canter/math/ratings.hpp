@@ -13,15 +13,15 @@ namespace canter {
 /// A team's points for a game: 1 if its agents' mean return is the highest, and half of that if it
 /// shares the lead.
 inline double points_of(int team, std::span<const int> teams, std::span<const double> returns) {
-  std::vector<double> means(std::ranges::max(teams) + 1);
+  std::vector<double> means(*std::max_element(teams.begin(), teams.end()) + 1);
   std::vector<int> sizes(means.size());
   for (std::size_t agent = 0; agent < teams.size(); ++agent) {
     means[teams[agent]] += returns[agent];
     ++sizes[teams[agent]];
   }
-  std::ranges::transform(means, sizes, means.begin(), std::divides());
-  if (means[team] < std::ranges::max(means)) return 0;
-  return std::ranges::count(means, means[team]) > 1 ? 0.5 : 1;
+  for (std::size_t i = 0; i < means.size(); ++i) means[i] /= sizes[i];
+  if (means[team] < *std::max_element(means.begin(), means.end())) return 0;
+  return std::count(means.begin(), means.end(), means[team]) > 1 ? 0.5 : 1;
 }
 
 /// Wilson's (1927) 95% interval for a rate:  (p + z^2/2n +- z sqrt(p (1 - p)/n + z^2/4n^2)) / (1 +

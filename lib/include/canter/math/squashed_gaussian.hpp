@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "canter/core/array.hpp"
@@ -14,26 +16,30 @@ class Tanh {
     rows_ = inputs.rows();
     width_ = inputs.cols();
     inputs_.assign(inputs);
-    const ConstVectorView u = flat(inputs_);
-    VectorView e = exponentials_.vector(u.size());
-    e = (-2 * u.abs()).max(underflow).exp();
-    VectorView values = values_.vector(u.size());
-    values = (1 - e) / (1 + e);
-    for (Index i = 0; i < u.size(); ++i) values[i] = std::copysign(values[i], u[i]);
-    slopes_.vector(u.size()) = 4 * e / (1 + e).square();
+    const float* u = inputs_.data();
+    VectorView e = exponentials_.vector(inputs.size());
+    for (Index i = 0; i < e.size(); ++i) e[i] = std::max(-2 * std::abs(u[i]), underflow);
+    exp_of_each(e);
+    float* values = values_.reserve(e.size());
+    float* slopes = slopes_.reserve(e.size());
+    for (Index i = 0; i < e.size(); ++i) {
+      values[i] = std::copysign((1 - e[i]) / (1 + e[i]), u[i]);
+      slopes[i] = 4 * e[i] / ((1 + e[i]) * (1 + e[i]));
+    }
   }
 
   ConstMatrixView values() const { return {values_.data(), rows_, width_}; }
   ConstMatrixView slopes() const { return {slopes_.data(), rows_, width_}; }
   /// Flat:  ln(1 - tanh^2 u) = 2 (ln 2 - u - softplus(-2u)), which is the same for -u.
-  auto log_slopes() const {
-    return 2 * (std::numbers::ln2_v<float> - flat(inputs_).abs() - (1 + flat(exponentials_)).log());
+  void log_slopes(VectorView out) const {
+    for (Index i = 0; i < out.size(); ++i) out[i] = 1 + exponentials_.data()[i];
+    log_of_each(out);
+    for (Index i = 0; i < out.size(); ++i)
+      out[i] = 2 * (std::numbers::ln2_v<float> - std::abs(inputs_.data()[i]) - out[i]);
   }
 
  private:
   static constexpr float underflow = -40;  // so that no gradient through it is denormal
-
-  ConstVectorView flat(const Scratch& of) const { return {of.data(), rows_ * width_}; }
 
   Index rows_ = 0;
   Index width_ = 0;
@@ -53,16 +59,24 @@ class SquashedGaussian {
     log_stds_.assign(log_stds);
     offsets_.assign(noise);
     terms_.assign(means);
-    const auto log_sigmas = log_stds_.vector(size).max(lowest_log_std).min(highest_log_std);
-    VectorView offsets = offsets_.vector(size);
-    VectorView densities = densities_.vector(size);
-    densities = -0.5F * offsets.square() - log_sigmas - log_root_two_pi;
-    offsets *= log_sigmas.exp();
-    terms_.vector(size) += offsets;
+    VectorView sigmas = sigmas_.vector(size);
+    float* offsets = offsets_.data();
+    float* densities = densities_.reserve(size);
+    for (Index i = 0; i < size; ++i) {
+      sigmas[i] = std::min(std::max(log_stds_.data()[i], lowest_log_std), highest_log_std);
+      densities[i] = -0.5F * (offsets[i] * offsets[i]) - sigmas[i] - log_root_two_pi;
+    }
+    exp_of_each(sigmas);
+    float* terms = terms_.data();
+    for (Index i = 0; i < size; ++i) terms[i] += offsets[i] *= sigmas[i];
     squashed_.set(terms_.matrix(means.rows(), means.cols()));
 
-    densities -= squashed_.log_slopes();
-    log_probs_.vector(means.rows()) = densities_.matrix(means.rows(), means.cols()).rowwise().sum();
+    squashed_.log_slopes(terms_.vector(size));
+    float* log_probs = log_probs_.reserve(means.rows());
+    for (Index row = 0, i = 0; row < means.rows(); ++row) {
+      log_probs[row] = 0;
+      for (Index k = 0; k < means.cols(); ++k, ++i) log_probs[row] += densities[i] - terms[i];
+    }
   }
 
   ConstMatrixView actions() const { return squashed_.values(); }
@@ -92,7 +106,7 @@ class SquashedGaussian {
 
   Scratch log_stds_;  // before they are clamped
   Scratch offsets_;   // sigma * noise
-  Scratch terms_, densities_, log_probs_;
+  Scratch sigmas_, terms_, densities_, log_probs_;
   Tanh squashed_;
 };
 

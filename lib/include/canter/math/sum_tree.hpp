@@ -51,15 +51,7 @@ class SumTree {
     levels_[level][node] = std::accumulate(children, children + fan, 0.0);
   }
 
-  void grow(Index leaves) {
-    levels_.resize(1);
-    levels_[0].resize(fan * ceil_div(leaves, fan));
-    for (Index nodes = 0; nodes != 1;) {
-      nodes = std::ssize(levels_.back()) / fan;
-      levels_.emplace_back(fan * ceil_div(nodes, fan));
-      for (Index node = 0; node < nodes; ++node) sum(levels_.size() - 1, node);
-    }
-  }
+  void grow(Index leaves);
 
   std::vector<Buffer<double>> levels_{Buffer<double>(fan),
                                       Buffer<double>(fan)};  // from the leaves up

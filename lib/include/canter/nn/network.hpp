@@ -114,9 +114,7 @@ class Network {
   virtual Index frozen_width() const { return 0; }
   virtual std::uint32_t frozen_checksum() const { return 0; }
   /// Writes those features.
-  virtual void encode(Inputs /*inputs*/, MatrixView /*features*/) const {
-    fail("the {} network has no frozen encoder", spec_.role);
-  }
+  virtual void encode(Inputs inputs, MatrixView features) const;
 
   virtual std::unique_ptr<Tape> tape(int thread = 0) const = 0;
 
@@ -129,18 +127,14 @@ class Network {
 
   /// Fills the tape's input gradients and leaves the parameters' alone, as an actor's loss through
   /// a critic needs.
-  virtual void backward_to_inputs(Tape& /*tape*/) {
-    fail("the {} network cannot pass a gradient to its inputs alone", spec_.role);
-  }
+  virtual void backward_to_inputs(Tape& tape);
   /// The same for a caller who reads only the last input's, which may be quicker.
   virtual void backward_to_last_input(Tape& tape) { backward_to_inputs(tape); }
 
   virtual double squared_gradient_norm() = 0;
   virtual double squared_parameter_norm() const;
   /// Replaces the gradients with their sum over all the processes.
-  virtual void sum_gradients(Communicator& /*ranks*/) {
-    fail("the {} network cannot be trained by several processes", spec_.role);
-  }
+  virtual void sum_gradients(Communicator& ranks);
   virtual void clear_gradients() = 0;
   virtual std::unique_ptr<Optimizer> optimizer(const OptimizerSpec& spec) = 0;
 
@@ -165,28 +159,7 @@ class Network {
   virtual void assign(const NamedTensors& values) = 0;
 
   /// Checks the inputs, and sizes the tape for them. With no inputs there is one row.
-  void begin(const Inputs& inputs, Tape& tape) const {
-    if (inputs.size() != spec_.inputs.size()) {
-      fail("the network takes {} inputs, not {}", spec_.inputs.size(), inputs.size());
-    }
-    tape.rows_ = inputs.empty() ? 1 : inputs[0].rows;
-    if (inputs.features != nullptr && frozen_width() == 0)
-      fail("the {} network has no frozen encoder", spec_.role);
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const NetworkSpec::Input& wanted = spec_.inputs[i];
-      if (inputs.features != nullptr && !wanted.is_extra) continue;
-      const TensorView& input = inputs[i];
-      const Index width = wanted.size - (inputs.ids.empty() ? 0 : wanted.ids);
-      if (input.dtype != wanted.dtype || input.width != width || input.rows != tape.rows_) {
-        fail("the network's input '{}' must be {} [{}, {}], not {} [{}, {}]", wanted.name,
-             name_of(wanted.dtype), tape.rows_, width, name_of(input.dtype), input.rows,
-             input.width);
-      }
-    }
-    if (!inputs.empty() && !inputs.starts.empty() && std::ssize(inputs.starts) != tape.rows_) {
-      fail("{} rows cannot have {} flags for their sequences", tape.rows_, inputs.starts.size());
-    }
-  }
+  void begin(const Inputs& inputs, Tape& tape) const;
 
  private:
   void load(const Archive& archive);

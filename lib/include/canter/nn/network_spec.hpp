@@ -98,9 +98,7 @@ struct NetworkSpec {
   /// The length of the sequences in a row, or 0.
   Index frames() const;
   /// Whether it has neither images nor memory.
-  bool is_dense() const {
-    return !memory && std::ranges::none_of(inputs, [](const Input& in) { return !!in.image; });
-  }
+  bool is_dense() const;
 
   /// Of one row's forward pass.
   double multiply_adds() const;

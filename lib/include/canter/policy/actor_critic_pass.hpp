@@ -58,9 +58,7 @@ class ActorCriticPass {
 
  private:
   static VectorView column(MatrixView head) { return {head.data(), head.size()}; }
-  [[noreturn]] static void fail_diverged() {
-    fail<NumericError>("the actor's output holds a NaN or an infinity, so training has diverged");
-  }
+  [[noreturn]] static void fail_diverged();
   static VectorView none() { return {nullptr, 0}; }
 
   void write_log_probs(Samples& samples, Slice slice) const;

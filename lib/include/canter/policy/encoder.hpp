@@ -47,41 +47,18 @@ class Encoder {
   const std::vector<NetworkSpec::Input>& inputs() const { return inputs_; }
 
   /// Writes a row of each input. The observation must have passed Batch::check.
-  void encode(Observation observation, std::span<Tensor> inputs, Index row) const {
-    for (int field = 0; const Part& part : parts_) {
-      const Row array = row_of(observation, field++);
-      Tensor& input = inputs[part.input];
-      if (input.dtype() == DType::uint8) {
-        part.write_images(array.as<std::uint8_t>(), input.row<std::uint8_t>(row).data());
-      } else {
-        part.write(array, input.row<float>(row).data() + part.first);
-      }
-    }
-  }
+  void encode(Observation observation, std::span<Tensor> inputs, Index row) const;
 
   /// For an encoding with neither images nor frames, whose only input is `width()` features.
   Index width() const { return inputs_[0].size; }
-  void encode(Observation observation, float* features) const {
-    for (int field = 0; const Part& part : parts_) {
-      part.write(row_of(observation, field++), features + part.first);
-    }
-  }
+  void encode(Observation observation, float* features) const;
 
   /// Counts an observation toward the normalisers, from the next `refresh` on.
-  void track(Observation observation) {
-    for (int field = 0; Part& part : parts_) {
-      const Row array = row_of(observation, field++);
-      if (part.normalizer.is_learning()) array.visit([&](auto values) { part.track(values); });
-    }
-  }
+  void track(Observation observation);
 
   /// Ends a step.
-  void refresh(const Occasion& occasion = {}) {
-    for (Part& part : parts_) part.normalizer.refresh(occasion);
-  }
-  void pool(AllGather& ranks) {
-    for (Part& part : parts_) part.normalizer.pool(ranks);
-  }
+  void refresh(const Occasion& occasion = {});
+  void pool(AllGather& ranks);
   /// As RangeGuard's, named as a part of `what`.
   std::optional<WildReading> take_wild(std::string_view what, bool is_ending);
 
@@ -151,12 +128,7 @@ class Encoder {
     bool is_clipped() const { return normalizer.is_learning() || space.dtype() == DType::uint8; }
     Stretch stretch() const;
 
-    void write(Row array, float* out) const {
-      if (method == Method::numbers) return array.visit([&](auto row) { write_numbers(row, out); });
-      if (method == Method::one_hot) return one_hot(space, array.as<int>(), out);
-      if (method == Method::image) return array.visit([&](auto row) { write_images(row, out); });
-      std::ranges::copy(array.as<int>(), out);
-    }
+    void write(Row array, float* out) const;
 
     template <class T>
     void write_numbers(std::span<const T> values, float* out) const {

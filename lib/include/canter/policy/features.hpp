@@ -31,57 +31,26 @@ class Features {
   Json recipe(int agent) const;
 
   /// Throws unless the rows, and whatever a critic would read beside them, are usable.
-  void check(const Batch& batch, std::span<const int> rows) const {
-    for (const int row : rows) batch.check(row);
-    for_each_state(batch, rows, [&](int env) { batch.check_state(env); });
-  }
+  void check(const Batch& batch, std::span<const int> rows) const;
 
   /// Moves the normalisers toward these rows' observations.
-  void track(const Batch& batch, std::span<const int> rows, const Occasion& occasion = {}) {
-    for (const int row : rows) track(batch.layout()[row].agent, batch.observation(row));
-    for_each_state(batch, rows, [&](int env) { state_encoder_->track(batch.state(env)); });
-    refresh(occasion);
-  }
+  void track(const Batch& batch, std::span<const int> rows, const Occasion& occasion = {});
 
   /// It counts from the next `refresh` on.
-  void track(int agent, Observation observation) {
-    blocks_[agents_[agent].block].encoder.track(observation);
-  }
+  void track(int agent, Observation observation);
 
-  void track(const Trajectory& episode) {
-    for (Index step = 0; step < episode.steps(); ++step) {
-      track(episode.agent, episode.observation(step));
-      refresh({.step = static_cast<double>(step)});
-    }
-  }
+  void track(const Trajectory& episode);
 
-  void refresh(const Occasion& occasion) {
-    for (Block& block : blocks_) block.encoder.refresh(occasion);
-    if (state_encoder_) state_encoder_->refresh(occasion);
-  }
+  void refresh(const Occasion& occasion);
   void pool(AllGather& ranks);
 
   /// As RangeGuard's.
   std::optional<WildReading> take_wild(bool is_ending);
 
   /// Writes the inputs and the mask of a row into a slot. `encoded` is the caller's to write.
-  void encode(const Batch& batch, int row, Moment moment, Samples& out, int slot) const {
-    encode(batch.layout()[row].agent, batch.observation(row, moment), out, slot);
-  }
+  void encode(const Batch& batch, int row, Moment moment, Samples& out, int slot) const;
 
-  void encode(int agent, Observation observation, Samples& out, int slot) const {
-    const Block& block = blocks_[agents_[agent].block];
-    if (out.encoded.width() == 0) block.encoder.encode(observation, out.inputs, slot);
-    if (out.observations) ObservationWriter(*out.observations, slot).copy(observation);
-    if (block.ids > 0) out.ids.row<int>(slot)[0] = static_cast<int>(agents_[agent].place);
-    if (out.masks.width() == 0) return;
-    const auto mask = out.masks.row<std::uint8_t>(slot);
-    if (observation.mask().empty()) {
-      std::ranges::fill(mask, 1);
-    } else {
-      std::ranges::copy(observation.mask(), mask.begin());
-    }
-  }
+  void encode(int agent, Observation observation, Samples& out, int slot) const;
 
   /// Writes what only the critic reads, if anything.
   void encode_context(const Batch& batch, int row, Moment moment, Samples& out, int slot) const;

@@ -47,47 +47,23 @@ class Pass {
   Tape& tape() const { return *tape_; }
 
   /// Each row from its own memory.
-  void infer(const Samples& samples, Slice slice) {
-    network_->infer(inputs(samples, slice), *tape_);
-  }
+  void infer(const Samples& samples, Slice slice);
 
   /// As the sequences that `starts` marks.
-  void infer(const Samples& samples) { network_->infer(sequences(samples), *tape_); }
-  void forward(const Samples& samples) { network_->forward(sequences(samples), *tape_); }
+  void infer(const Samples& samples);
+  void forward(const Samples& samples);
 
   void backward() { network_->backward(*tape_); }
 
-  void encode(const Samples& samples, MatrixView features) {
-    network_->encode(inputs(samples, samples.all()), features);
-  }
+  void encode(const Samples& samples, MatrixView features);
 
   /// Writes this network's part of the memory that followed a sequence of the last `infer`.
-  void remember(Index row, std::span<float> memory) const {
-    std::ranges::copy(tape_->memory().row(row), memory.begin() + memory_column_);
-  }
+  void remember(Index row, std::span<float> memory) const;
 
  private:
-  Inputs sequences(const Samples& samples) {
-    Inputs all = inputs(samples, samples.all());
-    all.starts = samples.starts.values<std::uint8_t>();
-    return all;
-  }
+  Inputs sequences(const Samples& samples);
 
-  Inputs inputs(const Samples& samples, Slice slice) {
-    for (std::size_t i = 0; i < views_.size(); ++i) {
-      views_[i] = samples.inputs[i].view(slice.first, slice.rows);
-    }
-    Inputs all(views_);
-    if (has_ids_) add_ids(samples, slice, all);
-    if (samples.device.uploaded >= slice.first + slice.rows) use_device(samples, slice, all);
-    if (samples.encoded.width() > 0 && !views_.empty()) {
-      all.features = &samples.encoded.row<float>(slice.first)[encoded_column_];
-      all.features_stride = samples.encoded.width();
-    }
-    all.memory_stride = samples.memory.width();
-    if (all.memory_stride > 0) all.memory = &samples.memory.row<float>(slice.first)[memory_column_];
-    return all;
-  }
+  Inputs inputs(const Samples& samples, Slice slice);
 
   void use_device(const Samples& samples, Slice slice, Inputs& all);
 

@@ -31,9 +31,7 @@ class NeuralPolicy : public Policy {
   /// Each agent's group.
   std::span<const int> groups() const { return groups_; }
   int n_groups() const { return static_cast<int>(networks_.size()); }
-  int first_agent_of(int group) const {
-    return static_cast<int>(std::ranges::find(groups_, group) - groups_.begin());
-  }
+  int first_agent_of(int group) const;
   const GroupNetworks& networks(int group) const { return networks_[group]; }
 
   /// The units that its networks work in.
@@ -86,11 +84,7 @@ class NeuralPolicy : public Policy {
   Json recipe(int agent) const;
 
   /// Throws unless the policy was made for environments like this batch's.
-  void check_batch(const Batch& batch) {
-    if (batch.fingerprint() == fingerprint_) return;
-    spec_.check_fits(batch.spec());
-    fingerprint_ = batch.fingerprint();
-  }
+  void check_batch(const Batch& batch);
 
   /// Gives each new group a copy of the networks that most of its agents used or, with a generator,
   /// untrained ones. It ends every pass and optimiser that was made from the old networks.
@@ -155,11 +149,13 @@ class NeuralPolicy : public Policy {
       samples.resize(std::ssize(its_rows));
       for (int slot = 0; const int row : its_rows) {
         if (const Index size = samples.memory.width(); size > 0) {
-          std::ranges::copy(memory.recall(batch, row, size),
-                            samples.memory.row<float>(slot).begin());
+          std::copy_n(memory.recall(batch, row, size).data(), size,
+                      samples.memory.row<float>(slot).data());
         }
-        if (features)
-          samples.encoded.matrix().row(slot) = features(row, Moment::current).values().transpose();
+        if (features) {
+          std::copy_n(features(row, Moment::current).values().data(), samples.encoded.width(),
+                      samples.encoded.row<float>(slot).data());
+        }
         features_.encode(batch, row, Moment::current, samples, slot++);
       }
       visit(group, samples, std::span<const int>(its_rows));

@@ -23,14 +23,7 @@ struct RewardScale {
     return static_cast<float>(output * unit() + baseline_value);
   }
 
-  void persist(const Archive& archive) {
-    if (archive.is_loading()) *this = {};
-    archive("sum_of_squares", sum_of_squares);
-    archive("count", count);
-    archive.optional("baseline", baseline);
-    archive.optional("baseline_value", baseline_value);
-    archive.optional("typical_reward", typical_reward);
-  }
+  void persist(const Archive& archive);
 };
 
 }  // namespace canter

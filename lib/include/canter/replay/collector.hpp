@@ -53,9 +53,7 @@ class Collector {
   template <class Close>
   void collect(const Batch& batch, Close close) {
     for (int row = 0; row < batch.rows(); ++row) {
-      if (slots_[row] == closed) continue;
-      batch.check_reward(row);
-      if (batch.truncated(row)) batch.check(row, Moment::final);
+      if (is_open(row)) batch.check_outcome(row);
     }
     earnings_.clear();
     for (int row = 0; row < batch.rows(); ++row) {
@@ -83,10 +81,7 @@ class Collector {
   /// Each row's open slot, or `closed`. An owner that moves its entries updates these.
   std::span<int> slots() { return slots_; }
 
-  void persist(const Archive& archive) {
-    archive("slots", slots_);
-    archive("rewards", rewards_);
-  }
+  void persist(const Archive& archive);
 
  private:
   std::vector<int> slots_;

@@ -12,9 +12,7 @@ namespace canter {
 class Columns {
  public:
   /// Columns are numbered in the order that they were added.
-  void add(std::string name, DType dtype, Index width = 1) {
-    columns_.emplace_back(std::move(name), Tensor(dtype, {rows(), width}));
-  }
+  void add(std::string name, DType dtype, Index width = 1);
 
   Tensor& operator[](int column) { return columns_[column].second; }
   const Tensor& operator[](int column) const { return columns_[column].second; }
@@ -26,20 +24,11 @@ class Columns {
     return bytes;
   }
 
-  void resize(Index rows) {
-    for (auto& [name, column] : columns_) column.resize(rows);
-  }
+  void resize(Index rows);
 
-  void reserve(Index rows) {
-    for (auto& [name, column] : columns_) column.reserve(rows);
-  }
+  void reserve(Index rows);
 
-  void persist(const Archive& archive) {
-    for (auto& [name, column] : columns_) {
-      archive.resizable(name, column);
-      archive.check(column.rows() == rows(), name);
-    }
-  }
+  void persist(const Archive& archive);
 
  private:
   std::vector<std::pair<std::string, Tensor>> columns_;

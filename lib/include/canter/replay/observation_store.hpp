@@ -26,13 +26,7 @@ class ObservationStore {
   /// Fills `key`. `before` is the same agent's last, or empty.
   void add(Observation observation, ConstKey before, Key key);
 
-  void read(ConstKey key, ObservationWriter out) const {
-    for (const Part& part : parts_) {
-      std::byte* to = part.array(out.table()).row_bytes(out.row()).data();
-      for (const int frame : key.subspan(part.first, part.frames))
-        to = std::ranges::copy(part.pool[frame], to).out;
-    }
-  }
+  void read(ConstKey key, ObservationWriter out) const;
 
   void share(ConstKey key) { for_each_frame(key, &FramePool::share); }
   void release(ConstKey key) { for_each_frame(key, &FramePool::release); }

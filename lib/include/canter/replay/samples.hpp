@@ -56,27 +56,14 @@ struct Samples {
   int size() const { return static_cast<int>(values.rows()); }
   Slice all() const { return {.first = 0, .rows = size()}; }
 
-  void resize(Index rows) {
-    for (Tensor& input : inputs) input.resize(rows);
-    for (const auto& [name, column] : columns()) (this->*column).resize(rows);
-    if (observations) observations->resize(rows);
-    device.uploaded = std::min(device.uploaded, rows);
-  }
+  void resize(Index rows);
 
   bool goes_to_device(std::size_t input) const {
     return input != id_input_ && inputs[input].width() > 0;
   }
 
   /// Sends the device the rows before `end` that it lacks, which must not change afterwards.
-  void upload(Index end) {
-    if (!device.rows || end <= device.uploaded) return;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (goes_to_device(i))
-        device.rows->write(i, device.uploaded,
-                           inputs[i].view(device.uploaded, end - device.uploaded));
-    }
-    device.uploaded = end;
-  }
+  void upload(Index end);
 
   void reserve(Index rows);
 

@@ -55,8 +55,8 @@ class Background {
   NamedNumbers report() const;
 
  private:
-  class Trainer;
-  std::unique_ptr<Trainer> trainer_;
+  class Actor;
+  std::unique_ptr<Actor> actor_;
 };
 
 }  // namespace canter

@@ -11,14 +11,6 @@ namespace canter {
 /// Makes this process's learner one of several that train one policy: rank 0's, as it stands. Every
 /// rank calls it, after loading any checkpoint. The others then take episodes and samples of their
 /// own, unless they have resumed them. From here on, steps are counted over all ranks.
-inline void distribute(Learner& learner, VecEnv& envs, const std::shared_ptr<Communicator>& ranks) {
-  if (!ranks) fail("the communicator is missing");
-  learner.join(ranks);
-  std::uint64_t& job = learner.clock().job = std::random_device()();  // which changes no result
-  ranks->broadcast(std::as_writable_bytes(std::span(&job, 1)));
-  if (ranks->rank() == learner.resumed_rank()) return;
-  envs.set_seed(Rng(envs.seed(), ranks->rank())());
-  envs.abandon();
-}
+void distribute(Learner& learner, VecEnv& envs, const std::shared_ptr<Communicator>& ranks);
 
 }  // namespace canter

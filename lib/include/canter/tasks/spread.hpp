@@ -47,9 +47,7 @@ class Spread final : public MultiAgentEnv {
 
   void observe(int agent, ObservationWriter out) const override;
 
-  void observe_state(ObservationWriter out) const override {
-    std::ranges::copy(state_, out.values().data());
-  }
+  void observe_state(ObservationWriter out) const override;
 
   bool persist(const Archive& archive) override;
 
@@ -61,11 +59,9 @@ class Spread final : public MultiAgentEnv {
 
   static EnvSpec spec_for(const std::vector<int>& groups);
 
-  Point velocity(Index agent) { return Point(&state_[4 * agent]); }
-  Point position(Index agent) { return Point(&state_[4 * agent + 2]); }
-  ConstPoint landmark(Index group) const {
-    return ConstPoint(&state_[4 * groups_.size() + 2 * group]);
-  }
+  Point velocity(Index agent);
+  Point position(Index agent);
+  ConstPoint landmark(Index group) const;
 
   std::vector<int> groups_;
   Index n_landmarks_;

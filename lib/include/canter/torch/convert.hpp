@@ -10,6 +10,15 @@
 
 namespace canter::libtorch {
 
+/// libtorch's shapes. On macOS their numbers are of another type than a Shape's.
+using Sizes = std::vector<std::int64_t>;
+
+inline Sizes sizes_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
+inline Shape shape_of(const torch::Tensor& tensor) {
+  const Sizes sizes = tensor.sizes().vec();
+  return {sizes.begin(), sizes.end()};
+}
+
 inline torch::ScalarType scalar_type(DType dtype) {
   return visit_dtype(dtype,
                      [](auto zero) { return c10::CppTypeToScalarType<decltype(zero)>::value; });
@@ -25,7 +34,7 @@ inline torch::Tensor borrow(MatrixView matrix) {
   return borrow(TensorView::of(matrix.data(), matrix.rows(), matrix.cols()));
 }
 inline torch::Tensor borrow(const Tensor& tensor) {
-  return borrow(tensor.view()).view(tensor.shape());
+  return borrow(tensor.view()).view(sizes_of(tensor.shape()));
 }
 
 /// An input as a module takes it: float32 [rows, size], or for an image [rows, channels, height,
@@ -49,8 +58,7 @@ inline torch::Tensor as_input(const TensorView& view, const NetworkSpec::Input& 
 
 /// A copy: float32 for floating types, and int64 for the rest.
 inline Tensor copy_of(const torch::Tensor& source) {
-  Tensor copy(source.is_floating_point() ? DType::float32 : DType::int64,
-              Shape(source.sizes().begin(), source.sizes().end()));
+  Tensor copy(source.is_floating_point() ? DType::float32 : DType::int64, shape_of(source));
   borrow(copy).copy_(source.detach());
   return copy;
 }
