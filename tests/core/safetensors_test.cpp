@@ -84,7 +84,8 @@ TEST_CASE("a failed write leaves the old file, and nothing beside it") {
     abandoned.write(std::as_bytes(std::span("half")));
   }
   CHECK(contents(folder / "a") == before);
-  CHECK_THROWS_WITH(write_safetensors(folder / "a/b", small_file()), has("Not a directory"));
+  CHECK_THROWS_WITH(write_safetensors(folder / "a/b", small_file()),
+                    has("cannot write") && has("directory"));
   CHECK_THROWS_WITH(write_safetensors(folder / ".", small_file()), has("not a regular file"));
   CHECK(folder.files() == 1);
 }

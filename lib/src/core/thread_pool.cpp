@@ -3,6 +3,7 @@
 #include <hwy/cache_control.h>
 
 #include <chrono>
+#include <condition_variable>
 #include <utility>
 
 #include "canter/core/error.hpp"
@@ -10,26 +11,42 @@
 #include "core/os.hpp"
 
 namespace canter {
-namespace {
 
-/// Jobs come microseconds apart during training, far less than a wake-up takes, so spin before
-/// sleeping. Yielding now and then keeps that cheap when threads outnumber cores.
-void await_change(const std::atomic<int>& value, int old) {
-  using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::microseconds(500);
-  while (Clock::now() < deadline) {
-    for (int spin = 0; spin < 256; ++spin) {
-      if (value.load(std::memory_order_acquire) != old) return;
-      hwy::Pause();
+/// In place of std::atomic's wait, which in GCC 12 loses wake-ups on every system but Linux.
+class ThreadPool::Waiting {
+ public:
+  /// Jobs come microseconds apart during training, far less than a wake-up takes, so spin before
+  /// sleeping. Yielding now and then keeps that cheap when threads outnumber cores.
+  void await_change(const std::atomic<int>& value, int old) {
+    const auto deadline = Clock::now() + std::chrono::microseconds(500);
+    while (Clock::now() < deadline) {
+      for (int spin = 0; spin < 256; ++spin) {
+        if (value.load(std::memory_order_acquire) != old) return;
+        hwy::Pause();
+      }
+      std::this_thread::yield();
     }
-    std::this_thread::yield();
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, [&] { return value != old; });
+    --sleepers_;
   }
-  value.wait(old, std::memory_order_acquire);
-}
 
-}  // namespace
+  /// After a value has changed.
+  void wake() {
+    if (sleepers_ == 0) return;
+    std::unique_lock{mutex_}.unlock();  // so that none is between its last look and its sleep
+    changed_.notify_all();
+  }
 
-ThreadPool::ThreadPool(int threads) : process_(os::process_id()) {
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> sleepers_ = 0;
+};
+
+ThreadPool::ThreadPool(int threads)
+    : process_(os::process_id()), waiting_(std::make_unique<Waiting>()) {
   if (threads < 1 || threads > max_threads) {
     fail("threads must be from 1 to {}, not {}", max_threads, threads);
   }
@@ -46,10 +63,14 @@ ThreadPool::ThreadPool(int threads) : process_(os::process_id()) {
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
+  if (process_ != os::process_id()) {
+    for (std::thread& worker : workers_) worker.detach();
+    std::ignore = waiting_.release();  // it would wait for the parent's sleepers to leave
+    return;
+  }
   unclaimed_ = -1;
-  unclaimed_.notify_all();
-  for (std::thread& worker : workers_)
-    process_ == os::process_id() ? worker.join() : worker.detach();
+  waiting_->wake();
+  for (std::thread& worker : workers_) worker.join();
 }
 
 void ThreadPool::run(int lanes, const void* job, Call call) {
@@ -80,12 +101,13 @@ void ThreadPool::run_together() {
   const auto began = Clock::now();
   unfinished_ = lanes_ - 1;
   unclaimed_ = lanes_ - 1;
-  unclaimed_.notify_all();
+  waiting_->wake();
   const auto woken = Clock::now();
   attempt(0);
   const int own = 1 + take_lanes();
   const auto worked = Clock::now();
-  for (int left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
+  for (int left = unfinished_; left != 0; left = unfinished_)
+    waiting_->await_change(unfinished_, left);
   const auto ended = Clock::now();
 
   // After a loss it works alone for 50 times as long, so trying again costs about 2%.
@@ -100,7 +122,7 @@ int ThreadPool::take_lanes() {
   for (int left = unclaimed_; left > 0;) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
     attempt(lanes_ - left);
-    if (--unfinished_ == 0) unfinished_.notify_one();
+    if (--unfinished_ == 0) waiting_->wake();
     ++taken;
     left = unclaimed_;
   }
@@ -109,7 +131,7 @@ int ThreadPool::take_lanes() {
 
 void ThreadPool::serve() {
   while (unclaimed_ >= 0) {
-    await_change(unclaimed_, 0);
+    waiting_->await_change(unclaimed_, 0);
     take_lanes();
   }
 }

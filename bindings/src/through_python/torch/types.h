@@ -93,7 +93,7 @@ inline Tensor from_blob(void* data, const IntArrayRef& shape, IntArrayRef stride
   const py::gil_scoped_acquire gil;
   const py::dtype element{std::string(type.name)};
   for (std::int64_t& stride : strides) stride *= element.itemsize();
-  const py::handle owner = Py_None;  // without one, the array would be a copy
+  const py::handle owner = package();  // without one, the array would be a copy
   return Tensor(package().attr("from_numpy")(py::array(element, shape, strides, data, owner)));
 }
 inline Tensor from_blob(void* data, const IntArrayRef& shape, ScalarType type) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -47,6 +48,8 @@ class ThreadPool {
   using Call = void (*)(const void* job, int lane);
   using Clock = std::chrono::steady_clock;
 
+  class Waiting;
+
   void run(int lanes, const void* job, Call call);
   void run_together();
   /// Returns how many it took.
@@ -56,6 +59,7 @@ class ThreadPool {
   void stop();
 
   int process_;  // a forked child has none of the threads
+  std::unique_ptr<Waiting> waiting_;
   std::mutex busy_;
   const void* job_ = nullptr;
   Call call_ = nullptr;
