@@ -20,6 +20,7 @@ dependencies:
   - scikit-build-core
   - sysroot_linux-64=2.28 # the glibc of a manylinux_2_28 wheel
   - auditwheel
+  - patchelf
   - actionlint
   - giflib
   - libmujoco

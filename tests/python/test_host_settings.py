@@ -1,5 +1,8 @@
 """Training on libtorch is the same whatever the host program has set, and on whichever device."""
 
+import signal
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -43,6 +46,45 @@ def test_autocast_changes_nothing(device):
     with torch.autocast(device):
         inside = trained(engine="libtorch", device=device)
     assert same_weights(inside, trained(engine="libtorch", device=device))
+
+
+@pytest.mark.parametrize(
+    "mode", [torch.inference_mode, torch.no_grad, lambda: torch.device("meta")]
+)
+def test_a_mode_of_the_hosts_changes_nothing_and_is_kept(mode):
+    def modes():
+        return torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.ones(1).device
+
+    with mode():
+        before = modes()
+        inside = trained(engine="libtorch", memory="lstm")
+        assert modes() == before
+    assert same_weights(inside, trained(engine="libtorch", memory="lstm"))
+
+
+def test_an_interruption_at_any_moment_leaves_torchs_modes_as_they_were():
+    agent = canter.PPO("cartpole", n_steps=8, engine="libtorch", memory="gru")
+    before = torch.get_num_threads()
+    for pause in np.linspace(0.01, 0.05, 8):
+        with torch.no_grad():
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(pause, signal.raise_signal, [signal.SIGINT]).start()
+                agent.learn(10**9, progress=False)
+            assert not torch.is_grad_enabled()
+    assert torch.get_num_threads() == before
+    assert np.isfinite(agent.learn(64, progress=False).outputs(np.ones(4))).all()
+
+
+def test_torch_learns_in_the_background():
+    agent = canter.PPO("CartPole-v1", n_envs=1, n_steps=32, engine="libtorch", memory="lstm")
+    with canter.Crowd(agent, "background") as crowd:
+        for step in range(300):
+            crowd.observe(0, np.full(4, step % 7 / 100))
+            crowd.act(0)
+            crowd.reward(0, 1)
+            crowd.report()
+        crowd.wait()
+        assert crowd.report()["updates"] == 9
 
 
 @pytest.mark.parametrize("memory", ["lstm", "gru"])
