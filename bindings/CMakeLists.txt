@@ -22,7 +22,8 @@ target_link_libraries(_core PRIVATE through_python)
 
 # It exports its entry alone, and does not load a library of which it calls nothing.
 if(LINUX)
-  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+  target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map
+                                    LINKER:--as-needed)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/canter canter/*)

@@ -40,10 +40,10 @@ class PythonModule final : public torch::nn::Module {
 
 class PythonGroup final : public libtorch::GroupCommunicator {
  public:
-  PythonGroup(const py::object& group, const std::string& device)
+  PythonGroup(const py::object& group, const py::object& store, const std::string& device)
       : GroupCommunicator(device),
         group_(group),
-        store_(group.attr("get_group_store")()),
+        store_(store),
         rank_(call<int>(group, "rank")),
         size_(call<int>(group, "size")) {}
 
@@ -94,9 +94,10 @@ void bind_torch(py::module_& module) {
   module.def("torch_engine",
              [](const std::string& device) { return Engine{libtorch::factory(device)}; });
   module.def("module_engine", module_engine);
-  module.def("torch_ranks", [](const py::object& group, const std::string& device) {
-    return Ranks{std::make_shared<PythonGroup>(group, device)};
-  });
+  module.def("torch_ranks",
+             [](const py::object& group, const py::object& store, const std::string& device) {
+               return Ranks{std::make_shared<PythonGroup>(group, store, device)};
+             });
   module.def("with_torch_threads", [](int threads, const py::function& work) {
     const libtorch::ThreadScope scope(std::min(threads, usable_cores()));
     return work();

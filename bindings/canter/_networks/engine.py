@@ -133,4 +133,5 @@ def native_ranks(group: Any, device: str) -> _core.Ranks:
         distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
     group = group or distributed.group.WORLD
     where = exchange_device(distributed.get_backend_config(group), device)
-    return _core.torch_ranks(group, where)
+    store = distributed.distributed_c10d._get_process_group_store(group)
+    return _core.torch_ranks(group, store, where)
