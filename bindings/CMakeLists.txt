@@ -26,6 +26,9 @@ if(LINUX)
                                     LINKER:--as-needed)
 endif()
 
+if(SKBUILD)
+  return() # it copies the Python files itself, and Windows may not allow links
+endif()
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/canter canter/*)
 list(REMOVE_ITEM sources __pycache__)
 file(MAKE_DIRECTORY ${package})

@@ -14,6 +14,7 @@ struct DeleteReleased {
     delete crowd;
   }
 };
+using OwnedCrowd = std::unique_ptr<Crowd, DeleteReleased>;
 
 struct Handle {
   /// For a call that may step the learner, or wait for it.
@@ -25,7 +26,7 @@ struct Handle {
   }
 
   Learner* learner;
-  std::unique_ptr<Crowd, DeleteReleased> crowd;
+  OwnedCrowd crowd;
 };
 
 }  // namespace
@@ -36,7 +37,8 @@ void bind_crowds(py::module_& module) {
              const EnvSpec parsed = EnvSpec::from_json(json_of(spec));
              const auto chosen = from_json<CrowdOptions>(json_of(options));
              const py::gil_scoped_release released;
-             return Handle{.learner = &learner, .crowd{new Crowd(learner, parsed, chosen)}};
+             return Handle{.learner = &learner,
+                           .crowd = OwnedCrowd(new Crowd(learner, parsed, chosen))};
            }),
            py::keep_alive<1, 2>())
       .def("set_options",

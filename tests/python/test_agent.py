@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -155,7 +156,10 @@ def test_libtorch_learns_and_leaves_torchs_settings_alone():
 @pytest.mark.parametrize(
     ("purpose", "use"),
     [
-        ("engine='libtorch'", lambda: canter.PPO("cartpole", engine="libtorch")),
+        (
+            "engine='libtorch', unlike engine='native',",
+            lambda: canter.PPO("cartpole", engine="libtorch"),
+        ),
         ("device='cuda'", lambda: canter.PPO("cartpole", device="cuda")),
         ("your own encoder", lambda: canter.DQN("cartpole", encoder=object)),
         ("a loss of your own", lambda: canter.PPO("cartpole", extra_loss=sum)),
@@ -167,6 +171,33 @@ def test_what_needs_torch_gives_the_command_that_installs_it(monkeypatch, purpos
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match=rf'{purpose} needs torch.* "canter\[torch\]"'):
         use()
+
+
+def test_an_agent_that_is_unpickled_where_there_is_no_torch_says_so(monkeypatch):
+    pickled = pickle.dumps(canter.PPO("cartpole", engine="libtorch"))
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match="needs torch"):
+        pickle.loads(pickled)
+
+
+@pytest.mark.parametrize("device", ["auto", None, "xpu", "hpu"])
+def test_a_device_that_torch_lacks_is_named(device):
+    with pytest.raises(ValueError, match=f"device.*{device}"):
+        canter.PPO("cartpole", device=device)
+
+
+def test_a_policy_loss_that_would_go_unused_is_warned_of():
+    with pytest.warns(UserWarning, match="PPO never calls a policy_loss"):
+        type("Mine", (canter.PPO,), {"policy_loss": print})
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_scripted_module_with_buffers_is_trained():
+    import torch
+
+    encoder = torch.jit.script(torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4)))
+    canter.PPO("cartpole", encoder=encoder, n_steps=16).learn(128, progress=False)
+    assert dict(encoder.named_buffers())["1.num_batches_tracked"] > 0
 
 
 def test_a_torch_that_is_too_old_is_refused_and_a_newer_one_is_not(monkeypatch):

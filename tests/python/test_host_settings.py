@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -62,11 +63,12 @@ def test_a_mode_of_the_hosts_changes_nothing_and_is_kept(mode):
     assert same_weights(inside, trained(engine="libtorch", memory="lstm"))
 
 
-def test_an_interruption_at_any_moment_leaves_torchs_modes_as_they_were():
+@pytest.mark.parametrize("mode", [nullcontext, lambda: torch.device("cpu")])
+def test_an_interruption_at_any_moment_leaves_torchs_modes_as_they_were(mode):
     agent = canter.PPO("cartpole", n_steps=8, engine="libtorch", memory="gru")
     before = torch.get_num_threads()
     for pause in np.linspace(0.01, 0.05, 8):
-        with torch.no_grad():
+        with torch.no_grad(), mode():
             with pytest.raises(KeyboardInterrupt):
                 threading.Timer(pause, signal.raise_signal, [signal.SIGINT]).start()
                 agent.learn(10**9, progress=False)

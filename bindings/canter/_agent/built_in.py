@@ -41,6 +41,8 @@ class BuiltInAgent(Agent):
             cls._algorithm = cls.__name__
             cls._classes[cls.__name__] = cls
             cls.__doc__ = f"{cls.__doc__}\n\nArgs:\n{_help_for(cls.__name__)}"
+        elif "policy_loss" in vars(cls) and cls._algorithm != "OnPolicy":
+            warn(f"{cls._algorithm} never calls a policy_loss: derive from canter.OnPolicy")
 
     def __init__(
         self,

@@ -31,15 +31,12 @@ class Networks:
             raise ValueError("give a `network` or an `encoder`, not both")
         if self.engine == "native" and self._needs_libtorch:
             raise ValueError("the native engine runs only built-in networks, and only on the CPU")
-        if self.module is not None:
-            require_torch(f"your own {self.module}")
-        elif str(self.device) != "cpu":
-            require_torch(f"device='{self.device}'")
-        elif self.engine == "libtorch":
-            require_torch("engine='libtorch'")
+        if str(self.device) in ("auto", "None"):
+            raise ValueError(f'device must be "cpu" or a name such as "cuda", not {self.device!r}')
+        self._check_torch()
         object.__setattr__(self, "device", _own_gpu(str(self.device)))
         if self.device != "cpu":
-            _core.torch_engine(self.device)  # a missing GPU fails before anything is made
+            _check_device(self.device)
 
     @property
     def module(self) -> str | None:
@@ -78,6 +75,7 @@ class Networks:
         """What `make` gives, on the native engine if that can serve; and the engine's name."""
         if self.engine != "libtorch" and not self._needs_libtorch:
             return make(_core.native_engine("")), "native"
+        self._check_torch()  # again, since this may have been unpickled elsewhere
         if self.module is None:
             return make(_core.torch_engine(self.device)), "libtorch"
         from canter._networks.modules import ModuleMaker
@@ -85,9 +83,25 @@ class Networks:
         maker = ModuleMaker(getattr(self, self.module), self.device)
         return make(_core.module_engine(maker, self.device, self.module == "encoder")), "libtorch"
 
+    def _check_torch(self) -> None:
+        if self.module is not None:
+            require_torch(f"your own {self.module}")
+        elif str(self.device) != "cpu":
+            require_torch(f"device='{self.device}'")
+        elif self.engine == "libtorch":
+            require_torch("engine='libtorch', unlike engine='native',")
+
     @property
     def _needs_libtorch(self) -> bool:
         return self.module is not None or str(self.device) != "cpu"
+
+
+def _check_device(device: str) -> None:
+    """So that a missing GPU fails before anything is made."""
+    try:
+        _core.torch_engine(device)
+    except (AssertionError, ImportError) as error:  # how torch says that it lacks a backend
+        raise ValueError(f"the device '{device}' cannot be used: {error}") from None
 
 
 def _is_made(module: Any) -> bool:

@@ -148,8 +148,9 @@ class ModuleBridge:
 
     def _keep_buffers(self) -> None:
         """The core saves the tensors that it first saw, so one that was replaced is put back."""
+        present = dict(self._module.named_buffers(remove_duplicate=False)) if self._buffers else {}
         for name, first in self._buffers.items():
-            if (now := self._module.get_buffer(name)) is not first:
+            if (now := present[name]) is not first:
                 path, _, own = name.rpartition(".")
                 setattr(self._module.get_submodule(path), own, first.copy_(now.detach()))
 

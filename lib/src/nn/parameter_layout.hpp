@@ -87,7 +87,7 @@ class ParameterLayout {
     std::map<Index, float> shares{{0, 1}};  // from each offset on
     for (const Block& block : blocks_) shares[block.offset] = optimizer.share_for(block.shape);
     std::vector<Stretch> all;
-    for (const auto [first, share] : shares) {
+    for (const auto& [first, share] : shares) {
       if (!all.empty() && all.back().share == share) continue;
       if (!all.empty()) all.back().end = first;
       all.push_back({.first = first, .end = size_, .share = share});

@@ -110,7 +110,10 @@ class AutoGradMode {
   ~AutoGradMode() { set(previous_); }
 
  private:
-  static void set(bool enabled) { package().attr("_C").attr("_set_grad_enabled")(enabled); }
+  static void set(bool enabled) {
+    const With no_python{"DisableTorchFunction"};  // a default device is a mode written in Python
+    package().attr("_C").attr("_set_grad_enabled")(enabled);
+  }
 
   py::gil_scoped_acquire gil_;  // as in With
   bool previous_;
