@@ -71,6 +71,18 @@ TEMPLATE_TEST_CASE("two ranks of a C++ host learn one policy", "", A2C, PPO, DQN
   CHECK(first.second == 1);
 }
 
+TEST_CASE("curious ranks learn one policy") {
+  const auto [first, second] = on_two_ranks([](int rank, const auto& ranks, auto& /*table*/) {
+    auto envs = vectorize<Cue>(4, {}, Space::discrete(3));
+    A2C a2c(envs.spec(), {.learning_rate = 1e-3, .seed = rank, .curiosity = 0.5});
+    distribute(a2c, envs, ranks);
+    train(a2c, envs, {.steps = 2000});
+    return std::pair(a2c.policy().parameters(), evaluate(a2c.policy(), envs).mean);
+  });
+  CHECK(first == second);
+  CHECK(first.second == 1);
+}
+
 TEST_CASE(
     "ranks meet once for each rollout and once for each gradient step, and pool their "
     "normalisers") {

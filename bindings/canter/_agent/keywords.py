@@ -65,6 +65,7 @@ class LearnerOptions(TypedDict, total=False):
     random_shift: int
     use_symmetries: bool
     max_fan_in: int | None
+    curiosity: float | Schedule | None
     pretrain_updates: int | None
 
 

@@ -126,10 +126,10 @@ void Diagnosis::on_step(const Batch& batch) {
 void Diagnosis::check_rewards(std::optional<double> only_reward, bool is_ending) {
   if (!only_reward || steps_ < (is_ending ? 10'000 : 100'000)) return;
   say(equal_rewards,
-      fmt::format(
-          "every reward in {} steps has been {:g}, so no action looks better than another: "
-          "check the reward or, if a goal is hard to reach, shape it or give demonstrations",
-          steps_, *only_reward));
+      fmt::format("every reward in {} steps has been {:g}, so no action looks better than another: "
+                  "check the reward or, if a goal is hard to reach, shape it, set curiosity or "
+                  "give demonstrations",
+                  steps_, *only_reward));
 }
 
 void Diagnosis::check_episodes_end(bool is_ending) {

@@ -30,6 +30,7 @@ std::int64_t Processes::meet(LearnerContext& context, std::int64_t count) {
   AllGather all;
   context.policy->features().pool(all);
   context.rewards.pool(all);
+  if (context.curiosity) context.curiosity->pool(all);
   all.add(std::array{static_cast<double>(count), wants_to_stop_ ? 1.0 : 0.0},
           [&](const AllGather::ByRank& ranks) {
             count = 0;

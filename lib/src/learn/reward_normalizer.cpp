@@ -194,6 +194,13 @@ void RewardNormalizer::restart(const RewardScale& scale) {
   sums_.nonzero_squares = scale.count * scale.typical_reward * scale.typical_reward;
 }
 
+void RewardNormalizer::rescale(double factor) {
+  RewardScale scaled = scale();
+  scaled.sum_of_squares *= factor * factor;
+  scaled.typical_reward *= factor;
+  restart(scaled);
+}
+
 void RewardNormalizer::persist(const Archive& archive) {
   const auto column = [&](std::string_view name, double RunningReturn::* member) {
     if (!archive.has(name) || !archive.has_rows(name, std::ssize(returns_))) return;

@@ -59,6 +59,10 @@ void Rollout::shuffle(Rng& rng) {
   std::swap(ready_, order_);
 }
 
+void Rollout::scale_rewards(double factor) {
+  for (double& reward : rewards_) reward *= factor;
+}
+
 void Rollout::estimate(float gamma, float lambda, const RewardFilter& filter) {
   VectorView scaled = samples.returns.vector();
   std::ranges::transform(rewards_, scaled.begin(), filter);

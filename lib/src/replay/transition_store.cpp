@@ -92,6 +92,10 @@ void TransitionStore::grow() {
   imitated_.resize(rows);
 }
 
+void TransitionStore::scale_rewards(double factor) {
+  for (double& reward : columns_[reward_column].values<double>()) reward *= factor;
+}
+
 int TransitionStore::extend(Trail& trail, double reward, bool terminates,
                             std::optional<Observation> after, ReplayBuffer& buffer) {
   const int slot = slot_of(written_);

@@ -7,6 +7,7 @@
 #include "canter/core/named_numbers.hpp"
 #include "canter/core/thread_pool.hpp"
 #include "canter/learn/augmentation.hpp"
+#include "canter/learn/curiosity.hpp"
 #include "canter/learn/diagnosis.hpp"
 #include "canter/learn/extra_loss.hpp"
 #include "canter/learn/reward_normalizer.hpp"
@@ -80,6 +81,7 @@ struct LearnerContext {
   Augmentation augmentation{};
   std::shared_ptr<Communicator> ranks{};
   ExtraLoss extra_loss{};
+  std::optional<Curiosity> curiosity{};
   MetricMeans metrics{};
   std::vector<std::string> warnings{};  ///< that are still to be given
   std::int64_t steps = 0;

@@ -148,6 +148,10 @@ class Driver : public Learner {
 
   void take_step(const Batch& batch, bool may_train);
 
+  void pay_bonuses(const Batch& batch);
+
+  Curiosity& curiosity();
+
   /// Open transitions must not be spliced onto episodes that they have no part in.
   void check(const Batch& batch, bool follows, std::string_view call);
 

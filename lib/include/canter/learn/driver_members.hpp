@@ -155,6 +155,10 @@ void Driver<OptionsType, PolicyType, Source>::persist_training(const Archive& ar
   if (archive.is_loading() && archive.has("bonus/is_known"))
     bonus_tracker_.emplace(policy().spec());
   if (bonus_tracker_) archive("bonus", *bonus_tracker_);
+  if (archive.is_loading()) context_->curiosity.reset();
+  if (context_->curiosity ||
+      (archive.is_loading() && options_.curiosity && archive.has("curiosity/knows_unit")))
+    archive("curiosity", curiosity());
 }
 
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
@@ -195,6 +199,7 @@ void Driver<OptionsType, PolicyType, Source>::configure(const Options& options) 
   source_.configure(Source::Settings::of(options));
   context_->augmentation = augmentation;
   context_->rewards.set_gamma(options.gamma);
+  if (!options.curiosity) context_->curiosity.reset();
   context_->optimizer = OptimizerSettings::of(options);
   for (const auto& optimizers : optimizers_) optimizers->configure();
   if (options.diagnose != options_.diagnose)
@@ -233,10 +238,7 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::take_step(const Batch& batch, bool may_train) {
   if (clock().is_at(batch)) fail("observe was given a batch that it or act has seen: step first");
   check(batch, clock().knows(batch), "observe");
-  if (const auto mean = reward_bonus_
-                            ? bonus_tracker_->pay(reward_bonus_, batch, source_.collector())
-                            : std::nullopt)
-    report("reward_bonus", *mean);
+  if (reward_bonus_ || options_.curiosity) pay_bonuses(batch);
   source_.observe(batch);
   if (is_gathering()) seps_->record_step(batch, context_->rng);
   const std::int64_t before = steps();
@@ -255,6 +257,33 @@ void Driver<OptionsType, PolicyType, Source>::take_step(const Batch& batch, bool
   }
   catch_up();
   if (batch.serial() % 16 == 0) diagnose(/*is_ending=*/false);
+}
+
+template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
+void Driver<OptionsType, PolicyType, Source>::pay_bonuses(const Batch& batch) {
+  Collector& collector = source_.collector();
+  const auto own =
+      reward_bonus_ ? bonus_tracker_->pay(reward_bonus_, batch, collector) : std::nullopt;
+  if (own) report("reward_bonus", *own);
+  if (!options_.curiosity) return;
+
+  curiosity().track(own.value_or(0));
+  for (int row = 0; row < batch.rows(); ++row) curiosity().track(batch.exact_reward(row));
+  if (const auto unit = curiosity().take_first_unit()) {
+    source_.scale_rewards(*unit);
+    context_->rewards.rescale(*unit);
+  }
+  if (const auto mean = curiosity().pay((*options_.curiosity)(steps()), batch, collector))
+    report("curiosity", *mean);
+}
+
+/// It is made on first use, when any demonstrations have shown the size of a reward.
+template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
+Curiosity& Driver<OptionsType, PolicyType, Source>::curiosity() {
+  if (context_->curiosity) return *context_->curiosity;
+  Rng own(options_.seed, 1);
+  return context_->curiosity.emplace(policy().spec(), own,
+                                     RewardNormalizer(context_->rewards).scale());
 }
 
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
@@ -336,6 +365,7 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::on_new_run() {
   context_->steps = 0;
   context_->metrics = {};
+  context_->curiosity.reset();
   context_->diagnosis = {policy().spec(), options_.diagnose};
   source_.restart();
   seats_.restart();

@@ -28,7 +28,9 @@ namespace canter {
   option(bool, use_symmetries, true, any_value,                                                    \
          "In updates, rearranges each row at random by the symmetries that the environment has.") \
   option(std::optional<int>, max_fan_in, std::nullopt, at_least(1),                                \
-         "A layer with more inputs than this takes steps that are smaller in proportion.")
+         "A layer with more inputs than this takes steps that are smaller in proportion.")         \
+  option(std::optional<Schedule>, curiosity, std::nullopt, at_least(0),                            \
+         "Pays for new observations: at first, about this many typical rewards in 100 steps.")
 // clang-format on
 
 // The rules that hold between any learner's options. Each takes them as JSON.

@@ -104,6 +104,7 @@ class Replay {
   void act(const Batch& batch, std::span<const int> rows, Actions& actions,
            const Behavior* behavior);
   void observe(const Batch& batch);
+  void scale_rewards(double factor) { store_.scale_rewards(factor); }
   Exploration exploration() const {
     const bool starts_at_random = settings_.has_actor && pretrained_ == 0 && !starts_trained_;
     return {.random_steps = starts_at_random ? settings_.learning_starts : 0,

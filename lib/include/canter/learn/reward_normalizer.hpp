@@ -47,6 +47,8 @@ class RewardNormalizer {
 
   /// Goes on from the scale that loaded networks were trained in.
   void restart(const RewardScale& scale);
+  /// Goes on as if all the rewards so far had been multiplied by this.
+  void rescale(double factor);
   void persist(const Archive& archive);
 
  private:

@@ -115,6 +115,9 @@ class Rollouts {
   void act(const Batch& batch, std::span<const int> rows, Actions& actions,
            const Behavior* behavior);
   void observe(const Batch& batch) { buffer_.observe(batch); }
+  void scale_rewards(double factor) {
+    for (Rollout& rollout : buffer_.rollouts()) rollout.scale_rewards(factor);
+  }
   static Exploration exploration() { return {}; }
   Collector& collector() { return buffer_.collector(); }
 

@@ -36,7 +36,8 @@ concept MinibatchSource =
              const Archive& archive, const Behavior* behavior, typename S::Settings settings) {
       // Opens each row's transition, with the actions of `behavior` unless that is null.
       source.act(batch, rows, actions, behavior);
-      source.observe(batch);  // closes some
+      source.observe(batch);      // closes some
+      source.scale_rewards(1.0);  // of those that have closed
       { source.exploration() } -> std::same_as<Exploration>;
       { source.collector() } -> std::same_as<Collector&>;
 

@@ -36,6 +36,7 @@ class Rollout {
   }
 
   void set_reward(int slot, double reward) { rewards_[slot] = reward; }
+  void scale_rewards(double factor);
   /// For entries that another policy played: make room first, and then set each one's pi / mu.
   void make_off_policy() { ratios_.resize(size(), 1); }
   void set_ratio(int slot, float ratio) { ratios_[slot] = ratio; }

@@ -96,6 +96,7 @@ class TransitionStore {
 
   /// Leaves only the demonstrations.
   void forget_experience();
+  void scale_rewards(double factor);
   /// Clears a buffer, and adds every transition to it, oldest first.
   void fill(ReplayBuffer& buffer) const;
 

@@ -1,0 +1,79 @@
+#include <catch2/catch_template_test_macros.hpp>
+
+#include "support.hpp"
+
+namespace canter::test {
+namespace {
+
+/// A combination lock: a wrong digit starts it again, so chance opens it once in 4^length tries.
+class Lock final : public Env {
+ public:
+  explicit Lock(int length, double prize = 1)
+      : Env({.observation = Space::discrete(length + 1),
+             .action = Space::discrete(4),
+             .max_steps = 3 * length}),
+        length_(length),
+        prize_(prize) {}
+
+  void reset() override { right_ = 0; }
+  Outcome step(Action action) override {
+    right_ = action.choice() == Rng(right_).below(4) ? right_ + 1 : 0;
+    return {.reward = right_ == length_ ? prize_ : 0, .terminated = right_ == length_};
+  }
+  void observe(ObservationWriter out) const override { out.set({right_}); }
+
+ private:
+  int length_;
+  double prize_;
+  int right_ = 0;
+};
+
+/// The share of the latest episodes of training.
+template <class Learner>
+double opened(int length, std::int64_t steps, typename Learner::Options options, double prize = 1) {
+  auto envs = vectorize<Lock>(8, {}, length, prize);
+  options.diagnose = false;
+  Learner learner(envs.spec(), options);
+  return *train(learner, envs, {.steps = steps}).find("return") / prize;
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("curiosity opens a lock that chance does not, whatever the prize is worth", "",
+                   PPO, DQN) {
+  const std::int64_t steps = std::same_as<TestType, PPO> ? 60'000 : 30'000;
+  CHECK(opened<TestType>(10, steps, {}) == 0);
+  for (const double prize : {1e-6, 1e6})
+    CHECK(opened<TestType>(10, steps, {.curiosity = 0.5}, prize) > 0.3);
+}
+
+TEMPLATE_TEST_CASE("a curious learner conforms, and so resumes exactly", "", A2C, PPO, DQN, SAC,
+                   TD3) {
+  CheckLearnerOptions options{.steps = 600};
+  if (std::same_as<TestType, TD3>) options.action = Space::box(-1, 1, {2});
+  const auto make = [](const EnvSpec& spec, std::uint64_t seed) {
+    Json given{{"curiosity", 0.5}, {"seed", seed}, {"hidden", {8}}, {"n_steps", 4}};
+    if constexpr (requires(TestType learner) { learner.transitions(); })
+      given.update({{"learning_starts", 50}, {"batch_size", 16}});
+    return std::make_unique<TestType>(spec, from_json<typename TestType::Options>(given));
+  };
+  CHECK_NOTHROW(check_learner(make, options));
+}
+
+TEST_CASE("the bonus is in units of the rewards, and in no return") {
+  const auto report = [](double prize) {
+    auto envs = vectorize<Lock>(8, {}, 2, prize);
+    A2C a2c(envs.spec(), {.curiosity = 0.5});
+    const NamedNumbers last = train(a2c, envs, {.steps = 20'000});
+    return std::pair(*last.find("curiosity") / prize, *last.find("return") / prize);
+  };
+  const auto [small_bonus, small_return] = report(0x1p-20);
+  const auto [large_bonus, large_return] = report(0x1p20);
+  CHECK(small_bonus > 0);
+  CHECK(small_bonus < 0.1);
+  CHECK_THAT(large_bonus / small_bonus, near(1, 0.05));
+  CHECK(small_return == 1);
+  CHECK(large_return == 1);
+}
+
+}  // namespace canter::test
