@@ -34,6 +34,7 @@ dependencies:
   - pip
   - pip:
       - ale-py
+      - dask[distributed]
       - gym-super-mario-bros
       - gymnasium[box2d,classic-control]>=1.1
       - gymnasium-robotics
@@ -52,6 +53,7 @@ dependencies:
       - onnxscript
       - open-spiel
       - opencv-python-headless
+      - optuna
       - pandas
       - pettingzoo
       - pillow
@@ -60,10 +62,13 @@ dependencies:
       - rware
       - safetensors
       - scikit-learn
+      - scipy
       - shimmy
       - stable-baselines3
       - supersuit
+      - tabulate
       - tensorboard
       - tqdm
       - transformers
+      - types-tabulate
       - types-tqdm

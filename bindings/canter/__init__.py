@@ -17,6 +17,10 @@ from canter._envs.own_env import Env, check_env
 from canter._envs.spaces_only import Spaces
 from canter._envs.symmetries import Symmetry
 from canter._envs.vec_env import VecEnv, make, wrap
+from canter._experiments.compare import compare
+from canter._experiments.comparison import Comparison, Trial
+from canter._experiments.statistics import Estimate
+from canter._experiments.table import Table
 from canter._learners.interfaces import Learner, Policy, RandomPolicy, RungRulePlayer
 from canter._learners.losses import Rows
 from canter._learners.replay import Added, Draw, ReplayBuffer
@@ -53,6 +57,7 @@ __all__ = [
     "Batch",
     "Callback",
     "Checkpoints",
+    "Comparison",
     "Crowd",
     "CsvLog",
     "DQfD",
@@ -60,6 +65,7 @@ __all__ = [
     "Draw",
     "Env",
     "Episode",
+    "Estimate",
     "Evaluation",
     "Every",
     "FileError",
@@ -81,17 +87,20 @@ __all__ = [
     "Snapshots",
     "Spaces",
     "Symmetry",
+    "Table",
     "TensorBoardLog",
     "TextLog",
     "Tournament",
     "Trace",
     "TrainingWarning",
     "Trajectory",
+    "Trial",
     "VecEnv",
     "Video",
     "Videos",
     "check_env",
     "check_learner",
+    "compare",
     "evaluate",
     "has_bfloat16",
     "load",

@@ -1,4 +1,6 @@
 #include "bind.hpp"
+#include "canter/core/atomic_file.hpp"
+#include "canter/core/machine.hpp"
 #include "canter/nn/native.hpp"
 
 namespace py = pybind11;
@@ -29,6 +31,12 @@ PYBIND11_MODULE(_core, module) {
              "Whether this CPU can train with precision=\"bfloat16\".");
   module.def("native_engine",
              [](std::string_view simd) { return Engine{canter::native_factory(simd)}; });
+  module.def("usable_cores", canter::usable_cores);
+  module.def("write_whole", [](const std::filesystem::path& path, std::string_view contents) {
+    canter::AtomicFile file(path);
+    file.write(std::as_bytes(std::span(contents)));
+    file.commit();
+  });
   module.def("simd_targets", canter::simd_targets);
   module.def("fail_unknown", [](std::string_view what, std::string_view name,
                                 const std::vector<std::string_view>& known) {

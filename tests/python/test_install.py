@@ -1,5 +1,6 @@
 """Canter outside its checkout: as an installed CMake package, and as a wheel."""
 
+import json
 import os
 import subprocess
 import sys
@@ -113,5 +114,18 @@ def test_the_wheel_is_small_stands_alone_and_trains_with_torch_or_without(root, 
     run(*pip, bare, "install", "--no-compile", wheel, env=environment)
     trains = [root / "tests/wheel/trains.py"]
     assert "torch" not in run(bare / "bin/python", *trains, cwd=tmp_path, env=environment)
+    for line in [
+        "check CartPole-v1",
+        "train ppo CartPole-v1 --steps 4096 --out pole.safetensors",
+        "evaluate pole.safetensors",
+        "inspect pole.safetensors",
+        "export pole.safetensors pole.hpp",
+        "compare cartpole --setting a2c --steps 100 --seeds 2",
+    ]:
+        assert json.loads(
+            run(bare / "bin/canter", *line.split(), "--json", cwd=tmp_path, env=environment)
+        )
     run(*pip, building, "install", "--no-deps", wheel, env=environment)
     assert "an encoder" in run(building / "bin/python", *trains, cwd=tmp_path, env=environment)
+    play = [building / "bin/canter", "play", "pole.safetensors", "--video", "pole.gif"]
+    assert "Saved pole.gif" in run(*play, cwd=tmp_path, env=environment)

@@ -95,6 +95,14 @@ class Weights(AgentCore):
         with self._lock:
             _core.export_header(path, self._built_in("a header"), name, self._probe.number(agent))
 
+    def export_onnx(self, path: Path, agent: int | str | None = None) -> None:
+        """Writes one agent's policy as an ONNX model. It needs torch and onnxscript."""
+        require_torch("export_onnx")
+        from canter._networks.onnx import onnx_model
+
+        is_masked = self._built_in("an ONNX model").describe()["env"]["masked"]
+        _core.write_whole(path, onnx_model(self.to_torch(agent), is_masked))
+
     def to_torch(self, agent: int | str | None = None) -> "TorchPolicy":
         """A copy of one agent's policy as a torch.nn.Module that needs no engine, as for ONNX."""
         require_torch("to_torch")

@@ -109,8 +109,9 @@ class _Action(nn.Module):
     def __init__(self, array: Json, units: Json) -> None:
         super().__init__()
         self._space = space = array["space"]
+        self.is_choice = space["kind"] != "Box"
         size = math.prod(space["shape"])
-        self._counts = space.get("counts", [1 if space["kind"] == "Box" else 2] * size)
+        self._counts = space.get("counts", [2 if self.is_choice else 1] * size)
         self._columns = slice(array["output"], array["output"] + sum(self._counts))
         dtype = torch.float64 if space.get("dtype") == "float64" else torch.float32
         self.means = _Units(units, self._columns, dtype)
@@ -120,7 +121,7 @@ class _Action(nn.Module):
 
     def forward(self, own: Tensor, mask: Tensor | None) -> Tensor:
         space, shape = self._space, (-1, *self._space["shape"])
-        if space["kind"] == "Box":
+        if not self.is_choice:
             means: Tensor = self.means(own).round() if space.get("whole") else self.means(own)
             return means.maximum(self.low).minimum(self.high).reshape(shape)
         legal = own[:, self._columns]

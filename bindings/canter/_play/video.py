@@ -1,4 +1,4 @@
-"""An episode's pictures as a GIF. Pillow is imported only here."""
+"""An episode's pictures as a GIF or in a window. Pillow and pygame are imported only here."""
 
 import base64
 import io
@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+
+from canter import _core
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +34,26 @@ class Video:
         """Writes a GIF. A crash never leaves half of one at the path."""
         if Path(path).suffix.lower() != ".gif":
             raise ValueError(f"a video is a GIF, so its name must end in .gif, unlike '{path}'")
-        path = Path(path).expanduser()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.draft")
-        draft.write_bytes(self.gif())
-        draft.replace(path)
+        _core.write_whole(path, self.gif())
+
+    def show(self) -> None:
+        """Plays it once in a window, or until that is closed. It needs pygame."""
+        import pygame
+
+        height, width = self.frames.shape[1:3]
+        pygame.display.init()
+        try:
+            window = pygame.display.set_mode((width, height), pygame.SCALED | pygame.RESIZABLE)
+            pygame.display.set_caption("Canter")
+            clock = pygame.time.Clock()
+            for frame in self.frames:
+                if any(event.type == pygame.QUIT for event in pygame.event.get()):
+                    break
+                window.blit(pygame.surfarray.make_surface(frame.swapaxes(0, 1)), (0, 0))
+                pygame.display.flip()
+                clock.tick(self.fps)
+        finally:
+            pygame.display.quit()
 
     def _repr_html_(self) -> str:
         return f'<img src="data:image/gif;base64,{base64.b64encode(self.gif()).decode()}">'

@@ -1,0 +1,1 @@
+"""The `canter` command: flags in, calls of the package, and lines out."""
