@@ -1,6 +1,7 @@
 """Reproduces the learning results in docs/performance.md.
 
 Each is the median, over seeds, of a score on evaluation episodes that training never saw.
+A seed that has ended is kept in build/learning, and is not run again until the code changes.
 """
 
 import argparse
@@ -8,7 +9,6 @@ import statistics
 import sys
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,7 +21,10 @@ import many_agents
 import pixels
 import q_learning
 import recall
-from trained import Trained
+from canter._experiments import jobs
+from canter._experiments.fingerprint import fingerprint
+from from_examples import ROOT
+from trained import FOLDER, Trained
 
 
 @dataclass
@@ -118,24 +121,42 @@ def shown(scores):
     return " and ".join(f"{score:.5g}" for score in np.atleast_1d(scores))
 
 
-def measure(name, device, seed):
+def measure(name, run, device, seed):
     """The seed's score, and the minutes that its training took if the row counts them."""
-    result = RESULTS[name].run(seed, **({"device": device} if device else {}))
+    result = run(seed, **({"device": device} if device else {}))
     if "torch" in sys.modules and not device:
         raise RuntimeError("the native engine should have needed no torch")
     if not isinstance(result, Trained):
-        return result, None
+        return jobs.Result({"score": np.asarray(result, float).tolist()})
     result.keep(name, seed)
-    return result.score, result.minutes
+    return jobs.Result({"score": result.score, "minutes": result.minutes})
+
+
+def measure_all(names, at_once, device):
+    """Each row's results, by seed."""
+    folders = ("bindings/canter", "examples/python", "tests/bench")
+    sources = [x.read_bytes() for folder in folders for x in sorted((ROOT / folder).rglob("*.py"))]
+    code = fingerprint((sources, device))
+    keys = {name: [f"{name}-{x}-{code}" for x in range(RESULTS[name].seeds)] for name in names}
+    work = {
+        key: partial(measure, name, RESULTS[name].run, device, seed)
+        for name in names
+        for seed, key in enumerate(keys[name])
+    }
+    results = jobs.run_jobs(work, FOLDER / "runs", at_once=at_once)
+    return {name: [results[key] for key in keys[name]] for name in names}
 
 
 BFLOAT16 = {"precision": "bfloat16" if canter.has_bfloat16() else "emulated_bfloat16"}
+KEY_CORRIDOR = "minigrid:MiniGrid-KeyCorridorS3R2-v0"
 RESULTS = {
     "cartpole": gymnasium_result(canter.PPO, "CartPole-v1", 100_000, 495),
     "acrobot": gymnasium_result(canter.PPO, "Acrobot-v1", 500_000, -90),
     "pendulum": gymnasium_result(canter.PPO, "Pendulum-v1", 300_000, -200),
     "lunar-lander": gymnasium_result(canter.PPO, "LunarLander-v3", 1_000_000, 200),
     "door-key": gymnasium_result(canter.PPO, "minigrid:MiniGrid-DoorKey-5x5-v0", 500_000, 0.9, 3),
+    "key-corridor": gymnasium_result(canter.PPO, KEY_CORRIDOR, 600_000, 0.8, 3, curiosity=0.5),
+    "key-corridor-plain": gymnasium_result(canter.PPO, KEY_CORRIDOR, 600_000, None, 3),
     "a2c-cartpole": gymnasium_result(canter.A2C, "CartPole-v1", 500_000, 475),
     **spread_results([5, 5, 5], -230),
     **spread_results([6, 6, 6, 6, 6], -460),
@@ -258,25 +279,23 @@ RESULTS = {
 }
 
 
-def report(names, jobs=None, device=None):
-    """Prints a table, and returns what fell short."""
+def report(names, at_once=None, device=None):
+    """Prints a table, and returns what fell short or failed."""
+    rows = measure_all(names, at_once, device)
     print("| Name | Run | Result | Target | Each seed | Minutes |\n|---|---|---|---|---|---|")
     missed = []
-    with ProcessPoolExecutor(jobs) as pool:
-        pending = {
-            name: pool.map(partial(measure, name, device), range(RESULTS[name].seeds))
-            for name in names
-        }
-        for name, runs in pending.items():
-            result, (scores, minutes) = RESULTS[name], zip(*runs, strict=True)
-            score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(scores))]
-            target = "" if result.target is None else shown(result.target)
-            each = ", ".join(map(shown, scores))
-            took = ", ".join(f"{x:.1f}" for x in minutes if x is not None)
-            cells = [f"`{name}`", result.title, shown(score), target, each, took]
-            print(f"| {' | '.join(cells)} |", flush=True)
-            if result.target is not None and np.less(score, result.target).any():
-                missed.append(f"below its target: {name}")
+    for name, runs in rows.items():
+        if errors := [run.error for run in runs if run.error]:
+            missed.append(f"failed: {name}\n{errors[0]}")
+            continue
+        result, scores = RESULTS[name], [run.data["score"] for run in runs]
+        score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(scores))]
+        target = "" if result.target is None else shown(result.target)
+        each = ", ".join(map(shown, scores))
+        took = ", ".join(f"{run.data['minutes']:.1f}" for run in runs if "minutes" in run.data)
+        print(f"| {' | '.join([f'`{name}`', result.title, shown(score), target, each, took])} |")
+        if result.target is not None and np.less(score, result.target).any():
+            missed.append(f"below its target: {name}")
     return "\n".join(missed) or None
 
 
