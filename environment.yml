@@ -22,6 +22,7 @@ dependencies:
   - auditwheel
   - patchelf
   - actionlint
+  - doxygen
   - giflib
   - libmujoco
   - sdl3>=3.4
@@ -39,11 +40,15 @@ dependencies:
       - gymnasium[box2d,classic-control]>=1.1
       - gymnasium-robotics
       - ipykernel
+      - latex2mathml
       - lbforaging
       - matplotlib
       - minari[hdf5]
       - minatar
       - minigrid
+      - mkdocs<2
+      - mkdocs-material
+      - mkdocstrings[python]
       - mpe2>=1.2
       - mujoco==3.3.7 # gymnasium-robotics 1.4.2 fails on 4
       - mypy

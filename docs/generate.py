@@ -1,10 +1,9 @@
-"""Writes what is derived from the options' declarations in C++: their Python types and their page.
+"""Writes what is derived from the options' declarations in C++: their Python types and tables.
 
 Run `./dev python docs/generate.py` after changing an option. A test checks that it was run.
 """
 
 import importlib.util
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -96,30 +95,36 @@ def learner_types(options: dict[str, Options], aliases: dict[str, str]) -> str:
     return text + "".join(f"\n\n{name}Options = {same}Options\n" for name, same in aliases.items())
 
 
-def table(options: dict[str, Options]) -> str:
-    """One row for each option, with each learner's default."""
-    defaults = {name: {o[0]: o[2] for o in fields} for name, fields in options.items()}
-    rows: dict[str, tuple[str, dict[str, list[str]]]] = {}
-    for name, fields in options.items():
-        for option, annotation, _, text in fields:
-            rows.setdefault(option, (annotation, {}))[1].setdefault(text, []).append(name)
-
-    lines = [f"| Option | {' | '.join(options)} | Meaning |", "|---" * (len(options) + 2) + "|"]
-    for option, (annotation, texts) in rows.items():
-        cells = [
-            "-" if option not in of else f"`{json.dumps(of[option])}`".replace("null", "None")
-            for of in defaults.values()
-        ]
-        meaning = " ".join(
-            text if len(texts) == 1 else f"{', '.join(names)}: {text}"
-            for text, names in texts.items()
-        )
+def table(options: Options) -> str:
+    lines = ["| Option | Default | Meaning |", "|---|---|---|"]
+    for name, annotation, default, text in options:
+        meaning = text.replace("|", "\\|")
         if "Literal[" in annotation:
             meaning += f" One of {annotation.split('[')[1].split(']')[0]}."
         if "Schedule" in annotation:
             meaning += " It can be a schedule."
-        lines.append(f"| `{option}` | {' | '.join(cells)} | {meaning} |")
+        lines.append(f"| `{name}` | `{default!r}` | {meaning} |")
     return "\n" + "\n".join(lines) + "\n"
+
+
+def tables(options: dict[str, Options], wrappers: Options) -> dict[str, str]:
+    """By page. An option that all the learners have alike stands once."""
+
+    def without(name: str, others: Options) -> Options:
+        return [option for option in options[name] if option not in others]
+
+    common = [x for x in options["PPO"] if all(x in own for own in options.values())]
+    sharing = [option for option in common if option[0].startswith("sharing_")]
+    sections = {
+        "Every learner": [option for option in common if option not in sharing],
+        "Selective sharing": sharing,
+        "Wrappers": wrappers,
+    }
+    return {
+        "options": "".join(f"\n## {title}\n{table(rows)}" for title, rows in sections.items()),
+        "algorithms": table(without("OnPolicy", options["PPO"])),
+        **{name.lower(): table(without(name, common)) for name in options if name != "OnPolicy"},
+    }
 
 
 def formatted(source: str) -> str:
@@ -130,14 +135,15 @@ def generated() -> dict[Path, str]:
     """What each file should hold."""
     options, aliases = learners()
     wrappers = extension().describe_wrappers()
-    tables = f"{table(options)}\n## Wrappers\n{table({'Default': wrappers})}"
-    page = ROOT / "docs/options.md"
-    introduction = page.read_text().partition(TABLE_MARK)[0]
+    pages = {ROOT / f"docs/{name}.md": text for name, text in tables(options, wrappers).items()}
     return {
         ROOT / "bindings/canter/_agent/keywords.py": formatted(learner_types(options, aliases)),
         ROOT / "bindings/canter/_envs/keywords.py": WRAPPERS_HEAD
         + typed_dict("Wrap", "TypedDict", keywords_of(wrappers)),
-        page: introduction + TABLE_MARK + tables,
+        **{
+            page: page.read_text().partition(TABLE_MARK)[0] + TABLE_MARK + text
+            for page, text in pages.items()
+        },
     }
 
 

@@ -13,28 +13,33 @@ from PIL import Image
 
 import canter
 from editions import RELEASED, ROOT, editions
+from pages import samples, write_files_of
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def samples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def run(*command, cwd):
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def python_programs():
-    """A page's samples are one program. One that was released and has since changed runs too."""
+def commands_of(page):
+    return [code for code in samples(page, "sh") if code.startswith(("canter ", "c++ "))]
+
+
+def pages_with_samples():
+    """One that was released and has since changed runs too."""
     pages = [*PAGES, *sorted(RELEASED.glob("docs/*.md"))]
-    programs = {"\n".join(samples(page, "python")): page for page in reversed(pages)}
-    return [pytest.param(x, id=str(page.relative_to(ROOT))) for x, page in programs.items() if x]
+    distinct = {(*samples(page, "python"), *commands_of(page)): page for page in reversed(pages)}
+    return [pytest.param(x, id=str(x.relative_to(ROOT))) for code, x in distinct.items() if code]
 
 
-@pytest.mark.parametrize("program", python_programs())
-def test_python_samples(program, tmp_path):
-    run(sys.executable, "-c", program, cwd=tmp_path)
+@pytest.mark.parametrize("page", pages_with_samples())
+def test_python_samples_and_commands(page, tmp_path):
+    """A page's Python is one program."""
+    write_files_of(page, tmp_path)
+    run(sys.executable, "-c", "\n".join(samples(page, "python")), cwd=tmp_path)
+    script = ['canter() { "$0" -m canter "$@"; }', *commands_of(page)]
+    run("bash", "-ec", "\n".join(script), sys.executable, cwd=tmp_path)
 
 
 def test_cpp_samples(build, tmp_path):
@@ -76,6 +81,18 @@ def test_links_lead_somewhere():
                 titles = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, f"{page.name}: {target}#{anchor}"
+
+
+def test_the_manual_builds_with_an_entry_for_every_public_name(tmp_path):
+    run("mkdocs", "build", "--strict", "--quiet", "--site-dir", tmp_path, cwd=ROOT)
+    python = (tmp_path / "python-api.html").read_text()
+    methods = [f"Agent.{name}" for name in dir(canter.Agent) if not name.startswith("_")]
+    assert [x for x in [*canter.__all__, *methods] if f'id="canter.{x}"' not in python] == []
+
+    cpp = "".join(x.read_text() for x in tmp_path.glob("cpp-api/search/all_*.js")).lower()
+    table = re.search(r"## What stays.*\|\n", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)[0]
+    assert [x for x in re.findall(r"`(\w+)`", table) if f"['{x.lower()}'," not in cpp] == []
+    assert "canter_create" in (tmp_path / "source/lib/include/canter/canter.h.html").read_text()
 
 
 def test_generated_files_are_current():

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from editions import editions
+from pages import samples, write_files_of
 
 
 def run(*command, **options):
@@ -27,6 +28,17 @@ def test_an_outside_cmake_project_uses_an_installed_canter(example, build, tmp_p
         assert float(run(tmp_path / program, cwd=tmp_path).split()[1]) > 200
     links = run("ninja", "-C", tmp_path, "-t", "commands", "dense")
     assert "libtorch" not in links
+
+
+def test_the_cpp_tutorials_project_builds_and_learns(root, build, tmp_path):
+    write_files_of(root / "docs/cpp.md", tmp_path)
+    (tmp_path / "room.cpp").write_text(samples(root / "docs/cpp.md", "cpp")[0])
+    run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
+    run(
+        "cmake", "-GNinja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix;{sys.prefix}", ".", cwd=tmp_path
+    )
+    run("ninja", cwd=tmp_path)
+    assert float(run("./room", cwd=tmp_path).split()[1]) > -40
 
 
 def test_a_host_that_has_no_eigen_gets_only_what_it_asked_for(root, tmp_path):
