@@ -23,7 +23,6 @@ import q_learning
 import recall
 from canter._experiments import jobs
 from canter._experiments.fingerprint import fingerprint
-from from_examples import ROOT
 from trained import FOLDER, Trained
 
 
@@ -134,15 +133,12 @@ def measure(name, run, device, seed):
 
 def measure_all(names, at_once, device):
     """Each row's results, by seed."""
-    folders = ("bindings/canter", "examples/python", "tests/bench")
-    sources = [x.read_bytes() for folder in folders for x in sorted((ROOT / folder).rglob("*.py"))]
-    code = fingerprint((sources, device))
-    keys = {name: [f"{name}-{x}-{code}" for x in range(RESULTS[name].seeds)] for name in names}
-    work = {
-        key: partial(measure, name, RESULTS[name].run, device, seed)
-        for name in names
-        for seed, key in enumerate(keys[name])
-    }
+    work, keys = {}, {name: [] for name in names}
+    for name in names:
+        for seed in range(RESULTS[name].seeds):
+            job = partial(measure, name, RESULTS[name].run, device, seed)
+            keys[name].append(f"{name}-{seed}-{fingerprint(job)}")
+            work[keys[name][-1]] = job
     results = jobs.run_jobs(work, FOLDER / "runs", at_once=at_once)
     return {name: [results[key] for key in keys[name]] for name in names}
 
@@ -288,6 +284,8 @@ def report(names, at_once=None, device=None):
         if errors := [run.error for run in runs if run.error]:
             missed.append(f"failed: {name}\n{errors[0]}")
             continue
+        for remark in dict.fromkeys(remark for run in runs for remark in run.remarks()):
+            print(f"{name}: {remark}", file=sys.stderr)
         result, scores = RESULTS[name], [run.data["score"] for run in runs]
         score = [result.summary(seeds) for seeds in np.atleast_2d(np.transpose(scores))]
         target = "" if result.target is None else shown(result.target)

@@ -8,6 +8,7 @@ import argparse
 import json
 import math
 import statistics
+import sys
 import time
 from functools import partial
 from typing import NamedTuple
@@ -138,12 +139,15 @@ def main():
         ],
         ["---"] * 8,
     ]
+    failures = 0
     for learner in arguments.learners or BOARD:
         if names := [name for name in BOARD[learner] if name in arguments.tasks]:
             comparison = compared(learner, names, settings, arguments)
+            failures += len(comparison.failures)
             rows += [row for setting in settings for row in rows_of(learner, comparison, setting)]
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    return f"{failures} runs failed, and are in no figure" if failures else None
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

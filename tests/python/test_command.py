@@ -68,6 +68,10 @@ def test_train_resumes_its_own_run_and_no_other(command):
     assert same_weights(canter.load("a.safetensors"), whole)
     assert "another seed" in command(f"{line} 2400 --seed 1", status=2)
     assert "another task" in command(f"{line} 2400".replace("cartpole", "acrobot"), status=2)
+    assert "finished run with gamma 0.99" in command(f"{line} 1600 --gamma 0.5", status=2)
+    assert command(f"{line} 80".replace("safetensors", "1"))["resumed_at"] == 0
+    canter.Demonstrations.record("cartpole", lambda seen: 0, episodes=1).save("shown")
+    assert "demonstrations" in command(f"{line} 2400 --demonstrations shown", status=2)
     assert "--fresh" in command(f"{line} 2400 --hidden 4", status=2)
     assert command(f"{line} 2400 --hidden 4 --fresh")["resumed_at"] == 0
 
@@ -89,6 +93,14 @@ def test_a_task_of_ones_own_is_checked_trained_and_never_imported_by_a_file(comm
     command("train a2c coins:Coin --env prize=3 --steps 800")
     assert "trained on coins:Coin" in command("evaluate policy.safetensors", status=2)
     assert command("evaluate policy.safetensors coins.py:Coin --env prize=5")["mean"] == 5
+    with pytest.raises(TypeError, match="NoneType"):  # a fault in that file keeps its traceback
+        command("evaluate policy.safetensors coins:Coin --env prize=null")
+
+
+def test_a_keyword_of_training_that_is_left_out_is_warned_of(command, capsys):
+    command("train a2c coins:Coin --env prize=3 --steps 80")
+    assert main(["evaluate", "policy.safetensors", "coins:Coin"]) == 0
+    assert "trained with --env prize=3" in capsys.readouterr().err
 
 
 def test_a_pettingzoo_game_meets_a_random_opponent(command):
@@ -122,9 +134,12 @@ def test_inspect_says_what_each_kind_of_file_holds(command):
 
 
 def test_compare(command):
-    settings = ["--setting", "a2c learning_rate=1e-9", "--setting", "a2c"]
+    settings = ["--setting", "a2c learning_rate=1e-9", "--setting", "a2c hidden=[8, 8]"]
     line = "compare coins:Coin --env prize=2 --steps 800 --seeds 1 --csv table.csv --plot plot.png"
-    assert command(line, *settings)["table"][1]["iqm"] == 2
+    output = subprocess.check_output(
+        [sys.executable, "-m", "canter", *line.split(), *settings, "--json"]
+    )
+    assert json.loads(output)["table"][1]["iqm"] == 2
     assert "learning_rate=1e-9" in Path("table.csv").read_text()
     assert Image.open("plot.png").width > 100
 
@@ -137,6 +152,8 @@ def test_compare(command):
         ("train ppo CartPol-v1 --steps 1", "CartPole"),
         ("train ppo cartpol --steps 1", "'cartpole'"),
         ("train ppo coin:Coin --steps 1", "'coins'"),
+        ("train ppo coins.Coin --steps 1", "'coins:Coin'"),
+        ("compare cartpole --steps 1 --setting ppo --plot a.pgn", "'.pg"),
         ("train ppo coins:Con --steps 1", "'Coin'"),
         ("train ppo pettingzoo.clasic.tictactoe_v3 --steps 1", "'classic'"),
         ("train ppo cartpole --steps 1 --gama 0.9", "'--gamma'"),

@@ -1,7 +1,6 @@
 """canter.compare, and its statistics."""
 
 import csv
-import json
 import math
 import os
 import signal
@@ -118,6 +117,35 @@ def test_a_run_that_fails_or_crashes_costs_no_other_and_is_tried_again(tmp_path)
     assert again.trials[0] == result.trials[0]
 
 
+def test_a_change_to_a_module_of_ones_own_is_never_missed(tmp_path, monkeypatch):
+    def make(seed):
+        return canter.A2C("cartpole", seed=seed)
+
+    def compared():
+        return canter.compare({"A2C": make}, 40, 1, score=lambda _: shop.price()).trials[0]
+
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "shop.py").write_text("TAX = 1\ndef price(): return TAX + __import__('list').COST")
+    (tmp_path / "list.py").write_text("COST = 10")
+    shop = __import__("shop")
+    first = compared()
+    assert (first.score, compared()) == (11, first)
+    (tmp_path / "list.py").write_text("COST = 200")
+    assert compared().score == 201
+    shop.TAX = 5
+    with pytest.warns(canter.TrainingWarning, match="shop.TAX is 5 here, but was 1 where it ran"):
+        compared()
+
+
+def test_the_runs_warnings_and_a_forgotten_seed_are_told_each_time():
+    for _ in range(2):
+        with pytest.warns(canter.TrainingWarning) as caught:
+            canter.compare({"lazy": lambda seed: canter.PPO("cartpole")}, 8, 2, episodes=1)
+        short, alike = (str(warning.message) for warning in caught)
+        assert "in 2 of the runs of 'lazy': nothing has been learned" in short
+        assert "have the same seed" in alike
+
+
 def test_a_damaged_result_is_run_again(tmp_path, here):
     before = canter.compare(SETTINGS, 512, 1, here, episodes=2)
     for file, text in zip(tmp_path.glob("comparisons/*.json"), ["", "[1]"], strict=True):
@@ -226,6 +254,7 @@ def test_a_label_stays_text(tmp_path):
         ({"tasks": ["cartpole"]}, "must take the task and the seed"),
         ({"tasks": ["cartpole"], "steps": {"cartpol": 1}}, "did you mean 'cartpole'"),
         ({"tasks": ["cartpole"], "references": {"cartpole": (1, 1)}}, "must rise"),
+        ({"callback": canter.TextLog()}, "the callback cannot be sent"),
         ({"jobs": 0}, "jobs must be"),
         ({"score": len, "episodes": 3}, "not both"),
     ],
@@ -239,6 +268,9 @@ def test_a_mistake_is_named_before_any_run(arguments, message, tmp_path):
 def test_a_kept_run_of_format_1_is_read(tmp_path, here):
     canter.compare({"usual": SETTINGS["usual"]}, 256, 1, here, episodes=1)
     (file,) = tmp_path.glob("comparisons/*.json")
-    file.write_text(json.dumps({"format": 1, "data": {"score": 7, "seconds": 2, "history": []}}))
+    file.write_text(
+        '{"format": 1, "data": {"score": 7, "seconds": 2, "history": [], "own_seed": 0},'
+        ' "warnings": [], "checksums": {}, "constants": {}}'
+    )
     (trial,) = canter.compare({"usual": SETTINGS["usual"]}, 256, 1, here, episodes=1).trials
     assert (trial.score, trial.seconds) == (7, 2)

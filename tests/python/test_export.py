@@ -252,3 +252,20 @@ def test_what_cannot_be_exported_is_refused(tmp_path):
     with pytest.raises(ValueError, match="module already"):
         own.to_torch()
     assert not path.exists()
+
+
+def test_onnx_names_its_inputs_and_outputs_by_their_keys(tmp_path):
+    seen = spaces.Dict(sky=spaces.Box(0, 1, (2,)), day=spaces.Discrete(7))
+    action = spaces.Dict(tool=spaces.Discrete(3), speed=spaces.Box(0, 9, (1,)))
+    agent = canter.PPO(canter.Spaces(seen, action, masked=True), memory="gru", memory_size=4)
+    agent.export_onnx(tmp_path / "policy.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    inputs = {
+        "observation_sky": np.float32([[0.2, 0.9]]),
+        "observation_day": np.int64([3]),
+        "mask": np.float32([[0, 0, 1]]),
+        "memory": np.zeros((1, 4), np.float32),
+    }
+    tool, speed, _ = session.run(["actions_tool", "actions_speed", "next_memory"], inputs)
+    expected = agent.act({"sky": [0.2, 0.9], "day": 3}, mask=[0, 0, 1])
+    assert (tool.item(), speed.item()) == (2, pytest.approx(expected["speed"].item(), abs=1e-5))

@@ -1,7 +1,9 @@
 """`canter check` and `canter compare`."""
 
 import argparse
+import re
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from canter import _core
@@ -10,6 +12,7 @@ from canter._command import tasks
 from canter._command.parser import Report, add_command, count, keywords_of
 from canter._command.tasks import Task
 from canter._command.training import LEARNER_WORDS, agent_of
+from canter._common.errors import warn
 from canter._envs.own_env import check_env
 from canter._envs.source import is_task, one_from, source_of
 from canter._experiments.compare import compare
@@ -61,6 +64,8 @@ def _check(arguments: argparse.Namespace) -> Report:
     try:
         check_env(env, arguments.steps)
     except (ValueError, TypeError) as fault:
+        if tasks.is_from_own_code(fault):
+            raise
         return Report(f"{task.name} has a fault: {fault}", {"fault": str(fault)}, has_failed=True)
     return Report(f"{task.name} passes, over {arguments.steps:,} steps.", {"fault": None})
 
@@ -77,6 +82,12 @@ def _compare(arguments: argparse.Namespace) -> Report:
             make(task).close()
     for path in filter(None, (arguments.csv, arguments.plot)):
         _core.prepared_path(path, 0)
+    if arguments.plot:
+        from matplotlib.backend_bases import FigureCanvasBase
+
+        kinds = [f".{kind}" for kind in FigureCanvasBase.get_supported_filetypes()]
+        if (kind := Path(arguments.plot).suffix.lower()) not in kinds:
+            _core.fail_unknown("kind of picture", kind, kinds)
     result = compare(
         settings,
         arguments.steps,
@@ -90,8 +101,10 @@ def _compare(arguments: argparse.Namespace) -> Report:
     table = result.table()
     if arguments.csv:
         table.to_csv(arguments.csv)
-    if arguments.plot:
-        result.plot().savefig(arguments.plot)
+    if arguments.plot and any("return" in x for trial in result.trials for x in trial.history):
+        result.plot().savefig(Path(arguments.plot).expanduser())
+    elif arguments.plot:
+        warn("no episode of training has ended, so there is nothing to plot")
     trials = [
         {name: getattr(trial, name) for name in ("setting", "task", "seed", "score", "error")}
         | {"policy": trial.policy and str(trial.policy)}
@@ -101,7 +114,7 @@ def _compare(arguments: argparse.Namespace) -> Report:
 
 
 def _setting(text: str) -> tuple[str, Json]:
-    name, *words = text.split() or [""]
+    name, *words = re.split(r"\s+(?=[\w-]+=)", text.strip())
     if name.lower() not in LEARNER_WORDS:
         _core.fail_unknown("learner", name, list(LEARNER_WORDS))
     options = keywords_of(words)

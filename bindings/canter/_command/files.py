@@ -10,6 +10,7 @@ from canter._agent.agent import Agent
 from canter._command import tasks
 from canter._command.parser import Report, add_command, count
 from canter._command.tasks import Task
+from canter._common.errors import warn
 from canter._common.files import read_run
 from canter._envs.source import shaping_in
 from canter._play.demonstrations import Demonstrations
@@ -137,15 +138,17 @@ def _opened(path: str, env: Any = None) -> Agent:
 def _in_its_task(arguments: argparse.Namespace) -> Agent:
     """A file never makes Python import a module, so such a task must be named again."""
     notes = read_run(arguments.file).description.get("python", {})
+    command = notes.get("command", {})
+    given = {name: x for name, x in command.get("keywords", {}).items() if name != "wrappers"}
     if arguments.task is not None:
         task = Task.of(arguments.task, arguments)
+        for name in given.keys() - task.keywords.keys() if task.name == command.get("task") else ():
+            warn(f"it was trained with --env {name}={given[name]}, which is not given here")
         return _opened(arguments.file, task.make(**shaping_in(notes)))
     if arguments.env or arguments.wrap:
         raise ValueError("--env and --wrap need a TASK after the file")
     agent = _opened(arguments.file)
     if agent._envs is None:
-        command = notes.get("command", {})
-        given = [name for name in command.get("keywords", ()) if name != "wrappers"]
         hint = f": it was trained on {command['task']}" if "task" in command else ""
         hint += f", with --env for {', '.join(given)}" if given else ""
         raise ValueError(f"name the TASK after the file{hint}")

@@ -5,7 +5,6 @@ import json
 import math
 import os
 import sys
-import traceback
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -18,6 +17,7 @@ from tqdm import tqdm
 from canter import _core
 from canter._command import comparing, files, training
 from canter._command.parser import Parser, Report
+from canter._command.tasks import is_from_own_code
 
 BAD_INPUT = (ValueError, TypeError, OSError, ImportError, gymnasium.error.Error)
 
@@ -41,6 +41,8 @@ def main(words: Sequence[str] | None = None) -> int:
         _say("interrupted")
         return 130
     except BAD_INPUT as error:
+        if is_from_own_code(error):
+            raise
         _say(f"error: {_explained(error)}")
         return 2
     print(json.dumps(_finite(report.data), indent=2) if arguments.json else report.text)
@@ -54,9 +56,7 @@ def _say(message: str) -> None:
 def _explained(error: Exception) -> str:
     if isinstance(error, FileNotFoundError) and error.filename:
         return f"there is no file '{error.filename}'{_nearest_to(Path(error.filename))}"
-    here = Path.cwd()
-    own = [x for x in traceback.extract_tb(error.__traceback__) if Path(x.filename).parent == here]
-    return f"{error} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else str(error)
+    return str(error)
 
 
 def _nearest_to(path: Path) -> str:

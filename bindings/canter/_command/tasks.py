@@ -2,8 +2,11 @@
 
 import argparse
 import pkgutil
+import sys
+import traceback
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -20,7 +23,9 @@ HELP = (
 
 def add_task_flags(parser: argparse.ArgumentParser, wrappers: bool = True) -> None:
     pairs: Json = {"action": "append", "default": [], "metavar": "NAME=VALUE"}
-    parser.add_argument("--env", help="a keyword of the environment, or of canter.make", **pairs)
+    parser.add_argument(
+        "--env", help=f"a keyword of the environment{', or of canter.make' * wrappers}", **pairs
+    )
     if wrappers:
         parser.add_argument("--wrap", help="a wrapper, such as frame_stack=4", **pairs)
 
@@ -46,9 +51,22 @@ class Task:
         if colon and member.isidentifier():
             return _member(_module(path.removesuffix(".py")), member)
         if not colon and "." in path and all(map(str.isidentifier, path.split("."))):
+            parent, _, last = path.rpartition(".")
+            if not hasattr(_module(parent), "__path__"):
+                raise ValueError(f"'{path}' is no module: did you mean '{parent}:{last}'?")
             module = _module(path)
             return _member(module, "parallel_env" if hasattr(module, "parallel_env") else "env")
         return self.name
+
+
+def is_from_own_code(error: BaseException) -> bool:
+    """Whether it came through a module in the current folder, so that its traceback will help."""
+    files = (Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__))
+    here, canter = Path.cwd(), Path(__file__).parents[1]
+    return any(
+        x.is_relative_to(here) and not (x.is_relative_to(canter) or x.is_relative_to(sys.prefix))
+        for x in files
+    )
 
 
 def _module(path: str) -> ModuleType:

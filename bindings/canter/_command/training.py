@@ -1,6 +1,7 @@
 """`canter train`, with a flag for each option of each learner."""
 
 import argparse
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -91,11 +92,17 @@ def _train(learner: str, arguments: argparse.Namespace) -> Report:
     options = read_options(arguments.options) if arguments.options else {}
     task, out = Task.of(arguments.task, arguments), arguments.out.expanduser()
     _core.prepared_path(out, 0)
-    run = out.with_name(f"{out.stem}.run.safetensors")
-    with agent_of(learner, options | getattr(arguments, "given", {}), task) as agent:
-        agent._notes["command"] = {"task": task.name, "keywords": task.keywords}
+    run = out.with_name(f"{out.name.removesuffix('.safetensors')}.run.safetensors")
+    options |= getattr(arguments, "given", {})
+    with agent_of(learner, options, task) as agent:
+        shown = options.get("demonstrations")
+        agent._notes["command"] = {
+            "task": task.name,
+            "keywords": task.keywords,
+            "demonstrations": shown and zlib.crc32(Path(str(shown)).expanduser().read_bytes()),
+        }
         if run.exists() and not arguments.fresh:
-            _resume(agent, run)
+            _resume(agent, run, arguments.steps)
         resumed_at, every = agent.steps, max(1, arguments.steps // 100)
         watchers = [
             Checkpoints(run, max(1000, 10 * every)),
@@ -113,12 +120,15 @@ def _train(learner: str, arguments: argparse.Namespace) -> Report:
     return Report(text, {"policy": str(out), "checkpoint": str(run), **data})
 
 
-def _resume(agent: Agent, run: Path) -> None:
+def _resume(agent: Agent, run: Path, steps: int) -> None:
     saved = read_run(run).description
     before, now = saved["learner"].get("options", {}), agent.options
+    was, wanted = saved.get("python", {}).get("command", {}), agent._notes["command"]
     pairs = {
         "learner": (saved["learner"].get("name"), agent._native.describe()["name"]),
-        "task": (saved.get("python", {}).get("command"), agent._notes["command"]),
+        "task": (was.get("task"), wanted["task"]),
+        "--env or --wrap": (was.get("keywords"), wanted["keywords"]),
+        "file of demonstrations": (was.get("demonstrations"), wanted["demonstrations"]),
         "seed": (before.get("seed"), now["seed"]),
     }
     remedy = "give another --out, or --fresh to start again"
@@ -131,4 +141,6 @@ def _resume(agent: Agent, run: Path) -> None:
         raise ValueError(f"the run in '{run}' cannot go on ({error}): {remedy}") from error
     described = agent._native.describe()["options"]
     for name in (name for name in before if before[name] != described.get(name)):
+        if agent.steps >= steps:
+            raise ValueError(f"'{run}' holds a finished run with {name} {before[name]}: {remedy}")
         warn(f"the run goes on with {name} {described.get(name)}, where it had {before[name]}")

@@ -6,7 +6,7 @@ import operator
 import pathlib
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ def compare(
         references: For each task, the scores that count as 0 and as 1 when tasks are pooled.
         episodes: To evaluate on, by default 100. Players who take turns meet a random opponent.
         score: In place of that evaluation's mean, a function of the trained agent.
-        callback: As for `learn`. Each trial has a copy.
+        callback: Your own, as for `learn`. Each trial has a copy, so logs and files are refused.
         folder: Keeps each trial that ends, so that it is not run again unless its code changes.
         jobs: Processes at once, by default one for each core.
         progress: Shows a progress bar.
@@ -74,6 +74,7 @@ def compare(
         if not -math.inf < low < high < math.inf:
             raise ValueError(f"the references of {task} must rise, unlike {low} and {high}")
 
+    _name_of("the callback", callback, "a trial keeps its own history and policy")
     plans = {}
     for label, make in makers.items():
         for task, env in envs.items():
@@ -81,7 +82,10 @@ def compare(
             arguments = () if task is None else (env,)
             by_keyword = _takes_seed_by_keyword(label, make, len(arguments))
             plan = _Plan(make, arguments, by_keyword, count, episodes or 100, score, callback)
-            plans[label, task] = plan, _name_of(label, plan)
+            plans[label, task] = (
+                plan,
+                _name_of(f"the setting '{label}'", plan, "have it make what it needs"),
+            )
     _check_differ({cell: name for cell, (_, name) in plans.items()})
 
     if folder is not None:
@@ -94,17 +98,17 @@ def compare(
     work = {key: _Job(plans[cell][0], seed, folder is not None) for cell, seed, key in cells}
     results = run_jobs(work, folder, executor, jobs, progress)
 
-    trials = []
+    trials, outcomes = [], defaultdict(list)
     for (label, task), seed, key in cells:
-        data, error = results[key].data, results[key].error
-        policy = folder and folder / f"{key}{POLICY}"
-        policy = policy if policy and policy.exists() else None
-        trials.append(
-            Trial(setting=label, task=task, seed=seed, policy=policy, error=error, **data)
-        )
-    comparison = Comparison(trials, references)
-    _warn_of(comparison.failures)
-    return comparison
+        result = results[key]
+        outcomes[label, task].append(result)
+        file = folder / f"{key}{POLICY}" if folder and not result.error else None
+        found = {name: value for name, value in result.data.items() if name != "own_seed"}
+        found |= {"policy": file if file and file.exists() else None, "error": result.error}
+        trials.append(Trial(setting=label, task=task, seed=seed, **found))
+    for (label, task), own in outcomes.items():
+        _warn_of(f"'{label}' on {task}" if task else f"'{label}'", own)
+    return Comparison(trials, references)
 
 
 @dataclass(frozen=True)
@@ -151,7 +155,8 @@ class _Job:
             if self.keeps_policy and isinstance(agent, Agent):
                 agent.save(policy := pathlib.Path(folder, "policy"))
                 files[POLICY] = policy.read_bytes()
-        return Result({"score": score, "seconds": seconds, "history": agent.history}, files)
+        data = {"score": score, "seconds": seconds, "history": agent.history}
+        return Result(data | {"own_seed": getattr(agent, "options", {}).get("seed")}, files)
 
 
 def _labelled(what: str, entries: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
@@ -211,14 +216,11 @@ def _takes_seed_by_keyword(label: str, make: Callable[..., Agent], before: int) 
     raise TypeError(f"the setting '{label}' must take {'the task and ' * before}the seed")
 
 
-def _name_of(label: str, plan: _Plan) -> str:
+def _name_of(what: str, work: object, remedy: str) -> str:
     try:
-        return fingerprint(plan)
+        return fingerprint(work)
     except (TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise TypeError(
-            f"the setting '{label}' cannot be sent to another process ({error}): have its function "
-            "make what it needs"
-        ) from error
+        raise TypeError(f"{what} cannot be sent to another process ({error}): {remedy}") from error
 
 
 def _check_differ(names: Mapping[tuple[str, str | None], str]) -> None:
@@ -231,8 +233,11 @@ def _check_differ(names: Mapping[tuple[str, str | None], str]) -> None:
             )
 
 
-def _warn_of(failures: list[Trial]) -> None:
-    causes = Counter((x.setting, x.task, str(x.error).splitlines()[-1]) for x in failures)
-    for (setting, task, cause), count in causes.items():
-        where = f" on {task}" if task else ""
-        warn(f"{count} of the runs of '{setting}'{where} failed: {cause}")
+def _warn_of(name: str, results: list[Result]) -> None:
+    for cause, count in Counter(x.error.splitlines()[-1] for x in results if x.error).items():
+        warn(f"{count} of the runs of {name} failed: {cause}")
+    for remark, count in Counter(remark for x in results for remark in x.remarks()).items():
+        warn(f"in {count} of the runs of {name}: {remark}")
+    seeds = [seed for x in results if (seed := x.data.get("own_seed")) is not None]
+    if len(set(seeds)) < len(seeds):
+        warn(f"runs of {name} have the same seed, so its intervals are false: pass seed=seed")

@@ -1,13 +1,13 @@
 """A name for a piece of work, which changes when its code or its data does, and not otherwise.
 
-A pickle would not do: it holds line numbers, a notebook's cell names and the order of sets.
+A pickle would not do: it holds line numbers, a notebook's cell names and the order of sets. What is
+imported counts by its name alone: see own_modules.py.
 """
 
 import dis
 import hashlib
 import pickle
 import sys
-import sysconfig
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
@@ -17,7 +17,6 @@ import gymnasium
 
 from canter import _core
 
-_INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__"}
 _BOOKKEEPING |= {"_abc_impl", "__dataclass_fields__", "__annotations__", "__annotate_func__"}
 
@@ -56,7 +55,7 @@ def _described(part: Any, seen: dict[int, tuple[int, object]]) -> Any:
     if isinstance(part, CodeType):
         return part.co_code, part.co_consts, part.co_names, part.co_varnames
     if isinstance(part, ModuleType):
-        return part.__name__, _own_source(part.__name__)
+        return [part.__name__]
     if isinstance(part, staticmethod | classmethod):
         return [part.__func__]
     if isinstance(part, property):
@@ -68,7 +67,7 @@ def _described(part: Any, seen: dict[int, tuple[int, object]]) -> Any:
     if not isinstance(part, FunctionType | type):
         return None
     if part.__module__ != "__main__" and "<" not in part.__qualname__:
-        return part.__module__, part.__qualname__, _own_source(part.__module__)
+        return part.__module__, part.__qualname__
     if not _is_new(part, seen):
         return [seen[id(part)][0]]
     if isinstance(part, type):
@@ -94,15 +93,6 @@ def _global_names(code: CodeType) -> list[str]:
     ]
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     return names + [name for each in inner for name in _global_names(each)]
-
-
-def _own_source(module: str) -> bytes | None:
-    """The file of one of the user's own modules, which may be edited between two calls."""
-    file = getattr(sys.modules.get(module), "__file__", None)
-    if file is None or module == "__main__" or module.partition(".")[0] == "canter":
-        return None
-    is_installed = any(map(Path(file).is_relative_to, _INSTALLED)) or "site-packages" in file
-    return None if is_installed else hashlib.sha256(Path(file).read_bytes()).digest()
 
 
 @cache

@@ -1,10 +1,12 @@
 """Runs jobs on an executor, and keeps each result, so that none is run twice."""
 
 import json
+import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,10 +17,12 @@ from gymnasium.envs.registration import load_env_creator
 from tqdm.auto import tqdm
 
 from canter import _core
+from canter._experiments import own_modules
 from canter._experiments.processes import FreshProcesses
 from canter._spaces import Json
 
 FORMAT = 1
+_KEPT = ("data", "warnings", "checksums", "constants")
 
 
 class Executor(Protocol):
@@ -35,6 +39,15 @@ class Result:
     files: Mapping[str, bytes] = field(default_factory=dict)
     error: str | None = None
 
+    # run_jobs fills these in.
+    warnings: list[str] = field(default_factory=list)
+    checksums: Mapping[str, str | None] = field(default_factory=dict)
+    constants: own_modules.Constants = field(default_factory=dict)
+
+    def remarks(self) -> list[str]:
+        """What whoever asked for it should be told, each time."""
+        return [*self.warnings, *own_modules.differences(self.constants)]
+
 
 Job = Callable[[], Result]
 
@@ -49,10 +62,13 @@ def run_jobs(
     """Each job's result, without its files. Its name in the folder is its key."""
     results = {key: kept for key in jobs if folder and (kept := _read(folder, key))}
     waiting = {key: job for key, job in jobs.items() if key not in results}
+    failures = 0
     with ExitStack() as stack:
         bar = stack.enter_context(
             tqdm(total=len(jobs), initial=len(results), unit=" runs", disable=not progress)
         )
+        if results:
+            bar.set_description(f"{len(results)} kept in {folder}")
         if executor is None:
             executor = FreshProcesses(at_once or _core.usable_cores())
             stack.callback(executor.close)
@@ -60,7 +76,7 @@ def run_jobs(
             if folder and result.error is None:
                 _write(folder, key, result)
             results[key] = replace(result, files={})
-            if failures := sum(each.error is not None for each in results.values()):
+            if failures := failures + (result.error is not None):
                 bar.set_postfix_str(f"{failures} failed", refresh=False)
             bar.update()
     return results
@@ -92,10 +108,15 @@ def _do(job: bytes, registered: list[bytes]) -> Result:
             with suppress(ImportError):  # then it is not one that the job can use anyway
                 spec = cloudpickle.loads(pickled)
                 gymnasium.registry.setdefault(spec.id, spec)
-        result: Result = work()
+        constants = own_modules.constants()
+        # Catching warnings is not safe beside other threads.
+        is_alone = threading.current_thread() is threading.main_thread()
+        with warnings.catch_warnings(record=True) if is_alone else nullcontext() as caught:
+            result: Result = work()
     except Exception:
         return Result(error=traceback.format_exc().strip())
-    return result
+    said = list(dict.fromkeys(str(warning.message) for warning in caught or ()))
+    return replace(result, warnings=said, checksums=own_modules.checksums(), constants=constants)
 
 
 def _registered_envs() -> list[bytes]:
@@ -113,16 +134,16 @@ def _registered_envs() -> list[bytes]:
 
 
 def _read(folder: Path, key: str) -> Result | None:
-    """A file that is damaged counts as missing."""
+    """One that is damaged, or whose modules have changed, counts as missing."""
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         kept = json.loads((folder / f"{key}.json").read_bytes())
-        if kept["format"] == FORMAT:
-            return Result(kept["data"])
+        if kept["format"] == FORMAT and own_modules.are_unchanged(kept["checksums"]):
+            return Result(**{name: kept[name] for name in _KEPT})
     return None
 
 
 def _write(folder: Path, key: str, result: Result) -> None:
     for suffix, contents in result.files.items():
         _core.write_whole(folder / f"{key}{suffix}", contents)
-    text = json.dumps({"format": FORMAT, "data": result.data}).encode()
+    text = json.dumps({"format": FORMAT, **{x: getattr(result, x) for x in _KEPT}}).encode()
     _core.write_whole(folder / f"{key}.json", text)  # last, since it says that the job is done

@@ -47,6 +47,7 @@ class FreshProcesses:
                 child = subprocess.Popen(
                     [sys.executable, "-c", start, file],
                     stdin=subprocess.PIPE,
+                    stdout=sys.__stderr__,  # the caller's output is its own
                     env=os.environ | {"PYTHONPATH": paths},
                     start_new_session=True,  # Ctrl-C is for the caller to deal with
                 )

@@ -1,10 +1,11 @@
 """A built-in policy as an ONNX model. Importing this imports torch."""
 
+import re
 from typing import Any
 
 import gymnasium
 import torch
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import keystr, tree_leaves_with_path, tree_map
 
 from canter import _spaces
 from canter._networks.torch_policy import TorchPolicy
@@ -20,8 +21,8 @@ def onnx_model(module: TorchPolicy, is_masked: bool) -> bytes:
         inputs["mask"] = torch.ones(2, max(x._columns.stop for x in parts if x.is_choice))
     if module.memory_size:
         inputs["memory"] = torch.zeros(2, module.memory_size)
-    count = len(tree_leaves(module(**inputs)[0]))
-    actions = ["actions"] if count == 1 else [f"actions_{i}" for i in range(count)]
+    paths = (path for path, _ in tree_leaves_with_path(module(**inputs)[0]))
+    actions = ["_".join(["actions", *re.findall(r"\w+", keystr(path))]) for path in paths]
     program = torch.onnx.export(
         module,
         kwargs=inputs,
