@@ -76,4 +76,18 @@ TEST_CASE("the bonus is in units of the rewards, and in no return") {
   CHECK(large_return == 1);
 }
 
+TEST_CASE("bonuses are reported where a step is followed by several updates") {
+  auto envs = vectorize<Lock>(8, {}, 4);
+  DQN dqn(envs.spec(), {.learning_starts = 0, .train_freq = 1, .curiosity = 0.5});
+  dqn.set_reward_bonus(
+      [](const BonusRows& /*rows*/, std::span<double> bonuses) { std::ranges::fill(bonuses, 3); });
+  train(dqn, envs, {.steps = 400});
+  CHECK(dqn.metrics().find("reward_bonus") == 3);
+  CHECK(dqn.metrics().find("curiosity") > 0);
+
+  dqn.set_options({{"curiosity", nullptr}});
+  train(dqn, envs, {.steps = 8});
+  CHECK(!dqn.metrics().find("curiosity"));
+}
+
 }  // namespace canter::test

@@ -1,5 +1,5 @@
-#include <barrier>
 #include <catch2/catch_template_test_macros.hpp>
+#include <condition_variable>
 #include <future>
 
 #include "../examples/awr.hpp"
@@ -10,11 +10,27 @@ namespace canter::test {
 using awr::AWR;
 namespace {
 
+/// Of two threads. GCC 12's std::barrier loses wake-ups on every system but Linux.
+class Meeting {
+ public:
+  void arrive_and_wait() {
+    std::unique_lock lock(mutex_);
+    const int complete = (arrivals_++ / 2 + 1) * 2;
+    arrived_.notify_all();
+    arrived_.wait(lock, [&] { return arrivals_ >= complete; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  int arrivals_ = 0;
+};
+
 /// A host's own Communicator, between two threads.
 class Neighbour final : public Communicator {
  public:
   struct Table {
-    std::barrier<> meeting{2};
+    Meeting meeting;
     std::array<std::vector<std::byte>, 2> offers;
     std::array<int, 2> exchanges{};
   };

@@ -68,7 +68,7 @@ auto to_python(const T& value) {
   } else if constexpr (std::derived_from<T, Constant>) {
     return py::getattr(package(), py::str(value.name));
   } else if constexpr (std::ranges::sized_range<T> && !std::convertible_to<T, std::string>) {
-    const py::tuple items(std::ranges::size(value));
+    py::tuple items(std::ranges::size(value));
     for (std::size_t i = 0; const auto& item : value) items[i++] = to_python(item);
     return items;
   } else {

@@ -43,6 +43,10 @@ void MetricMeans::fill_from(const NamedNumbers& means) {
   }
 }
 
+void MetricMeans::fill_from(const NamedNumbers& means, std::string_view name) {
+  if (const auto mean = means.find(name); mean && !sums_.find(name)) add(name, *mean);
+}
+
 void MetricMeans::persist(const Archive& archive) {
   archive("sums", sums_);
   archive("counts", counts_);

@@ -79,7 +79,7 @@ void outputs({by_value}const Real* observation, float* out) {{
 }}
 // The likeliest legal action: `action_size` numbers, as the environment takes them.
 {action_fields}// A mask has a flag for each option of each choice, true if it is legal. Returns false if it leaves
-// none, or if the observation is not finite: a range then gets the middle of its bounds.
+// none, or if the observation is not finite. In the latter case a range gets the middle of its bounds.
 template <class Real, class Number>
 bool act({by_reference}const Real* observation, Number* action, const bool* mask = nullptr) {{
   using namespace detail;

@@ -43,6 +43,7 @@ class MetricMeans {
   void add(std::string_view name, double value);
   /// Takes over those of `means` that have not been reported.
   void fill_from(const NamedNumbers& means);
+  void fill_from(const NamedNumbers& means, std::string_view name);
   /// Replaces `means` with them, and starts again.
   void move_to(NamedNumbers& means);
 

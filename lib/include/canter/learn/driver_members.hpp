@@ -262,12 +262,15 @@ void Driver<OptionsType, PolicyType, Source>::take_step(const Batch& batch, bool
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
 void Driver<OptionsType, PolicyType, Source>::pay_bonuses(const Batch& batch) {
   Collector& collector = source_.collector();
-  const auto own =
-      reward_bonus_ ? bonus_tracker_->pay(reward_bonus_, batch, collector) : std::nullopt;
-  if (own) report("reward_bonus", *own);
+  const auto own = [this](const BonusRows& rows, std::span<double> bonuses) {
+    reward_bonus_(rows, bonuses);
+    for (const double bonus : options_.curiosity ? bonuses : bonuses.first(0))
+      curiosity().track(bonus);
+  };
+  if (const auto mean = reward_bonus_ ? bonus_tracker_->pay(own, batch, collector) : std::nullopt)
+    report("reward_bonus", *mean);
   if (!options_.curiosity) return;
 
-  curiosity().track(own.value_or(0));
   for (int row = 0; row < batch.rows(); ++row) curiosity().track(batch.exact_reward(row));
   if (const auto unit = curiosity().take_first_unit()) {
     source_.scale_rewards(*unit);
@@ -321,6 +324,9 @@ void Driver<OptionsType, PolicyType, Source>::run_update(std::int64_t& due) {
     throw;
   }
   --due;
+  // A step reports these, and several updates may follow it.
+  if (reward_bonus_) context_->metrics.fill_from(metrics(), "reward_bonus");
+  if (options_.curiosity) context_->metrics.fill_from(metrics(), "curiosity");
   NamedNumbers& numbers = record_update();
   context_->metrics.move_to(numbers);
   source_.report(numbers, own_histograms());
