@@ -13,10 +13,11 @@ from canter._agent.callbacks import Callback, Every, Run
 from canter._common.errors import FileError, NumericError, TrainingWarning
 from canter._common.schedule import Schedule
 from canter._core import Batch, has_bfloat16, simd_targets
+from canter._envs.making import make, wrap
 from canter._envs.own_env import Env, check_env
 from canter._envs.spaces_only import Spaces
 from canter._envs.symmetries import Symmetry
-from canter._envs.vec_env import VecEnv, make, wrap
+from canter._envs.vec_env import VecEnv
 from canter._experiments.compare import compare
 from canter._experiments.comparison import Comparison, Trial
 from canter._experiments.statistics import Estimate

@@ -12,9 +12,10 @@ from canter._agent.base import BaseAgent
 from canter._agent.callbacks import Watcher
 from canter._agent.training import Training
 from canter._common.files import Path
+from canter._envs.making import as_vec_env, takes_n_envs
 from canter._envs.source import shaping_in
 from canter._envs.symmetries import with_symmetries_of
-from canter._envs.vec_env import VecEnv, as_vec_env, takes_n_envs
+from canter._envs.vec_env import VecEnv
 from canter._learners.built_in import NativeLearner
 from canter._networks.engine import native_ranks, with_threads
 

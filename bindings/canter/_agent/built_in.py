@@ -8,7 +8,8 @@ from canter import _core
 from canter._agent.agent import Agent
 from canter._common.errors import warn
 from canter._common.files import Path, existing
-from canter._envs.vec_env import VecEnv, as_vec_env
+from canter._envs.making import as_vec_env
+from canter._envs.vec_env import VecEnv
 from canter._learners.built_in import NativeLearner, Recipe
 from canter._learners.losses import ExtraLoss, RewardBonus
 from canter._learners.replay import ReplayBuffer

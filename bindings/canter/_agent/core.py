@@ -11,7 +11,8 @@ from canter import _core
 from canter._agent.signals import Interruption
 from canter._common.detached import HOW_TO_CHANGE_OPTIONS, Options
 from canter._common.locks import Lock
-from canter._envs.vec_env import VecEnv, as_vec_env
+from canter._envs.making import as_vec_env
+from canter._envs.vec_env import VecEnv
 from canter._learners.built_in import NativeLearner
 from canter._learners.interfaces import Learner, NativePolicy, Policy, foreign_learner
 from canter._learners.probe import Probe

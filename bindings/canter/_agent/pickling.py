@@ -9,8 +9,8 @@ import cloudpickle
 
 from canter import _core
 from canter._agent.base import BaseAgent
+from canter._envs.making import as_vec_env
 from canter._envs.pickling import pickled, unpickled
-from canter._envs.vec_env import as_vec_env
 from canter._learners.built_in import NativeLearner, Recipe
 
 _REMADE = {"learner", "_native", "_envs", "_probe", "_lock", "_interruption"}

@@ -12,7 +12,8 @@ from typing import Any
 
 from canter import _core
 from canter._command.parser import keywords_of
-from canter._envs.vec_env import VecEnv, make
+from canter._envs.making import make
+from canter._envs.vec_env import VecEnv
 from canter._spaces import Json
 
 HELP = (

@@ -8,7 +8,8 @@ from typing import Any
 import cloudpickle
 
 from canter._envs.adapters.base import Adapter, layers_of
-from canter._envs.vec_env import VecEnv, build, from_adapters
+from canter._envs.making import build, from_adapters
+from canter._envs.vec_env import VecEnv
 from canter._envs.workers import Workers
 
 _OWN_PICKLING = ("__getstate__", "__reduce__", "__reduce_ex__")

@@ -17,8 +17,9 @@ from canter._common.files import existing
 from canter._core import Batch
 from canter._envs.adapters import adapter_of, is_vector_env
 from canter._envs.adapters.base import make_spec
+from canter._envs.making import make
 from canter._envs.source import DataSet, SpacesOnly, is_task_name, make_one
-from canter._envs.vec_env import VecEnv, make
+from canter._envs.vec_env import VecEnv
 from canter._learners.interfaces import Policy, as_policy, native_policy
 from canter._play.evaluation import playing
 from canter._play.trajectories import Trajectory, from_native, step_numbers, to_native

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from canter import _core
-from canter._envs.vec_env import VecEnv, make_like
+from canter._envs.making import make_like
+from canter._envs.vec_env import VecEnv
 from canter._learners.interfaces import NativePolicy, Policy, as_policy, name_of, native_policy
 from canter._spaces import Json
 

@@ -6,6 +6,7 @@ from gymnasium import spaces
 
 from canter import _core, _spaces
 from canter._agent.agent import Agent
+from canter._envs.making import build
 from canter._envs.source import source_of
 from canter._envs.vec_env import VecEnv
 from canter._spaces import Space
@@ -35,7 +36,7 @@ def check_learner(
     agents: list[Agent] = []  # the core holds only their learners
 
     def make_learner(envs: _core.VecEnv, seed: int) -> _core.Learner:
-        agent = make(VecEnv(envs, None, source_of(None, {})), seed)
+        agent = make(VecEnv(envs, None, source_of(None, {}), build), seed)
         if not isinstance(agent, Agent):
             raise TypeError(f"make must give an agent, such as Agent(learner, env), not {agent!r}")
         agents.append(agent)

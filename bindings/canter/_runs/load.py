@@ -9,9 +9,10 @@ from canter._agent.agent import Agent
 from canter._agent.built_in import LEARNERS, BuiltInAgent, with_demonstrations, with_seed
 from canter._common.errors import FileError
 from canter._common.files import Path, read_run
+from canter._envs.making import as_vec_env, make, takes_n_envs
 from canter._envs.source import is_task_name, shaping_in
 from canter._envs.symmetries import with_symmetries_of
-from canter._envs.vec_env import VecEnv, as_vec_env, make, takes_n_envs
+from canter._envs.vec_env import VecEnv
 from canter._learners.built_in import NativeLearner, Recipe
 from canter._learners.losses import ExtraLoss, RewardBonus
 from canter._learners.replay import ReplayBuffer
