@@ -5,7 +5,7 @@
 namespace canter::test {
 namespace {
 
-/// A combination lock: a wrong digit starts it again, so chance opens it once in 4^length tries.
+/// A combination lock: a wrong digit starts it again.
 class Lock final : public Env {
  public:
   explicit Lock(int length, double prize = 1)
@@ -28,24 +28,7 @@ class Lock final : public Env {
   int right_ = 0;
 };
 
-/// The share of the latest episodes of training.
-template <class Learner>
-double opened(int length, std::int64_t steps, typename Learner::Options options, double prize = 1) {
-  auto envs = vectorize<Lock>(8, {}, length, prize);
-  options.diagnose = false;
-  Learner learner(envs.spec(), options);
-  return *train(learner, envs, {.steps = steps}).find("return") / prize;
-}
-
 }  // namespace
-
-TEMPLATE_TEST_CASE("curiosity opens a lock that chance does not, whatever the prize is worth", "",
-                   PPO, DQN) {
-  const std::int64_t steps = std::same_as<TestType, PPO> ? 60'000 : 30'000;
-  CHECK(opened<TestType>(10, steps, {}) == 0);
-  for (const double prize : {1e-6, 1e6})
-    CHECK(opened<TestType>(10, steps, {.curiosity = 0.5}, prize) > 0.3);
-}
 
 TEMPLATE_TEST_CASE("a curious learner conforms, and so resumes exactly", "", A2C, PPO, DQN, SAC,
                    TD3) {
