@@ -125,9 +125,17 @@ def test_supersuit_trains(base):
     assert not speeds[1].any()
 
 
+class Unloadable:
+    def __reduce__(self):
+        return int, ("not a number",)
+
+
 class Awkward(Exception):
-    def __init__(self, first, second):
-        super().__init__(f"{first} {second}")
+    """Holds what cannot be unpickled: once Dask is imported, any constructor can be."""
+
+    def __init__(self, message):
+        super().__init__(message)
+        self.part = Unloadable()
 
 
 def throw(error):
@@ -155,7 +163,7 @@ class Fragile(Counter):
 
 HARMS = [
     (partial(throw, KeyError("mine")), KeyError, "mine"),
-    (partial(throw, Awkward("cannot be", "unpickled")), RuntimeError, "Awkward: cannot be"),
+    (partial(throw, Awkward("cannot be unpickled")), RuntimeError, "Awkward: cannot be"),
     (partial(os._exit, 7), RuntimeError, "has died, with the exit code 7"),
     (lambda: press_ctrl_c([os.getpid()]), KeyboardInterrupt, None),
 ]
