@@ -10,11 +10,15 @@ import math
 import statistics
 import sys
 import time
+from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
+from tabulate import tabulate
+
 import canter
 from from_examples import ROOT
+from scoreboard_peers import FIRST_RELEASE, StableBaselines, minutes_for
 
 
 class Task(NamedTuple):
@@ -80,39 +84,68 @@ class TimeToReference(canter.Callback):
         self.start += time.process_time() - now
 
 
-def compared(learner, names, settings, arguments):
-    tasks, trials = {name: BOARD[learner][name] for name in names}, []
-    makers = {label: partial(getattr(canter, learner), **x) for label, x in settings.items()}
-    for count in sorted({arguments.seeds or task.seeds for task in tasks.values()}):
-        steps = {x: t.steps for x, t in tasks.items() if (arguments.seeds or t.seeds) == count}
-        trials += canter.compare(
-            makers,
-            steps,
-            range(arguments.first_seed, arguments.first_seed + count),
-            tasks=list(steps),
-            callback=TimeToReference(BOARD[learner]),
-            folder=ROOT / "build/scoreboard",
-            jobs=arguments.jobs,
-        ).trials
+def final_return(agent):
+    return agent.evaluate(100).mean
+
+
+def settings_for(learner, tasks, arguments):
+    """For each label, a maker of agents and the tasks that it is run on."""
+    options = {"defaults": {}} | {text: json.loads(text) for text in arguments.also}
+    if "first-release" in arguments.beside and learner in FIRST_RELEASE:
+        options["first-release"] = FIRST_RELEASE[learner]
+    own = getattr(canter, learner)
+    settings = {label: (partial(own, **given), tasks) for label, given in options.items()}
+    if "stable-baselines3" in arguments.beside:
+        quick = {x: task for x, task in tasks.items() if minutes_for(learner, x, task.steps) <= 10}
+        settings["stable-baselines3"] = partial(StableBaselines, learner), quick
+    return settings
+
+
+def compared(learner, tasks, arguments):
+    trials = []
+    for label, (make, its_tasks) in settings_for(learner, tasks, arguments).items():
+        steps_by_seeds = defaultdict(dict)
+        for name, task in its_tasks.items():
+            steps_by_seeds[arguments.seeds or task.seeds][name] = task.steps
+        for count, steps in steps_by_seeds.items():
+            trials += canter.compare(
+                {label: make},
+                steps,
+                range(arguments.first_seed, arguments.first_seed + count),
+                tasks=list(steps),
+                score=final_return,
+                callback=TimeToReference(BOARD[learner]),
+                folder=arguments.folder,
+                jobs=arguments.jobs,
+            ).trials
     ends = {x: (canter.evaluate("random", x, 100).mean, t.reference) for x, t in tasks.items()}
     return canter.Comparison(trials, ends)
 
 
-def rows_of(learner, comparison, setting):
+def median_seconds(trials):
+    seconds = statistics.median(x.history[-1].get("seconds_to_reference", math.inf) for x in trials)
+    return "never" if math.isinf(seconds) else f"{seconds:.1f}"
+
+
+def rows_of(comparison, setting):
+    finished = [x for x in comparison.trials if x.setting == setting and x.error is None]
     for name, (random, reference) in comparison.references.items():
-        own = [x for x in comparison.trials if (x.setting, x.task) == (setting, name) and x.history]
-        median = statistics.median([trial.score for trial in own] or [math.nan])
-        times = [trial.history[-1].get("seconds_to_reference", math.inf) for trial in own]
-        seconds = statistics.median(times or [math.nan])
-        yield [
-            *(learner, setting, name, f"{median:,.0f}", f"{reference:,.0f}"),
-            f"{(median - random) / (reference - random):.2f}",
-            "never" if math.isinf(seconds) else f"{seconds:.1f}",
-            ", ".join(f"{trial.score:,.0f}" for trial in own),
-        ]
-    if len(comparison.references) > 1:
-        pooled = "{:.2f} ({:.2f} to {:.2f})".format(*comparison.iqm(setting))
-        yield [learner, setting, "interquartile mean", "", "", pooled, "", ""]
+        if own := [trial for trial in finished if trial.task == name]:
+            median = statistics.median(trial.score for trial in own)
+            yield {
+                "Task": name,
+                "Median": f"{median:,.0f}",
+                "Reference": f"{reference:,.0f}",
+                "Normalised": f"{(median - random) / (reference - random):.2f}",
+                "Seconds to it": median_seconds(own),
+                "Each seed": ", ".join(f"{trial.score:,.0f}" for trial in own),
+            }
+    if len({trial.task for trial in finished}) == len(comparison.references) > 1:
+        yield {
+            "Task": "interquartile mean",
+            "Normalised": "{:.2f} ({:.2f} to {:.2f})".format(*comparison.iqm(setting)),
+            "Seconds to it": median_seconds(finished),
+        }
 
 
 def main():
@@ -121,31 +154,25 @@ def main():
     known = sorted({name for tasks in BOARD.values() for name in tasks})
     parser.add_argument("--tasks", nargs="+", choices=known, default=known, metavar="TASK")
     parser.add_argument("--also", action="append", default=[], help="options to try, as JSON")
+    peers = ["first-release", "stable-baselines3"]
+    parser.add_argument("--beside", nargs="+", choices=peers, default=[], help="their defaults")
     parser.add_argument("--seeds", type=int, help="by default 5, or 3 for MuJoCo and SAC")
     parser.add_argument("--first-seed", type=int, default=0, help="search from 100, and report 0")
     parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
+    parser.add_argument("--folder", default=ROOT / "build/scoreboard", help="keeps the runs")
     arguments = parser.parse_args()
-    settings = {"defaults": {}} | {text: json.loads(text) for text in arguments.also}
-    rows = [
-        [
-            "Learner",
-            "Setting",
-            "Task",
-            "Median",
-            "Reference",
-            "Normalised",
-            "Seconds to it",
-            "Each seed",
-        ],
-        ["---"] * 8,
-    ]
-    failures = 0
+
+    rows, failures = [], 0
     for learner in arguments.learners or BOARD:
-        if names := [name for name in BOARD[learner] if name in arguments.tasks]:
-            comparison = compared(learner, names, settings, arguments)
+        if tasks := {x: task for x, task in BOARD[learner].items() if x in arguments.tasks}:
+            comparison = compared(learner, tasks, arguments)
             failures += len(comparison.failures)
-            rows += [row for setting in settings for row in rows_of(learner, comparison, setting)]
-    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+            for setting in dict.fromkeys(trial.setting for trial in comparison.trials):
+                named = {"Learner": learner, "Setting": setting}
+                rows += [named | row for row in rows_of(comparison, setting)]
+    if not rows and not failures:
+        parser.error("none of those learners has any of those tasks")
+    print(tabulate(rows, "keys", "github", disable_numparse=True))
     return f"{failures} runs failed, and are in no figure" if failures else None
 
 

@@ -1,0 +1,32 @@
+"""The scoreboard's workings, on a budget and a reference that are far below its own."""
+
+import importlib
+
+import pytest
+
+from editions import ROOT
+
+
+def test_the_scoreboard_sets_the_defaults_beside_their_peers(monkeypatch, capsys, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "tests/bench")
+    scoreboard = importlib.import_module("scoreboard")
+    task = scoreboard.Task(steps=4_096, reference=40, seeds=1)
+    monkeypatch.setitem(scoreboard.BOARD, "PPO", {"CartPole-v1": task})
+    peers = ["first-release", "stable-baselines3"]
+    frozen = '{"learning_rate": 0, "hidden": []}'
+    flags = ["PPO", "--also", frozen, "--folder", str(tmp_path), "--beside", *peers]
+    monkeypatch.setattr("sys.argv", ["scoreboard.py", *flags])
+    assert scoreboard.main() is None
+
+    header, _, *lines = (
+        [cell.strip() for cell in line.split("|")] for line in capsys.readouterr().out.splitlines()
+    )
+    rows = {cells[2]: dict(zip(header, cells, strict=True)) for cells in lines}
+    assert list(rows) == ["defaults", frozen, *peers]
+    assert rows[frozen]["Seconds to it"] == "never"
+    for setting in ["defaults", *peers]:
+        row = rows[setting]
+        assert float(row["Seconds to it"]) > 0
+        random = 22
+        expected = (float(row["Median"]) - random) / (task.reference - random)
+        assert float(row["Normalised"]) == pytest.approx(expected, rel=0.2)
