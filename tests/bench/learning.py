@@ -197,8 +197,9 @@ RESULTS = {
     "rung-long": rung_result("compact", 160_000_000, [0.89, 0.73], 1),
     "kart": Result("A2C, kart, 100,000 steps: laps finished", pixels.kart, 0.9, 3),
     "kart-small": kart_result("kart_small", 400_000, None, 2),
-    "kart-steady": kart_result("kart_steady", 50_000, [0.9, 0], 2),
-    "kart-big": kart_result("kart_big", 30_000, None, 1, **pixels.STEADY),
+    "kart-steady": kart_result("kart_steady", 100_000, [0.9, 0], 2),
+    "kart-normalized": kart_result("kart_steady", 50_000, [0.9, 0], 2, normalize_rewards=True),
+    "kart-big": kart_result("kart_big", 30_000, None, 1, normalize_rewards=True, **pixels.STEADY),
     "breakout": Result(
         "PPO, MinAtar Breakout, 1,500,000 steps", partial(pixels.breakout, "PPO", 1_500_000), 10, 3
     ),

@@ -33,7 +33,7 @@ def laps(evaluation):
     return statistics.fmean(episode.info["finished"] for episode in evaluation.episodes)
 
 
-STEADY = {"max_fan_in": 128, "normalize_rewards": True, "ent_coef": 0.01}  # as in kart_steady
+STEADY = {"max_fan_in": 128, "ent_coef": 0.01}  # as in kart_steady
 
 
 def reference_kart(preset, steps, seed, **options):

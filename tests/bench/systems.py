@@ -122,7 +122,7 @@ def control(figure):
 CONTROL = ["sac-cheetah", "td3-cheetah", "tqc-cheetah", "sac-lander", "sac-lander-shown"]
 SYSTEMS = {
     "control": (control, [*CONTROL, "fetch-reach", "fetch-reach-plain"]),
-    "kart": (kart, ["kart", "kart-small", "kart-steady", "kart-big"]),
+    "kart": (kart, ["kart", "kart-small", "kart-steady", "kart-normalized", "kart-big"]),
     "mario": (mario, ["dqfd-mario", "dqn-mario", "dqfd-mario-4-1"]),
     "games": (games, ["rung-full", "rung-long", "connect-four"]),
     "sharing": (sharing, [f"permuted-{mode}" for mode in many_agents.MODES]),

@@ -48,7 +48,6 @@ A2COptions kart_small() {
 A2COptions kart_steady() {
   A2COptions options = kart_small();
   options.max_fan_in = 128;
-  options.normalize_rewards = true;
   options.ent_coef = 0.01;
   return options;
 }
