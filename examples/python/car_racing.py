@@ -6,7 +6,7 @@ from typing import Any
 
 import canter
 
-STEPS = 150_000
+STEPS = 300_000
 WRAPPERS: Any = {"frame_skip": 4, "grey": True, "resize": [64, 64], "frame_stack": 3}
 
 

@@ -210,7 +210,7 @@ RESULTS = {
         3,
     ),
     "car-racing": Result(
-        "PPO, CarRacing-v3, 600,000 frames", pixels.car_racing, 880, 1, takes_device=True
+        "PPO, CarRacing-v3, 1,200,000 frames", pixels.car_racing, 880, 1, takes_device=True
     ),
     "pong": Result("PPO, ALE/Pong-v5, 2,400,000 steps", pixels.pong, 18, 1, takes_device=True),
     "recall-steps": Result(
