@@ -121,7 +121,7 @@ def test_the_rung_preset_updates_after_128_games():
 
 
 def test_a_stale_workers_games_carry_its_probabilities_and_are_new_each_time():
-    worker, learner = canter.PPO("pendulum"), canter.PPO("pendulum", n_epochs=1, log_std_init=1)
+    worker, learner = canter.PPO("pendulum"), canter.PPO("pendulum", n_epochs=1, log_std_init=0)
     first, second = (canter.record(worker, "pendulum", 1) for _ in range(2))
     assert not np.array_equal(first[0].observations[0], second[0].observations[0])
     losses = learner.update_from(first)
