@@ -6,22 +6,15 @@ They are of kinds that the scoreboard lacks. Run this once, when a search for de
 import sys
 from functools import partial
 
-import gymnasium
-import minatar.gym
 from mpe2 import simple_reference_v3
 
 import canter
 from from_examples import ROOT
+from pixels import minatar_game
 from scoreboard_peers import FIRST_RELEASE
 
-
-def asterix():
-    game = minatar.gym.BaseEnv("asterix", use_minimal_action_set=True)
-    return gymnasium.wrappers.TimeLimit(game, 5000)
-
-
 TASKS = {
-    "MinAtar Asterix": ("PPO", asterix, 500_000),
+    "MinAtar Asterix": ("PPO", partial(minatar_game, "asterix"), 500_000),
     "mpe2's simple_reference_v3": ("PPO", simple_reference_v3.parallel_env, 200_000),
     "MiniGrid-LavaGapS5-v0": ("A2C", "minigrid:MiniGrid-LavaGapS5-v0", 300_000),
     "Taxi-v4": ("DQN", "Taxi-v4", 200_000),

@@ -1,6 +1,7 @@
 """Learning from pixels, for learning.py."""
 
 import statistics
+from functools import partial
 
 import gymnasium
 import minatar.gym
@@ -44,10 +45,12 @@ def reference_kart(preset, steps, seed, **options):
     return trained
 
 
-def breakout_env():
-    return gymnasium.wrappers.TimeLimit(
-        minatar.gym.BaseEnv("breakout", use_minimal_action_set=True), 5000
-    )
+def minatar_game(name):
+    game = minatar.gym.BaseEnv(name, use_minimal_action_set=True)
+    return gymnasium.wrappers.TimeLimit(game, 5000)
+
+
+breakout_env = partial(minatar_game, "breakout")
 
 
 COMMON = {"learning_rate": 4e-3, "gae_lambda": 0.8, "ent_coef": 0.02}
