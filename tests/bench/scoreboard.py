@@ -12,6 +12,7 @@ import sys
 import time
 from collections import defaultdict
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from tabulate import tabulate
@@ -19,6 +20,8 @@ from tabulate import tabulate
 import canter
 from from_examples import ROOT
 from scoreboard_peers import FIRST_RELEASE, StableBaselines, minutes_for
+
+FOLDER = ROOT / "build/scoreboard"
 
 
 class Task(NamedTuple):
@@ -88,36 +91,37 @@ def final_return(agent):
     return agent.evaluate(100).mean
 
 
-def settings_for(learner, tasks, arguments):
-    """For each label, a maker of agents and the tasks that it is run on."""
+def own_settings(learner, arguments):
     options = {"defaults": {}} | {text: json.loads(text) for text in arguments.also}
     if "first-release" in arguments.beside and learner in FIRST_RELEASE:
         options["first-release"] = FIRST_RELEASE[learner]
-    own = getattr(canter, learner)
-    settings = {label: (partial(own, **given), tasks) for label, given in options.items()}
-    if "stable-baselines3" in arguments.beside:
-        quick = {x: task for x, task in tasks.items() if minutes_for(learner, x, task.steps) <= 10}
-        settings["stable-baselines3"] = partial(StableBaselines, learner), quick
-    return settings
+    return {label: partial(getattr(canter, learner), **given) for label, given in options.items()}
+
+
+def trials_of(settings, tasks, arguments, callback):
+    steps_by_seeds = defaultdict(dict)
+    for name, task in tasks.items():
+        steps_by_seeds[arguments.seeds or task.seeds][name] = task.steps
+    for count, steps in steps_by_seeds.items():
+        yield from canter.compare(
+            settings,
+            steps,
+            range(arguments.first_seed, arguments.first_seed + count),
+            tasks=list(steps),
+            score=final_return,
+            callback=callback,
+            folder=arguments.folder,
+            jobs=arguments.jobs,
+        ).trials
 
 
 def compared(learner, tasks, arguments):
-    trials = []
-    for label, (make, its_tasks) in settings_for(learner, tasks, arguments).items():
-        steps_by_seeds = defaultdict(dict)
-        for name, task in its_tasks.items():
-            steps_by_seeds[arguments.seeds or task.seeds][name] = task.steps
-        for count, steps in steps_by_seeds.items():
-            trials += canter.compare(
-                {label: make},
-                steps,
-                range(arguments.first_seed, arguments.first_seed + count),
-                tasks=list(steps),
-                score=final_return,
-                callback=TimeToReference(BOARD[learner]),
-                folder=arguments.folder,
-                jobs=arguments.jobs,
-            ).trials
+    run = partial(trials_of, arguments=arguments, callback=TimeToReference(BOARD[learner]))
+    trials = list(run(own_settings(learner, arguments), tasks))
+    if "stable-baselines3" in arguments.beside:
+        minutes = partial(minutes_for, learner, folder=arguments.folder)
+        quick = {name: task for name, task in tasks.items() if minutes(name, task.steps) <= 10}
+        trials += run({"stable-baselines3": partial(StableBaselines, learner)}, quick)
     ends = {x: (canter.evaluate("random", x, 100).mean, t.reference) for x, t in tasks.items()}
     return canter.Comparison(trials, ends)
 
@@ -159,7 +163,7 @@ def main():
     parser.add_argument("--seeds", type=int, help="by default 5, or 3 for MuJoCo and SAC")
     parser.add_argument("--first-seed", type=int, default=0, help="search from 100, and report 0")
     parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
-    parser.add_argument("--folder", default=ROOT / "build/scoreboard", help="keeps the runs")
+    parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the runs")
     arguments = parser.parse_args()
 
     rows, failures = [], 0

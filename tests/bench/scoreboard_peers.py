@@ -1,5 +1,6 @@
 """What the scoreboard sets beside today's defaults."""
 
+import json
 import time
 
 import canter
@@ -57,9 +58,15 @@ class Predicting(canter.Policy):
         return self.model.predict(batch.observations(rows), deterministic=deterministic)[0]
 
 
-def minutes_for(learner, task, steps):
-    """What Stable-Baselines3 would take, by a short run that has updates in it."""
-    model = StableBaselines(learner, task, seed=0).model
-    start = time.process_time()
-    model.learn(1_000 if learner == "SAC" else 4_096)
-    return (time.process_time() - start) / 60 * steps / model.num_timesteps
+def minutes_for(learner, task, steps, folder):
+    """What Stable-Baselines3 would take, by a short run that has updates in it.
+
+    Its pace is kept, so that a scoreboard that goes on has the tasks that it began with.
+    """
+    kept = folder / f"stable-baselines3-{learner}-{task}.json"
+    if not kept.exists():
+        model = StableBaselines(learner, task, seed=0).model
+        start = time.process_time()
+        model.learn(1_000 if learner == "SAC" else 4_096)
+        kept.write_text(json.dumps((time.process_time() - start) / model.num_timesteps))
+    return json.loads(kept.read_text()) * steps / 60
