@@ -10,7 +10,7 @@ import canter
 import learning
 import many_agents
 from four_players import Minimax
-from from_examples import ROOT
+from from_examples import ROOT, example
 from trained import curves, policy_file
 
 
@@ -77,6 +77,25 @@ def draw_game(axes):
     axes.set(facecolor="navy", title="The policy (red) against minimax")
 
 
+def draw_runs(axes, episodes=8):
+    """Only where Mario went, since the game's frames are not free."""
+    game, agent = example("mario"), canter.load(policy_file("dqfd-mario", 0))
+    env = canter.wrap(game.make_level("1-1"), **game.wrappers())
+    flags = 0
+    for seed in range(episodes):
+        view, info = env.reset(seed=seed)
+        path, is_over = [], False
+        while not is_over:
+            view, _, terminated, truncated, info = env.step(agent.act(view, deterministic=False))
+            path.append((info["x_pos"], info["y_pos"]))
+            is_over = terminated or truncated
+        flags += info["flag_get"]
+        axes.plot(*np.transpose(path), "C0", lw=0.8, alpha=0.5)
+        axes.plot(*path[-1], "C2>" if info["flag_get"] else "C3x")
+    axes.set(title=f"Its paths through 1-1: {flags:.0f} of {episodes} reach the flag")
+    axes.set(xlabel="pixels from the start", ylabel="height")
+
+
 def kart(figure):
     axes = figure.subplot_mosaic("CCCPP12;CCCPP34")
     rows = {name: name for name in SYSTEMS["kart"][1]}
@@ -86,8 +105,11 @@ def kart(figure):
 
 
 def mario(figure):
+    flags, runs = figure.subplots(1, 2, width_ratios=[2, 3])
     rows = {"dqfd-mario": "DQfD, 1-1", "dqn-mario": "DQN, 1-1", "dqfd-mario-4-1": "DQfD, 4-1"}
-    draw_curves(figure.subplots(), rows, "info/flag_get", "Flags in the last 100 episodes")
+    draw_curves(flags, rows, "info/flag_get", "Flags in the last 100 episodes")
+    flags.locator_params(axis="x", nbins=4)
+    draw_runs(runs)
 
 
 def games(figure):
