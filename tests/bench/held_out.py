@@ -3,6 +3,7 @@
 They are of kinds that the scoreboard lacks. Run this once, when a search for defaults has ended.
 """
 
+import argparse
 import sys
 from functools import partial
 
@@ -22,6 +23,7 @@ TASKS = {
 
 
 def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
     failures = 0
     for name, (learner, env, steps) in TASKS.items():
         today = partial(getattr(canter, learner), env)

@@ -65,7 +65,8 @@ BOARD = {
 class TimeToReference(canter.Callback):
     """Logs the processor seconds of training until 10 episodes first score as the reference does.
 
-    It looks each time the steps have grown by a quarter, on episodes that are not the final ones.
+    It looks each time the steps have grown by a quarter, and at the end, on episodes that are not
+    the final ones.
     """
 
     every = 1_000
@@ -78,8 +79,14 @@ class TimeToReference(canter.Callback):
         self.start, self.next_look = time.process_time(), 0
 
     def on_interval(self, run):
-        if run.steps < self.next_look:
-            return
+        if run.steps >= self.next_look:
+            self.look(run)
+
+    def on_end(self, run):
+        if self.next_look < math.inf:
+            self.look(run)
+
+    def look(self, run):
         now, self.next_look = time.process_time(), 1.25 * run.steps
         if run.agent.evaluate(10, seed=1).mean >= self.reference:
             run.log("seconds_to_reference", now - self.start)
@@ -92,7 +99,7 @@ def final_return(agent):
 
 
 def own_settings(learner, arguments):
-    options = {"defaults": {}} | {text: json.loads(text) for text in arguments.also}
+    options = {"defaults": {}} | dict(arguments.also)
     if "first-release" in arguments.beside and learner in FIRST_RELEASE:
         options["first-release"] = FIRST_RELEASE[learner]
     return {label: partial(getattr(canter, learner), **given) for label, given in options.items()}
@@ -152,12 +159,19 @@ def rows_of(comparison, setting):
         }
 
 
+def json_object(text):
+    """With the text as its label."""
+    return text, dict(json.loads(text))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("learners", nargs="*", choices=BOARD, help="by default, all")
     known = sorted({name for tasks in BOARD.values() for name in tasks})
     parser.add_argument("--tasks", nargs="+", choices=known, default=known, metavar="TASK")
-    parser.add_argument("--also", action="append", default=[], help="options to try, as JSON")
+    parser.add_argument(
+        "--also", action="append", type=json_object, default=[], help="options to try"
+    )
     peers = ["first-release", "stable-baselines3"]
     parser.add_argument("--beside", nargs="+", choices=peers, default=[], help="their defaults")
     parser.add_argument("--seeds", type=int, help="by default 5, or 3 for MuJoCo and SAC")

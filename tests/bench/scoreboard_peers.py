@@ -5,8 +5,8 @@ import time
 
 import canter
 
-# Of the options that matter to the scoreboard's tasks, those whose defaults have changed since
-# a1871c7. It had no SAC.
+# Of the options that matter to the scoreboard's tasks and the held-out ones, those whose defaults
+# have changed since a1871c7. It had no SAC.
 FIRST_RELEASE = {
     "PPO": {"fit_ranges": False, "normalize_actions": False},
     "A2C": {"fit_ranges": False, "normalize_actions": False},
@@ -41,6 +41,7 @@ class StableBaselines:
 
         callback.on_start(self)
         self.model.learn(steps, callback=on_step)
+        callback.on_end(self)
 
     def evaluate(self, episodes, seed=0):
         """On the episodes that an agent of Canter's with this seed is evaluated on."""

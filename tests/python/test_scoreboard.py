@@ -4,12 +4,24 @@ import importlib
 
 import pytest
 
+import canter
 from editions import ROOT
 
 
-def test_the_scoreboard_sets_the_defaults_beside_their_peers(monkeypatch, capsys, tmp_path):
+@pytest.fixture
+def scoreboard(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests/bench")
-    scoreboard = importlib.import_module("scoreboard")
+    return importlib.import_module("scoreboard")
+
+
+def test_a_reference_that_is_reached_after_the_last_look_counts(scoreboard):
+    timer = scoreboard.TimeToReference({"CartPole-v1": scoreboard.Task(steps=64, reference=1)})
+    agent = canter.PPO("CartPole-v1", n_steps=16)
+    agent.learn(timer.every // 2, progress=False, callback=timer)
+    assert agent.history[-1]["seconds_to_reference"] > 0
+
+
+def test_the_defaults_are_set_beside_their_peers(scoreboard, monkeypatch, capsys, tmp_path):
     task = scoreboard.Task(steps=4_096, reference=40, seeds=1)
     monkeypatch.setitem(scoreboard.BOARD, "PPO", {"CartPole-v1": task})
     peers = ["first-release", "stable-baselines3"]
