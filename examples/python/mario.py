@@ -9,11 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tqdm import trange
+
 import canter
-from mario_level import FRAMES, make_level
+from mario_level import FRAMES, LEVELS, make_level
 from mario_traces import Searcher, Way, fitness
 
 TRACES, PRETRAIN_UPDATES, STEPS = 50, 5_000, 200_000
+RUN, LEVEL = "run.safetensors", "level.txt"  # a checkpoint does not say which level it is of
 
 
 def settings(steps: int) -> dict[str, Any]:
@@ -54,9 +57,11 @@ def find_demonstrations(level: str, count: int, shaping: bool = False) -> canter
     searcher = Searcher(level, seed=0)
     family = searcher.vary(searcher.search(Way(seed=0).guide), min(count, 20), mutation=0.015)
     fittest = max(family[-10:], key=lambda way: fitness(way, family))
+    if not any(way.wins for way in family):
+        raise ValueError(f"the search found no way through level {level} by running and jumping")
     env = canter.wrap(make_level(level), **wrappers(shaping))
     wins: list[canter.Trajectory] = []
-    for _ in range(count):
+    for _ in trange(count, desc="Recording", disable=None):
         way = searcher.search(fittest.guide, mutation=0.015)
         with suppress(ValueError):  # after backing up, the emulator may not repeat itself exactly
             trace = canter.Trace(way.seed, way.actions, way.slips)
@@ -77,24 +82,41 @@ def flags(agent: canter.Agent, level: str, episodes: int) -> float:
     return sum(episode.info["flag_get"] for episode in played) / episodes
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
+    """Refuses what it can now, since the search takes minutes."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--level", default="1-1")
-    parser.add_argument("--traces", type=int, default=TRACES, help="demonstrations to find")
+    parser.add_argument("--level", default="1-1", choices=LEVELS, metavar="WORLD-STAGE")
+    parser.add_argument("--traces", type=int, default=TRACES, help="demonstrations to try for")
     parser.add_argument("--pretrain-updates", type=int, default=PRETRAIN_UPDATES)
     parser.add_argument("--steps", type=int, default=STEPS, help="to play after pretraining")
     parser.add_argument("--episodes", type=int, default=100, help="to evaluate on")
-    parser.add_argument("--shaping", action="store_true", help="rewards coins and points too")
+    parser.add_argument("--shaping", action="store_true", help="pays more for coins and points")
     parser.add_argument("--convolutions-from", type=Path, help="a saved run to take them from")
     parser.add_argument("--resume", action="store_true", help="goes on from its checkpoint")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("mario"))
     arguments = parser.parse_args()
+    least = {"traces": 1, "pretrain_updates": 0, "steps": 0, "episodes": 1, "threads": 1}
+    for name, low in least.items():
+        if getattr(arguments, name) < low:
+            parser.error(f"--{name.replace('_', '-')} must be at least {low}")
+    run, its_level = arguments.output / RUN, arguments.output / LEVEL
+    for needed in (arguments.convolutions_from, arguments.resume and run):
+        if needed and not needed.is_file():
+            parser.error(f"there is no file {needed}")
+    if arguments.resume and its_level.exists() and its_level.read_text() != arguments.level:
+        parser.error(f"{run} is of level {its_level.read_text()}, not {arguments.level}")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
     level, shaping = arguments.level, arguments.shaping
 
     arguments.output.mkdir(parents=True, exist_ok=True)
     saved = arguments.output / f"{level}-{arguments.traces}{'-shaped' * shaping}.safetensors"
     if not saved.exists():
+        print(f"Searching for a way through level {level}.", flush=True)
         find_demonstrations(level, arguments.traces, shaping).save(saved)
     demonstrations = canter.Demonstrations.load(saved)
     print(demonstrations)
@@ -108,9 +130,10 @@ def main() -> None:
     )
     if arguments.convolutions_from:
         agent.load_layers(arguments.convolutions_from, "conv")
-    run = arguments.output / "run.safetensors"
+    run = arguments.output / RUN
     if arguments.resume:
         agent.restore(run)
+    (arguments.output / LEVEL).write_text(level)
     with agent.checkpoint_on_interrupt(run):
         agent.learn(until=arguments.steps, callback=canter.Checkpoints(run, 10_000))
     agent.save(arguments.output / "policy.safetensors")

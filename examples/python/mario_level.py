@@ -11,6 +11,7 @@ import canter
 
 RUN, JUMP = 0, 1
 FRAMES = [3, 5]  # each action is held for so many, at random
+LEVELS = [f"{world}-{stage}" for world in range(1, 9) for stage in range(1, 5)]
 
 
 class RandomStart(gymnasium.Wrapper[Any, Any, Any, Any]):

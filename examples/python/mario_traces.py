@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from tqdm import trange
 
 from mario_level import JUMP, RUN, Mario, holds, make_level
 
@@ -125,7 +126,7 @@ class Searcher:
     def vary(self, first: Way, count: int, mutation: float) -> list[Way]:
         """Each is a cross of two before it: the furthest, newest and fastest of the latest."""
         ways = [first]
-        while len(ways) < count:
+        for _ in trange(count - 1, desc="Varying", disable=None):
             latest = sorted(ways[-6:], key=lambda way: fitness(way, ways), reverse=True)
             mother, father = (latest[i] for i in self.random.integers(min(3, len(latest)), size=2))
             where = self.random.integers(mother.choices[-1].mario.place)

@@ -227,3 +227,30 @@ def test_the_mario_example_finds_a_way_to_the_flag_and_trains_on_it(example, tmp
     way = canter.Demonstrations.load(tmp_path / "mario/1-1-1-shaped.safetensors")
     assert way[-1].terminated
     assert sum(way.returns) > 28  # the level is some 3,100 pixels long
+
+    if not Path(example).is_relative_to(RELEASED):
+        again = run(sys.executable, example, *flags, "--resume", cwd=tmp_path)
+        assert "Searching" not in again
+        assert again.splitlines()[-1] == output.splitlines()[-1]
+        assert "of level 1-1, not 4-1" in mario_refusal("--resume --level 4-1", tmp_path)
+
+
+def mario_refusal(flags, folder):
+    command = [sys.executable, ROOT / "examples/python/mario.py", *flags.split()]
+    ended = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert ended.returncode == 2
+    return ended.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--resume", "no file mario/run.safetensors"),
+        ("--convolutions-from other", "no file other"),
+        ("--episodes 0", "--episodes must be at least 1"),
+        ("--level 9-9", "invalid choice: '9-9'"),
+    ],
+)
+def test_the_mario_example_refuses_bad_flags_before_it_searches(flags, cause, tmp_path):
+    assert cause in mario_refusal(flags, tmp_path)
+    assert not list(tmp_path.iterdir())
