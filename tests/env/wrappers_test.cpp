@@ -83,6 +83,23 @@ TEST_CASE("max_pool shows the last two frames") {
                            std::array{0, 0, 9, 9}));
 }
 
+TEST_CASE("a background is the mean of the episode's own frames") {
+  auto envs = vectorize_wrapped<Flicker>(1, {.subtract_background = true});
+  const Actions actions(envs.spec());
+  const auto pixels = [](Observation seen) {
+    return std::vector<int>(seen.as<std::uint8_t>().begin(), seen.as<std::uint8_t>().end());
+  };
+  for (int episode = 0; episode < 2; ++episode) {
+    CHECK(pixels(envs.batch().observation(0)) == std::vector{128, 128, 128, 128});
+    CHECK(pixels(envs.step(actions).observation(0)) == std::vector{124, 133, 128, 128});
+    CHECK(pixels(envs.step(actions).observation(0)) == std::vector{125, 125, 134, 128});
+    CHECK(pixels(envs.step(actions).observation(0)) == std::vector{126, 126, 126, 135});
+    CHECK(pixels(envs.step(actions).observation(0, Moment::final)) == std::vector(4, 126));
+  }
+  CHECK_THROWS_WITH(wrap(std::make_shared<Counter>(), {.subtract_background = true}),
+                    has("subtract_background needs a uint8 image"));
+}
+
 TEST_CASE("rewards are scaled and then clipped, and the raw return is kept") {
   auto envs = vectorize_wrapped<Counter>(
       1, {.frame_skip = 2, .reward_scale = 0.25F, .reward_clip = 0.375F});
@@ -112,7 +129,8 @@ TEST_CASE("wrapped environments keep the contract, saved state included") {
                                                                   .resize = {20, 30},
                                                                   .frame_stack = 3,
                                                                   .noop_start = {20, 40},
-                                                                  .reward_clip = 1}),
+                                                                  .reward_clip = 1,
+                                                                  .subtract_background = true}),
                           100));
   CHECK_NOTHROW(check_env(*wrap(std::make_shared<Lives>(std::vector<Lives::Life>{{0, 5}, {2, 7}}),
                                 {.frame_skip = 3, .frame_stack = 2}),

@@ -162,3 +162,19 @@ def test_a_better_file_is_not_overwritten_and_wrappers_are_not_lost(tmp_path):
         canter.PPO(envs, hidden=[4]).learn(8, progress=False, callback=canter.KeepBest(path, 8))
     with pytest.raises(ValueError, match="draws no RGB"):
         canter.PPO(envs).learn(8, progress=False, callback=canter.Videos(tmp_path))
+
+
+def test_a_background_is_subtracted_on_the_scale_of_the_images_range():
+    class Blinks(canter.Env):
+        observation_space = spaces.Box(0, 4, (2, 2), np.uint8)
+        action_space = spaces.Discrete(1)
+
+        def reset(self, *, seed=None, options=None):
+            return np.array([[0, 1], [4, 0]], np.uint8), {}
+
+        def step(self, action):
+            return np.array([[1, 0], [4, 0]], np.uint8), 0, False, False, {}
+
+    env = canter.wrap(Blinks(), subtract_background=True)
+    env.reset()
+    assert env.step(0)[0].tolist() == [[160, 96], [128, 128]]

@@ -18,3 +18,4 @@ class WrapOptions(TypedDict, total=False):
     reward_scale: float
     reward_clip: float | None
     last_action: bool
+    subtract_background: bool

@@ -36,7 +36,8 @@ class Symmetry:
 
 def declared_by(env: Any, wrappers: Json | None = None) -> tuple[Any, list[str]]:
     """Its attribute `symmetries`, unless a wrapper breaks them; and a remark if one does."""
-    is_changed = any(map((wrappers or {}).get, ("grey", "resize", "frame_stack", "last_action")))
+    changing = ("grey", "resize", "subtract_background", "frame_stack", "last_action")
+    is_changed = any(map((wrappers or {}).get, changing))
     for layer in layers_of(env):
         found = inspect.getattr_static(layer, "symmetries", None) and layer.symmetries
         listed = found if isinstance(found, Sequence) else [found]

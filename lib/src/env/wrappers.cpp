@@ -1,5 +1,6 @@
 #include "canter/env/wrappers.hpp"
 
+#include "env/background_subtraction.hpp"
 #include "env/last_action.hpp"
 #include "env/observation_wrappers.hpp"
 #include "env/reward_wrappers.hpp"
@@ -47,6 +48,7 @@ std::shared_ptr<MultiAgentEnv> wrap(std::shared_ptr<MultiAgentEnv> env,
     env = std::make_shared<Shaping>(env, options);
   if (options.frame_skip.high > 1) env = std::make_shared<FrameSkip>(env, options);
   if (options.grey || !options.resize.empty()) env = std::make_shared<Pictures>(env, options);
+  if (options.subtract_background) env = std::make_shared<BackgroundSubtraction>(env);
   if (options.frame_stack) env = std::make_shared<FrameStack>(env, *options.frame_stack);
   if (options.noop_start.high > 0) env = std::make_shared<NoOpStart>(env, options);
   if (options.reward_scale != 1 || options.reward_clip)

@@ -64,7 +64,10 @@ struct OptionCodec<Weights> {
          "Then clips them to plus or minus this.")                                                 \
   option(bool, last_action, false, any_value,                                                      \
          "Observes a Dict of the `observation` and the agent's `last_action`: one-hot for each "   \
-         "choice, and zeros at first.")
+         "choice, and zeros at first.")                                                            \
+  option(bool, subtract_background, false, any_value,                                              \
+         "After `resize`, shows an image as 128 plus its difference from the episode's mean so "   \
+         "far, so that small things that move stand out. It is for a camera that stands still.")
 // clang-format on
 
 struct WrapOptions {
