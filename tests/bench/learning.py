@@ -236,16 +236,8 @@ RESULTS = {
     "dqn-blind-cartpole": Result(
         "Recurrent DQN, CartPole-v1 with no velocities", recall.blind_cartpole_dqn, 300, 3
     ),
-    "dqn-cartpole": Result(
-        "DQN, CartPole-v1, the best of 100,000 steps",
-        partial(q_learning.best_of_dqn, "CartPole-v1"),
-        475,
-    ),
-    "dqn-acrobot": Result(
-        "DQN, Acrobot-v1, the best of 100,000 steps",
-        partial(q_learning.best_of_dqn, "Acrobot-v1"),
-        -100,
-    ),
+    "dqn-cartpole": gymnasium_result(canter.DQN, "CartPole-v1", 100_000, 475),
+    "dqn-acrobot": gymnasium_result(canter.DQN, "Acrobot-v1", 100_000, -100),
     "dqfd-mountain-car": Result(
         "DQfD, MountainCar-v0, 30,000 steps", partial(q_learning.dqfd, "MountainCar-v0"), -130
     ),

@@ -1,9 +1,7 @@
 """DQN and DQfD, for learning.py. Run by itself, it draws docs/images/dqfd.png."""
 
 import multiprocessing
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -12,13 +10,6 @@ from gymnasium.envs.box2d.lunar_lander import heuristic
 import canter
 from from_examples import ROOT, example
 from trained import train
-
-
-def best_of_dqn(env, seed):
-    with tempfile.TemporaryDirectory() as folder:
-        best = canter.KeepBest(Path(folder, "best"), 5_000, episodes=16, seed=1)
-        canter.DQN(env, seed=seed).learn(100_000, progress=False, callback=best)
-        return canter.load(Path(folder, "best")).evaluate(100).mean
 
 
 def push(observation):
@@ -45,7 +36,7 @@ VARIANTS = {
 
 def agent_for(env, variant, seed, expert=None):
     if VARIANTS[variant] is None:
-        return canter.DQN(env, seed=seed)
+        return canter.DQN(env, seed=seed, preset="dqn_plain")
     shown = canter.Demonstrations.record(env, expert or TASKS[env][0], episodes=20, seed=seed)
     return canter.DQfD(env, demonstrations=shown, seed=seed, **VARIANTS[variant])
 

@@ -10,7 +10,7 @@ import canter
 FIRST_RELEASE = {
     "PPO": {"fit_ranges": False, "normalize_actions": False},
     "A2C": {"fit_ranges": False, "normalize_actions": False},
-    "DQN": {"fit_ranges": False, "normalize_rewards": False},
+    "DQN": {"preset": "dqn_plain", "fit_ranges": False, "normalize_rewards": False},
 }
 
 

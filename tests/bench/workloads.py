@@ -146,6 +146,7 @@ def sb3_dqn(package, seed):
 
 def canter_dqn(seed):
     plain = {
+        "preset": "dqn_plain",
         "hidden": [256, 256],
         "double_q": False,
         "huber_delta": 1,

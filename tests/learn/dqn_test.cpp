@@ -37,6 +37,26 @@ TEST_CASE("the margin loss, and a target under a mask") {
   CHECK_THAT(q_target(0, 0.9F, q, next, mask), near(0.9));  // double Q
 }
 
+TEST_CASE("Munchausen's soft value and bonus") {
+  const std::array q{0.0F, std::log(3.0F), 9.0F};  // under the mask, pi is 1/4 and 3/4
+  const std::array<std::uint8_t, 3> mask{1, 1, 0};
+  CHECK_THAT(soft_value(q, q, mask, 1), near(std::log(4)));
+  CHECK_THAT(soft_value(q, std::array{4.0F, 8.0F, 99.0F}, mask, 1), near(7 + 0.562335));
+  CHECK_THAT(soft_value(q, q, {}, 0.03F), near(9));
+  CHECK_THAT(munchausen_bonus(q, mask, 1, 1), near(std::log(0.75)));
+  CHECK(munchausen_bonus(q, mask, 0, 1) == -1);
+}
+
+TEST_CASE("Munchausen lowers the worse actions' values, and leaves the best one's") {
+  const float munchausen = GENERATE(0.0F, 0.5F);
+  auto envs = vectorize<Cue>(4, {}, Space::discrete(3));
+  DQN dqn(envs.spec(), quick({.epsilon = 1, .normalize_rewards = false, .munchausen = munchausen}));
+  train(dqn, envs, {.steps = 2000});
+  const auto [worst, best] = std::ranges::minmax(dqn.policy().outputs(envs.batch(), 0));
+  CHECK_THAT(best, near(1, 0.05));
+  CHECK_THAT(worst, near(-munchausen, 0.05));
+}
+
 TEST_CASE("DQN learns with every variant, and explores only legal actions") {
   const DQNOptions options =
       quick(GENERATE(DQNOptions{}, DQNOptions{.double_q = false}, DQNOptions{.dueling = true},
@@ -155,7 +175,7 @@ TEST_CASE("a buffer of one's own decides what is trained on") {
   };
   auto envs = vectorize<Counter>(1, {}, 1);
   const auto newest = std::make_shared<Newest>();
-  DQN dqn(envs.spec(), quick());
+  DQN dqn(envs.spec(), quick({.munchausen = 0}));
   dqn.set_buffer(newest);
   train(dqn, envs, {.steps = 16});
   CHECK(newest->error == 1);

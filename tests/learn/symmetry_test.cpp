@@ -71,7 +71,8 @@ TEST_CASE("with a symmetry, every learner plays the side that it has never seen"
 
   auto envs = vectorize<Lopsided>(8, {}, false, false);
   auto mirrored = vectorize<Lopsided>(1, {}, true, false);
-  DQN dqn(envs.spec(), {.learning_starts = 0, .batch_size = 16, .use_symmetries = uses});
+  DQN dqn(envs.spec(),
+          {.learning_starts = 0, .batch_size = 16, .use_symmetries = uses, .munchausen = 0});
   train(dqn, envs, {.steps = 1'000});
   const auto q = dqn.policy().outputs(mirrored.batch(), 0);
   CHECK((std::abs(q[2] - 1) < 0.05 && std::abs(q[1]) < 0.05) == uses);

@@ -262,3 +262,14 @@ def test_slips_are_recorded_replayed_and_saved(tmp_path):
         replayed.slips = slips
         with pytest.raises(ValueError, match=message):
             canter.Demonstrations("cartpole", [replayed])
+
+
+def test_a_module_of_ones_own_is_the_policy_unless_an_average_is_asked_for():
+    def holds_the_policy(**options):
+        encoder = nn.Linear(4, 8)
+        agent = canter.DQN("cartpole", encoder=encoder, learning_starts=0, **options)
+        weights = agent.learn(400, progress=False).parameters().values()
+        return any(np.array_equal(encoder.weight.detach(), array) for array in weights)
+
+    assert holds_the_policy()
+    assert not holds_the_policy(average_weights=0.5)

@@ -51,6 +51,15 @@ def test_an_old_default_is_not_taken_for_an_option_that_was_given():
     assert agent.learn(100, progress=False).steps > before
 
 
+def test_a_released_dqn_run_goes_on_with_the_defaults_that_it_had():
+    name = "checkpoint-pixels-1.safetensors"
+    agent = canter.load(FILES / name, env_for(name))
+    assert type(agent) is canter.DQN
+    plain = canter.DQN("cartpole", preset="dqn_plain").options
+    for option, value in {"n_steps": 1, "munchausen": 0, "average_weights": 0}.items():
+        assert agent.options[option] == plain[option] == value
+
+
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_opens_whole(name, tmp_path):
     canter.load(FILES / name, env_for(name)).checkpoint(tmp_path / "again")

@@ -11,7 +11,7 @@ DQNOptions once_after(int steps, DQNOptions options) {
   options.n_steps = 2;
   options.huber_delta = 1;
   options.max_grad_norm = std::nullopt;
-  options.weight_decay = 0;
+  options.weight_decay = options.average_weights = 0;
   options.normalize_observations = options.normalize_rewards = false;
   return options;
 }
@@ -21,12 +21,14 @@ DQNOptions once_after(int steps, DQNOptions options) {
 TEST_CASE("DQfD's gradient is autograd's, on both engines") {
   auto envs = vectorize<TicTacToe>(1);
   RandomPolicy random;
+  const float munchausen = GENERATE(0.0F, 0.9F);
   DQfD dqfd(envs.spec(), demonstrate(random, envs, {.episodes = 1}),
             once_after(12, {.batch_size = 20,
                             .n_step_coef = 0.5F,
                             .margin_coef = 2,
                             .hidden = {8},
-                            .dueling = true}),
+                            .dueling = true,
+                            .munchausen = munchausen}),
             GENERATE(native_factory(), libtorch::factory()));
   const FirstUpdate update(dqfd, envs, 12);
   const Leaves own = update.before("q");
@@ -40,6 +42,8 @@ TEST_CASE("DQfD's gradient is autograd's, on both engines") {
     return (layer(w, "value", x) + layer(w, "advantage", x) - layer(w, "advantage", x).mean())
         .masked_fill(libtorch::borrow(seen.masks)[0] == 0, -1e9);
   };
+  constexpr double temperature = 0.03;
+  const auto log_pi = [](const torch::Tensor& of) { return (of / temperature).log_softmax(0); };
   const std::vector<int>& drawn = update.buffer->drawn;
   const auto shown =
       std::ranges::count_if(drawn, [&](int slot) { return slot < store.demonstrations(); });
@@ -51,7 +55,11 @@ TEST_CASE("DQfD's gradient is autograd's, on both engines") {
     for (const auto& [n, coef] : {std::pair(1, 1.0), std::pair(2, 0.5)}) {
       const auto [reward, discount, last, inner_discounts] = store.window(slot, n, 0.9F);
       store.read_next(last, {seen, 0});
-      const torch::Tensor goal = reward + discount * q(target)[q(own).argmax()].detach();
+      const torch::Tensor next =
+          munchausen > 0 ? (log_pi(q(own)).exp() * (q(target) - temperature * log_pi(q(own)))).sum()
+                         : q(target)[q(own).argmax()];
+      const torch::Tensor bonus = (temperature * log_pi(values)[store.action(slot)]).clamp_min(-1);
+      const torch::Tensor goal = (reward + munchausen * bonus + discount * next).detach();
       loss = loss + coef * InTurn::weight(slot) * torch::huber_loss(taken, goal) / 20;
     }
     if (slot >= store.demonstrations()) continue;

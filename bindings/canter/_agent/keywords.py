@@ -66,6 +66,7 @@ class LearnerOptions(TypedDict, total=False):
     use_symmetries: bool
     max_fan_in: int | None
     curiosity: float | Schedule | None
+    average_weights: float | None
     pretrain_updates: int | None
 
 
@@ -184,6 +185,7 @@ class DQNOptions(
     dueling: bool
     burn_in: int
     self_imitation: float
+    munchausen: float | None
 
 
 class SACOptions(

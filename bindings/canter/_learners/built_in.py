@@ -48,6 +48,9 @@ class NativeLearner(Learner):
     def __init__(
         self, recipe: Recipe, spec: Json, options: Json, is_for_loading: bool = False
     ) -> None:
+        # A module that the user holds must go on being the policy, unless they ask for an average.
+        if recipe.networks.module and options.get("average_weights") is None:
+            options = options | {"average_weights": 0}
         native, self._engine = recipe.networks.build(
             lambda engine: _core.learners[recipe.name](spec, options, engine, is_for_loading)
         )

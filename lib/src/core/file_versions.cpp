@@ -67,6 +67,10 @@ void migrate_options(Json& description) {
   if (learner["given"].value("priority_epsilon", Json()) == 0.001)
     learner["given"]["priority_epsilon"] = nullptr;
   learner.erase("derived");
+  if (learner.value("name", Json()) != "DQN") return;
+  // Its defaults have changed since.
+  learner["given"]["n_steps"] = learner["options"].at("n_steps");
+  for (const char* name : {"average_weights", "munchausen"}) learner["given"][name] = 0;
 }
 
 /// A variance had a fixed epsilon, and readings no range: three deviations stand in for it.

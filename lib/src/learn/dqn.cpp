@@ -20,12 +20,31 @@ void DQN::dqn_update() {
   q_network_.step();
 }
 
-/// L = importance * huber(Q(s, a) - y),
 /// y = r_1 + ... + gamma^(n-1) * r_n + gamma^n * Q_target(s', argmax over legal a' of Q(s', a')).
 /// That is double Q-learning (van Hasselt et al. 2016); without it, the target network chooses too.
-/// With several branches, y and L are means over them (Tavakoli et al. 2018, eq. 6 and 7).
-/// `q_target` and `huber_loss` are in math/q_losses.hpp. The importance is 1, or
-/// PrioritizedReplay's.
+/// Munchausen's target (Vieillard et al. 2020, eq. 7) softens that choice, and adds
+///   munchausen * temperature * log pi(a | s),  pi = softmax(Q(s, .) / temperature).
+/// The paper takes that Q from the target network, which costs a pass and learned no better.
+/// The formulas are in math/q_losses.hpp.
+float DQN::td_target(QRows& rows, const QRows::Future& future, Index row,
+                     const Branch& branch) const {
+  constexpr float temperature = 0.03F;  // in typical rewards
+  const float reward = future.returns[row].reward;
+  const float discount = future.returns[row].discount;
+  const auto choosing = branch.of(future.online.row<float>(row));
+  const auto target = branch.of(future.target.row<float>(row));
+  const auto mask = branch.of(future.masks.row<std::uint8_t>(row));
+  const float munchausen = *options().munchausen;
+  if (munchausen == 0) return q_target(reward, discount, choosing, target, mask);
+
+  const float bonus = munchausen_bonus(rows.q(row, branch), rows.mask(row, branch),
+                                       rows.action(row, branch), temperature);
+  return reward + munchausen * bonus +
+         (discount == 0 ? 0 : discount * soft_value(choosing, target, mask, temperature));
+}
+
+/// L = importance * huber(Q(s, a) - y). The importance is 1, or PrioritizedReplay's. With several
+/// branches, y and L are means over them (Tavakoli et al. 2018, eq. 6 and 7).
 DQN::TdLoss DQN::td_loss(QRows& rows, int n, float coef, bool sets_priorities) const {
   const auto& given_delta = options().huber_delta;
   const float delta =
@@ -36,12 +55,8 @@ DQN::TdLoss DQN::td_loss(QRows& rows, int n, float coef, bool sets_priorities) c
   TdLoss sum;
   for (Index row = 0; row < rows.size(); ++row) {
     float y = 0;
-    for (const Branch& branch : rows.branches()) {
-      y += per_branch * q_target(future.returns[row].reward, future.returns[row].discount,
-                                 branch.of(future.online.row<float>(row)),
-                                 branch.of(future.target.row<float>(row)),
-                                 branch.of(future.masks.row<std::uint8_t>(row)));
-    }
+    for (const Branch& branch : rows.branches())
+      y += per_branch * td_target(rows, future, row, branch);
     const float importance = rows.importance(row) * per_branch;
     for (const Branch& branch : rows.branches()) {
       const int action = rows.action(row, branch);
@@ -60,7 +75,7 @@ DQN::TdLoss DQN::td_loss(QRows& rows, int n, float coef, bool sets_priorities) c
 void DQN::report_td(const TdLoss& mean) {
   const double unit = source().unit();
   report("td_loss", mean.loss * unit * unit);
-  report("mean_q", mean.q * unit + policy().reward_scale().baseline_value);
+  report("mean_q", mean.q * unit + trained_policy().reward_scale().baseline_value);
 }
 
 void set_dqn_defaults(DQNOptions& unset, const EnvSpec& spec, float huber_delta) {
@@ -77,6 +92,7 @@ void set_dqn_defaults(DQNOptions& unset, const EnvSpec& spec, float huber_delta)
   unless_set(unset.epsilon, Schedule::linear(1, 0.05, 10'000));
   unless_set(unset.weight_decay, 0);
   unless_set(unset.pretrain_updates, 0);
+  unless_set(unset.munchausen, 0);
 }
 
 // With the usual 1, the few steps that end an episode cannot hold the values down, and on CartPole
@@ -87,6 +103,11 @@ DQN::DQN(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory& f
     : DQN(
           name, spec, options, factory,
           [](DQNOptions& unset, const EnvSpec& env, int /*ranks*/) {
+            // The later steps of a return were taken toward the real goal, not one in hindsight.
+            unless_set(unset.n_steps, unset.hindsight ? 1 : 5);
+            // Its temperature is right only for rewards of about unit size.
+            unless_set(unset.munchausen, unset.normalize_rewards ? 0.9F : 0);
+            unless_set(unset.average_weights, 0.05F);
             set_dqn_defaults(unset, env, dqn_huber_delta);
           },
           dqn_huber_delta) {}

@@ -90,6 +90,8 @@ PPOOptions rung() {
           .normalize_actions = false};
 }
 
+DQNOptions dqn_plain() { return {.n_steps = 1, .average_weights = 0, .munchausen = 0}; }
+
 DQNOptions dqfd_fixed_share() {
   return {.learning_rate = 1e-4,
           .buffer_size = 20'000,
@@ -110,7 +112,9 @@ DQNOptions dqfd_fixed_share() {
           .hidden = {512},
           .conv = conv::nature(),
           .fit_ranges = false,
-          .normalize_rewards = false};
+          .normalize_rewards = false,
+          .average_weights = 0,
+          .munchausen = 0};
 }
 
 DQNOptions dqfd_paper() {

@@ -21,7 +21,7 @@ void Processes::join(LearnerContext& context, const std::shared_ptr<Communicator
   context.ranks = ranks;
   n_envs_ = std::llround(n_envs);
   if (!has_own_state) context.rng = Rng(context.rng(), ranks->rank());
-  share_policy(context);
+  share_policy(*ranks, *context.policy);
   if (newcomers > 0) meet(context, 0);
 }
 
@@ -43,14 +43,14 @@ std::int64_t Processes::meet(LearnerContext& context, std::int64_t count) {
   return count;
 }
 
-void Processes::share_policy(LearnerContext& context) {
+void Processes::share_policy(Communicator& ranks, Policy& policy) {
   NamedTensors own;
-  context.policy->persist(Archive::saving(own));
+  policy.persist(Archive::saving(own));
   NamedTensors shared = own;
   std::erase_if(shared, [](const auto& entry) { return entry.first.starts_with("normalizers/"); });
-  broadcast(*context.ranks, shared);
+  broadcast(ranks, shared);
   shared.merge(own);
-  context.policy->persist(Archive::loading(shared));
+  policy.persist(Archive::loading(shared));
 }
 
 }  // namespace canter

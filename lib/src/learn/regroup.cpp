@@ -17,7 +17,7 @@ bool regroup_agents(LearnerContext& context, SelectiveSharing& sharing, bool res
   if (std::ranges::equal(groups_from_labels(policy.spec(), found.labels), policy.groups()))
     return false;
   policy.regroup(found.labels, restart ? &context.rng : nullptr);
-  if (context.ranks) Processes::share_policy(context);
+  if (context.ranks) Processes::share_policy(*context.ranks, policy);
   return true;
 }
 

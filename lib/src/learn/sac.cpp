@@ -78,8 +78,9 @@ void SAC::read_temperatures() {
   const double unit = source().unit();
   alphas_.clear();
   for (int group = 0; group < policy().n_groups(); ++group)
-    alphas_.push_back(o.ent_coef ? static_cast<float>((*o.ent_coef)(steps()) / unit)
-                                 : o.ent_coef_init.in(unit)*policy().temperature_factor(group));
+    alphas_.push_back(o.ent_coef
+                          ? static_cast<float>((*o.ent_coef)(steps()) / unit)
+                          : o.ent_coef_init.in(unit)*trained_policy().temperature_factor(group));
 }
 
 /// Summed over the rows. One that masks leave out of reach would raise alpha without limit.

@@ -27,6 +27,7 @@ void Network::load(const Archive& archive) {
   }
   for (auto& [name, tensor] : values) archive(name, tensor);
   assign(values);
+  ++loads_;
 }
 
 void Network::encode(Inputs /*inputs*/, MatrixView /*features*/) const {

@@ -10,10 +10,10 @@ NeuralPolicy::NeuralPolicy(const EnvSpec& spec, const NetworkOptions& options,
       fingerprint_(spec.fingerprint()),
       network_options_(options),
       factory_(std::move(factory)),
-      features_(spec, options, with_context),
+      features_(std::make_shared<Features>(spec, options, with_context)),
       groups_(options.sharing->initial_groups(spec)) {
   for (int agent = 0; agent < spec.n_agents(); ++agent) {
-    if (features_.block(agent) == std::ssize(action_scales_))
+    if (features_->block(agent) == std::ssize(action_scales_))
       action_scales_.emplace_back(spec.agents[agent].action, normalize_actions);
   }
 }
@@ -24,7 +24,7 @@ NeuralPolicy::NeuralPolicy(const NeuralPolicy& other)
       fingerprint_(other.fingerprint_),
       network_options_(other.network_options_),
       factory_(other.factory_),
-      features_(other.features_),
+      features_(std::make_shared<Features>(other.features())),
       action_scales_(other.action_scales_),
       reward_scale_(other.reward_scale_),
       groups_(other.groups_),
@@ -44,12 +44,12 @@ void NeuralPolicy::build(Rng& rng) {
 NetworkSpec NeuralPolicy::torso(std::string role, int agent) const {
   const NetworkOptions& options = network_options_;
   NetworkSpec spec{.role = std::move(role),
-                   .inputs = features_.form(agent).inputs,
+                   .inputs = features_->form(agent).inputs,
                    .hidden = *options.hidden,
                    .activation = *options.activation,
                    .layer_norm = options.layer_norm,
                    .precision = options.precision};
-  if (features_.has_context()) spec.inputs.pop_back();
+  if (features_->has_context()) spec.inputs.pop_back();
   if (!spec.is_dense()) spec.conv = *options.conv;
   if (options.memory) {
     spec.memory = {
@@ -113,7 +113,7 @@ std::vector<float> NeuralPolicy::outputs(const Batch& batch, int row, RowMemory*
 Json NeuralPolicy::recipe(int agent) const {
   if (agent < 0 || agent >= spec_.n_agents())
     fail("there are {} agents, so none has the number {}", spec_.n_agents(), agent);
-  Json recipe = features_.recipe(agent);
+  Json recipe = features_->recipe(agent);
   recipe["group"] = groups_[agent];
   const NetworkSpec& network = networks_[groups_[agent]].networks[0]->spec();
   recipe["network"] = network.to_json();
@@ -167,14 +167,18 @@ void NeuralPolicy::set_parameters(const NamedTensors& all) {
 
 bool NeuralPolicy::catch_up_with(const NeuralPolicy& original) {
   if (groups_ != original.groups_) return false;
-  features_ = original.features_;
+  features() = original.features();
   action_scales_ = original.action_scales_;
+  blend(original, 1);
+  return true;
+}
+
+void NeuralPolicy::blend(const NeuralPolicy& original, float share) {
   reward_scale_ = original.reward_scale_;
   for (int group = 0; group < n_groups(); ++group) {
     for (std::size_t i = 0; const auto& network : networks_[group].networks)
-      network->blend(*original.networks_[group].networks[i++], 1);
+      network->blend(*original.networks_[group].networks[i++], share);
   }
-  return true;
 }
 
 Json NeuralPolicy::description(std::string_view type, const Json& options) const {
@@ -196,7 +200,7 @@ void NeuralPolicy::persist(const Archive& archive) {
       embeddings_ = Tensor(DType::float32, archive.read("embeddings").shape());
     archive("embeddings", embeddings_);
   }
-  archive("normalizers", features_);
+  archive("normalizers", features());
   for (std::size_t i = 0; i < action_scales_.size(); ++i)
     archive["actions"](std::to_string(i), action_scales_[i]);
   for (int group = 0; group < n_groups(); ++group) {

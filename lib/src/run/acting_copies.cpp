@@ -47,8 +47,8 @@ ActingCopies::ActingCopies(Learner& learner) {
 void ActingCopies::refresh(Copy& copy, Learner& learner) {
   copy.exploration = learner.exploration();
   copy.updates = learner.updates();
-  if (copy.owner && copy.policy().catch_up_with(*learner.policy().as_neural())) return;
-  copy.owner = learner.policy().clone();
+  if (copy.owner && copy.policy().catch_up_with(*learner.trained_policy().as_neural())) return;
+  copy.owner = learner.trained_policy().clone();
   copy.policy().set_threads(1);
   warm_up(copy.policy());
 }

@@ -9,9 +9,9 @@ namespace canter {
 
 extern template class Driver<DQNOptions, QPolicy, Replay>;
 
-/// Deep Q-learning (Mnih et al. 2015), with double Q, dueling, n-step returns, prioritised replay,
-/// branches and memory. Its update is in lib/src/learn/dqn.cpp. Given demonstrations, it trains on
-/// them by DQfD's loss.
+/// Deep Q-learning (Mnih et al. 2015), with double Q, Munchausen, dueling, n-step returns,
+/// prioritised replay, branches and memory. Its update is in lib/src/learn/dqn.cpp. Given
+/// demonstrations, it trains on them by DQfD's loss.
 class DQN : public Driver<DQNOptions, QPolicy, Replay> {
  public:
   static constexpr std::string_view name = "DQN";
@@ -35,6 +35,7 @@ class DQN : public Driver<DQNOptions, QPolicy, Replay> {
   void update() final;
   void dqn_update();
   void dqfd_update();
+  float td_target(QRows& rows, const QRows::Future& future, Index row, const Branch& branch) const;
   TdLoss td_loss(QRows& rows, int n, float coef, bool sets_priorities) const;
   void report_td(const TdLoss& mean);
 

@@ -20,7 +20,7 @@ namespace canter {
          "with memory over steps.")                                                                \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(std::optional<int>, n_steps, std::nullopt, between(1, 10'000),                            \
-         "The rewards in an n-step return. By default 1; 10 for DQfD.")                            \
+         "The rewards in an n-step return. By default 5; 1 with `hindsight`; 10 for DQfD.")        \
   option(std::optional<int>, train_freq, std::nullopt, at_least(1),                                \
          "Steps, of all environments together, between rounds of updates. By default 2; 4 for "    \
          "images; 16 with memory over steps.")                                                     \
@@ -66,7 +66,10 @@ namespace canter {
          "Decisions before such a sequence that only bring its stored memory up to date.")        \
   option(float, self_imitation, 0, between(0, 0.5),                                                \
          "The share of its own episodes, the best ones, that it imitates as demonstrations.")         \
-  CANTER_HINDSIGHT_OPTIONS(option)
+  CANTER_HINDSIGHT_OPTIONS(option)                                                                 \
+  option(std::optional<float>, munchausen, std::nullopt, between(0, 1),                            \
+         "How much of an action's shortfall from the best is taken off its target, which widens "  \
+         "the gaps between Q-values. By default 0.9; 0 for DQfD, or without `normalize_rewards`.")
 // clang-format on
 
 /// DQN's and DQfD's.

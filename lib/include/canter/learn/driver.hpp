@@ -11,6 +11,7 @@
 #include "canter/learn/reward_bonus.hpp"
 #include "canter/learn/source.hpp"
 #include "canter/learn/trainable.hpp"
+#include "canter/learn/weight_average.hpp"
 
 namespace canter {
 
@@ -71,7 +72,10 @@ class Driver : public Learner {
     set_goal_reward(row_by_row(std::move(reward)));
   }
 
-  PolicyType& policy() final { return static_cast<PolicyType&>(*context_->policy); }
+  PolicyType& policy() final {
+    return average_ ? static_cast<PolicyType&>(average_->policy()) : trained_policy();
+  }
+  PolicyType& trained_policy() final { return static_cast<PolicyType&>(*context_->policy); }
   Seats& seats() final { return seats_; }
   std::shared_ptr<ThreadPool> threads() const final { return context_->pool; }
   Json describe() const final;
@@ -172,6 +176,11 @@ class Driver : public Learner {
 
   void follow_policy();
 
+  /// So that what is written straight into `policy()` is trained on, as it is with no average.
+  void take_loaded_weights() {
+    if (average_ && average_->was_loaded()) average_->pass_on();
+  }
+
   void on_policy_replaced() final;
 
   void on_new_run() final;
@@ -183,6 +192,7 @@ class Driver : public Learner {
   std::unique_ptr<LearnerContext> context_;
   Source source_;
   std::vector<std::shared_ptr<Optimizers>> optimizers_;
+  std::optional<WeightAverage> average_;
   Seats seats_;
   std::optional<SelectiveSharing> seps_;
   Processes processes_;

@@ -23,6 +23,8 @@ void Driver<OptionsType, PolicyType, Source>::set_options(const Json& changes) {
   if (options.threads != options_.threads || options.precision != options_.precision)
     fail("'{}' can change only when a file is loaded",
          options.threads != options_.threads ? "threads" : "precision");
+  if ((options.average_weights > 0) != average_.has_value())
+    fail("'average_weights' can be turned on or off only when a file is loaded");
   configure(options);
   const Json all = to_json(given_ = given);
   for (const std::string& unused : unused_options(all, to_json(Options()), changes)) warn(unused);
@@ -116,9 +118,11 @@ void Driver<OptionsType, PolicyType, Source>::join(const std::shared_ptr<Communi
   const Options options = with_defaults(given_, policy().spec(), ranks->size());
   Json shared = to_json(options);
   for (const char* own : {"seed", "threads", "diagnose"}) shared.erase(own);
+  take_loaded_weights();
   processes_.join(*context_, ranks,
                   fmt::format("{} {} {} {}", name_, steps(), updates(), shared.dump()),
                   ranks->rank() == resumed_rank());
+  if (average_) average_->join(*ranks);
   configure(options);
   if (steps() == 0 && updates() == 0) follow_policy();
 }
@@ -135,6 +139,7 @@ Driver<OptionsType, PolicyType, Source>::Driver(std::string_view name, const Env
       source_(*context_, Source::Settings::of(options_)),
       seats_(spec, narrow<PoolOptions>(options_)),
       actions_(spec) {
+  if (options_.average_weights > 0) average_.emplace(trained_policy(), options_.threads);
   if (options_.sharing->mode == Sharing::selective)
     seps_.emplace(spec, narrow<SepsOptions>(options_));
 }
@@ -142,13 +147,17 @@ Driver<OptionsType, PolicyType, Source>::Driver(std::string_view name, const Env
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
 void Driver<OptionsType, PolicyType, Source>::persist_training(const Archive& archive) {
   context_->steps = steps();
+  take_loaded_weights();
+  if ((average_ || archive.is_loading()) && archive.has("trained/groups"))
+    archive("trained", trained_policy());
+  if (average_ && archive.has("average/updates")) archive("average", *average_);
   archive("rng", context_->rng);
   archive("rewards", context_->rewards);
   if (archive.has("metrics/sums/names")) archive("metrics", context_->metrics);
   for (const auto& optimizers : optimizers_) optimizers->persist(archive);
   archive.count("updates_due", updates_due_);
   if (!source_.persist(archive)) updates_due_ = 0;
-  seats_.persist(archive["seats"], policy());
+  seats_.persist(archive["seats"], trained_policy());
   archive("must_regroup", must_regroup_);
   archive.check(!must_regroup_ || seps_, "must_regroup");
   if (seps_) archive("seps", *seps_);
@@ -167,6 +176,7 @@ Driver<OptionsType, PolicyType, Source>::with_defaults(const Options& given, con
                                                        int ranks) const {
   Options options = Source::with_defaults(checked(given), spec);
   if (defaults_ != nullptr) defaults_(options, spec, ranks);
+  unless_set(options.average_weights, 0);
   if (options.sharing_k && options.sharing->mode != Sharing::selective)
     fail("option 'sharing_k' is for selective sharing, which is not chosen");
   return options;
@@ -197,6 +207,7 @@ void Driver<OptionsType, PolicyType, Source>::configure(const Options& options) 
   if (augmentation.symmetries && !source_.keeps_observations())
     fail("'use_symmetries' can be turned on only when a file is loaded");
   source_.configure(Source::Settings::of(options));
+  if (average_) average_->policy().set_epsilon(exploration().epsilon.lowest());
   context_->augmentation = augmentation;
   context_->rewards.set_gamma(options.gamma);
   if (!options.curiosity) context_->curiosity.reset();
@@ -213,8 +224,9 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 const Actions& Driver<OptionsType, PolicyType, Source>::decide(const Batch& batch,
                                                                const Behavior* behavior) {
   check(batch, clock().is_at(batch), "act");
+  take_loaded_weights();
   catch_up();
-  const auto rows = seats_.play(batch, policy(), steps(), context_->rng, actions_);
+  const auto rows = seats_.play(batch, trained_policy(), steps(), context_->rng, actions_);
   for (const int row : rows) {
     if (source_.collector().is_open(row) && !batch.is_first(row))
       fail("act was called twice, with no observe of the step between ({})", batch.where(row));
@@ -310,6 +322,7 @@ void Driver<OptionsType, PolicyType, Source>::count_steps(std::int64_t count) {
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
 void Driver<OptionsType, PolicyType, Source>::run_update(std::int64_t& due) {
   if (!std::exchange(has_checked_precision_, true)) context_->check_precision(options_.precision);
+  take_loaded_weights();
   try {
     source_.begin_update();
     update();
@@ -324,6 +337,7 @@ void Driver<OptionsType, PolicyType, Source>::run_update(std::int64_t& due) {
     throw;
   }
   --due;
+  if (average_) average_->add(*options_.average_weights);
   // A step reports these, and several updates may follow it.
   if (reward_bonus_) context_->metrics.fill_from(metrics(), "reward_bonus");
   if (options_.curiosity) context_->metrics.fill_from(metrics(), "curiosity");
@@ -345,6 +359,7 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::regroup() {
   try {
     if (regroup_agents(*context_, *seps_, options_.sharing_restart)) follow_policy();
+    if (average_) average_->policy().set_embeddings(trained_policy().embeddings());
   } catch (const NumericError&) {  // the same data would only fail again
     must_regroup_ = false;
     throw;
@@ -356,11 +371,13 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::follow_policy() {
   for (const auto& optimizers : optimizers_) optimizers->restart();
   source_.follow_policy();
+  if (average_) average_->restart();
   updates_due_ = 0;
 }
 
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
 void Driver<OptionsType, PolicyType, Source>::on_policy_replaced() {
+  if (average_) average_->pass_on();
   follow_policy();
   if constexpr (ReplaySource<Source>) source_.take_as_trained();
   context_->rewards.restart(policy().reward_scale());

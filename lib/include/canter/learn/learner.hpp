@@ -60,6 +60,8 @@ class Learner {
 
   /// What has been learned, for evaluation and saving.
   virtual Policy& policy() = 0;
+  /// What its updates change, and what acts in training. It is `policy`, unless that is an average.
+  virtual Policy& trained_policy() { return policy(); }
 
   /// The algorithm's name and options, which are saved with every file.
   virtual Json describe() const;

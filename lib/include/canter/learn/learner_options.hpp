@@ -30,7 +30,10 @@ namespace canter {
   option(std::optional<int>, max_fan_in, std::nullopt, at_least(1),                                \
          "A layer with more inputs than this takes steps that are smaller in proportion.")         \
   option(std::optional<Schedule>, curiosity, std::nullopt, at_least(0),                            \
-         "Pays for new observations: at first, about this many typical rewards in 100 steps.")
+         "Pays for new observations: at first, about this many typical rewards in 100 steps.")    \
+  option(std::optional<float>, average_weights, std::nullopt, between(0, 1),                       \
+         "What you evaluate and save is an average of the weights over about this share of the "   \
+         "run, its latest. By default 0.05 for DQN, and otherwise 0, which is none.")
 // clang-format on
 
 // The rules that hold between any learner's options. Each takes them as JSON.

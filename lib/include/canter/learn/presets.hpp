@@ -35,6 +35,9 @@ PPOOptions nature();
 /// PPO by self-play for Rung. `returns = Returns::monte_carlo` gives its other form.
 PPOOptions rung();
 
+/// Double DQN as in van Hasselt et al. 2016: one-step targets, and the latest weights.
+DQNOptions dqn_plain();
+
 /// DQfD on pixels, with half of each batch from the demonstrations.
 DQNOptions dqfd_fixed_share();
 
@@ -59,7 +62,8 @@ auto named() {
                       Entry("kart_small", kart_small()), Entry("kart_steady", kart_steady()),
                       Entry("kart_big", kart_big())};
   } else if constexpr (std::is_same_v<Options, DQNOptions>) {
-    return std::array{Entry("dqfd_fixed_share", dqfd_fixed_share()),
+    return std::array{Entry("dqn_plain", dqn_plain()),
+                      Entry("dqfd_fixed_share", dqfd_fixed_share()),
                       Entry("dqfd_paper", dqfd_paper())};
   } else if constexpr (std::is_same_v<Options, PPOOptions>) {
     return std::array{Entry("nature", nature()), Entry("rung", rung())};

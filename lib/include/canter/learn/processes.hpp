@@ -30,7 +30,7 @@ class Processes {
   }
 
   /// Gives every process rank 0's policy, but for the normalisers, which are pooled.
-  static void share_policy(LearnerContext& context);
+  static void share_policy(Communicator& ranks, Policy& policy);
 
  private:
   std::int64_t n_envs_ = 0;  // of all, once it has joined

@@ -26,6 +26,30 @@ inline float q_target(float reward, float discount, std::span<const float> choos
   return discount == 0 ? reward : reward + discount * target[best_action(choosing, mask)];
 }
 
+/// sum over legal a of pi(a) * (q(a) - temperature * log pi(a)),  pi = softmax(choosing /
+/// temperature). Where both are the same values, it is temperature * log sum exp(q / temperature).
+inline float soft_value(std::span<const float> choosing, std::span<const float> q,
+                        std::span<const std::uint8_t> mask, float temperature) {
+  const float best = choosing[best_action(choosing, mask)];
+  float total = 0;
+  float weighted = 0;
+  for (int action = 0; action < std::ssize(q); ++action) {
+    if (!mask.empty() && mask[action] == 0) continue;
+    const float shortfall = best - choosing[action];
+    const float weight = std::exp(-shortfall / temperature);
+    total += weight;
+    weighted += weight * (q[action] + shortfall);
+  }
+  return total > 0 ? weighted / total + temperature * std::log(total) : q[0];
+}
+
+/// temperature * log pi(action), for pi = softmax(q / temperature), and no less than -1 (Vieillard
+/// et al. 2020, eq. 7).
+inline float munchausen_bonus(std::span<const float> q, std::span<const std::uint8_t> mask,
+                              int action, float temperature) {
+  return std::clamp(q[action] - soft_value(q, q, mask, temperature), -1.0F, 0.0F);
+}
+
 struct LossAndSlope {
   float loss;
   float slope;

@@ -150,6 +150,8 @@ class Network {
   virtual void blend(const Network& other, float share) = 0;
 
   void persist(const Archive& archive);
+  /// How often that, or `set_parameters`, has replaced its weights.
+  std::int64_t loads() const { return loads_; }
 
  protected:
   explicit Network(NetworkSpec spec) : spec_(std::move(spec)) { spec_.check(); }
@@ -165,6 +167,7 @@ class Network {
   void load(const Archive& archive);
 
   NetworkSpec spec_;
+  std::int64_t loads_ = 0;
 };
 
 /// Builds a network, drawing its initial weights from the generator.

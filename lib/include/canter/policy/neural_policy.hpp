@@ -25,8 +25,8 @@ class NeuralPolicy : public Policy {
   const NeuralPolicy* as_neural() const final { return this; }
 
   const EnvSpec& spec() const { return spec_; }
-  Features& features() { return features_; }
-  const Features& features() const { return features_; }
+  Features& features() { return *features_; }
+  const Features& features() const { return *features_; }
 
   /// Each agent's group.
   std::span<const int> groups() const { return groups_; }
@@ -36,7 +36,7 @@ class NeuralPolicy : public Policy {
 
   /// The units that its networks work in.
   const ActionScale& action_scale(int agent) const {
-    return action_scales_[features_.block(agent)];
+    return action_scales_[features_->block(agent)];
   }
   const RewardScale& reward_scale() const { return reward_scale_; }
   void set_reward_scale(const RewardScale& scale) { reward_scale_ = scale; }
@@ -105,6 +105,11 @@ class NeuralPolicy : public Policy {
   /// nothing, and returns false, if that has been regrouped since.
   [[nodiscard]] bool catch_up_with(const NeuralPolicy& original);
 
+  /// Moves its weights this share of the way to that policy's, which must have the same groups.
+  void blend(const NeuralPolicy& original, float share);
+  /// From now on, both have the same normalisers.
+  void share_features_of(NeuralPolicy& original) { features_ = original.features_; }
+
   void persist(const Archive& archive) override;
 
  protected:
@@ -119,7 +124,7 @@ class NeuralPolicy : public Policy {
   /// Called whenever the networks have been replaced.
   virtual void make_passes() = 0;
   virtual MatrixView infer_outputs(int group, Samples& samples) = 0;
-  const Samples::Form& form(int agent) const { return features_.form(agent); }
+  const Samples::Form& form(int agent) const { return features_->form(agent); }
   /// What the options say of a network that reads this agent's observation. It has no heads yet.
   NetworkSpec torso(std::string role, int agent) const;
   std::unique_ptr<Network> make_network(const NetworkSpec& spec, Rng& rng) const;
@@ -156,7 +161,7 @@ class NeuralPolicy : public Policy {
           std::copy_n(features(row, Moment::current).values().data(), samples.encoded.width(),
                       samples.encoded.row<float>(slot).data());
         }
-        features_.encode(batch, row, Moment::current, samples, slot++);
+        features_->encode(batch, row, Moment::current, samples, slot++);
       }
       visit(group, samples, std::span<const int>(its_rows));
     }
@@ -175,7 +180,7 @@ class NeuralPolicy : public Policy {
   std::uint32_t fingerprint_;  // of the last spec that was found to fit
   NetworkOptions network_options_;
   NetworkFactory factory_;
-  Features features_;
+  std::shared_ptr<Features> features_;
   std::vector<ActionScale> action_scales_;  // by block
   RewardScale reward_scale_;
   std::vector<int> groups_;
