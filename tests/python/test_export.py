@@ -26,7 +26,7 @@ MIXED = spaces.Dict(
 POLICIES = {
     "box": lambda: canter.PPO("pendulum", n_steps=32),
     "squashed": lambda: canter.SAC("pendulum", learning_starts=800, hidden=[16]),
-    "dueling": lambda: canter.DQN("acrobot", dueling=True, learning_starts=0),
+    "dueling": lambda: canter.DQN("acrobot", preset="dqn_plain", dueling=True, learning_starts=0),
     "branches": lambda: canter.DQN(
         partial(Match, MIXED, lambda cue: MIXED.sample(), spaces.MultiDiscrete([3, 2])),
         dueling=True,

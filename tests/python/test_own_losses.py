@@ -87,7 +87,7 @@ def test_an_extra_loss_has_autograds_gradient(name, engine, tmp_path):
 def test_value_unit_weighs_an_error_as_dqn_weighs_its_own(tmp_path):
     def make(**extra):
         own = {"learning_starts": 0, "train_freq": 400, "batch_size": 300, "huber_delta": 1e6}
-        agent = canter.DQN("acrobot", **own, **PLAIN, **extra)
+        agent = canter.DQN("acrobot", preset="dqn_plain", **own, **PLAIN, **extra)
         return agent.set_parameters({key: 0 * x for key, x in agent.parameters().items()})
 
     def td_again(rows):  # every value is alike, and every reward is -1

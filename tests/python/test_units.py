@@ -108,7 +108,8 @@ def test_units_that_people_use(learner, kind, units, terminates):
 @pytest.mark.parametrize("learner", ["PPO", "DQN"])
 @pytest.mark.parametrize("paid", [Unit(1e-6), Unit(1e6), Unit(1, -1e4)])
 def test_values_are_in_the_units_of_the_rewards(learner, paid):
-    agent = trained(learner, partial(Sign, paid=paid), 30_000, gamma=0.5)
+    plain = {"preset": "dqn_plain"} if learner == "DQN" else {}  # every action's value is a return
+    agent = trained(learner, partial(Sign, paid=paid), 30_000, gamma=0.5, **plain)
     assert paid.plain(agent.value([1.0]) / 2) == pytest.approx(1, abs=0.05)
     if learner == "DQN":
         wrong, right = agent.outputs([1.0])
