@@ -152,7 +152,9 @@ RESULTS = {
     "lunar-lander": gymnasium_result(canter.PPO, "LunarLander-v3", 1_000_000, 200),
     "door-key": gymnasium_result(canter.PPO, "minigrid:MiniGrid-DoorKey-5x5-v0", 500_000, 0.9, 3),
     "key-corridor": gymnasium_result(canter.PPO, KEY_CORRIDOR, 600_000, 0.8, 3, curiosity=0.5),
-    "key-corridor-plain": gymnasium_result(canter.PPO, KEY_CORRIDOR, 600_000, None, 3),
+    "key-corridor-plain": gymnasium_result(
+        canter.PPO, KEY_CORRIDOR, 600_000, None, 3, curiosity_after=0
+    ),
     "a2c-cartpole": gymnasium_result(canter.A2C, "CartPole-v1", 500_000, 475),
     **spread_results([5, 5, 5], -230),
     **spread_results([6, 6, 6, 6, 6], -460),

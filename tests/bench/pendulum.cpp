@@ -24,9 +24,11 @@ int main(int argc, char** argv) {
                    .batch_size = 256,
                    .n_epochs = 2,
                    .gamma = 0.9F,
+                   .gae_lambda = 0.95F,
                    .activation = canter::Activation::relu,
                    .log_std_init = std::numbers::ln2_v<float>,
-                   .seed = seed},
+                   .seed = seed,
+                   .average_weights = 0},
                   canter::native_factory(arguments[1]));
   canter::train(ppo, envs, {.steps = 307'200});
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - began;

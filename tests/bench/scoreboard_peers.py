@@ -8,8 +8,8 @@ import canter
 # Of the options that matter to the scoreboard's tasks and the held-out ones, those whose defaults
 # have changed since a1871c7. It had no SAC.
 FIRST_RELEASE = {
-    "PPO": {"fit_ranges": False, "normalize_actions": False},
-    "A2C": {"fit_ranges": False, "normalize_actions": False},
+    "PPO": {"preset": "ppo_plain", "fit_ranges": False},
+    "A2C": {"preset": "a2c_plain", "fit_ranges": False},
     "DQN": {"preset": "dqn_plain", "fit_ranges": False, "normalize_rewards": False},
 }
 

@@ -73,6 +73,7 @@ def canter_cartpole(seed):
         "CartPole-v1",
         n_envs=8,
         seed=seed,
+        preset="ppo_plain",
         learning_rate=canter.Schedule(1e-3, 0, 100_000),
         clip_range=canter.Schedule(0.2, 0, 100_000),
         normalize_observations=False,

@@ -21,6 +21,10 @@ class Lock final : public Env {
     return {.reward = right_ == length_ ? prize_ : 0, .terminated = right_ == length_};
   }
   void observe(ObservationWriter out) const override { out.set({right_}); }
+  bool persist(const Archive& archive) override {
+    archive("right", right_);
+    return true;
+  }
 
  private:
   int length_;
@@ -46,7 +50,7 @@ TEMPLATE_TEST_CASE("a curious learner conforms, and so resumes exactly", "", A2C
 TEST_CASE("the bonus is in units of the rewards, and in no return") {
   const auto report = [](double prize) {
     auto envs = vectorize<Lock>(8, {}, 2, prize);
-    A2C a2c(envs.spec(), {.curiosity = 0.5});
+    A2C a2c(envs.spec(), {.ent_coef = 0, .curiosity = 0.5});
     const NamedNumbers last = train(a2c, envs, {.steps = 20'000});
     return std::pair(*last.find("curiosity") / prize, *last.find("return") / prize);
   };
@@ -71,6 +75,33 @@ TEST_CASE("bonuses are reported where a step is followed by several updates") {
   dqn.set_options({{"curiosity", nullptr}});
   train(dqn, envs, {.steps = 8});
   CHECK(!dqn.metrics().find("curiosity"));
+}
+
+TEST_CASE("equal rewards turn curiosity on, and a checkpoint keeps it on") {
+  auto envs = vectorize<Lock>(8, {}, 30);
+  A2C a2c(envs.spec(), {.hidden = {8}, .curiosity_after = 800});
+  CHECK(!train(a2c, envs, {.steps = 760}).find("curiosity"));
+  CHECK(train(a2c, envs, {.steps = 240}).find("curiosity") > 0);
+
+  const Folder folder;
+  checkpoint(folder / "run", a2c, envs);
+  auto other_envs = vectorize<Lock>(8, {}, 30);
+  A2C loaded = load<A2C>(folder / "run", other_envs);
+  CHECK(train(loaded, other_envs, {.steps = 400}).find("curiosity") ==
+        train(a2c, envs, {.steps = 400}).find("curiosity"));
+
+  a2c.set_options({{"curiosity_after", 0}});
+  CHECK(!train(a2c, envs, {.steps = 80}).find("curiosity"));
+}
+
+TEST_CASE("rewards that tell actions apart leave curiosity off") {
+  const auto is_curious = [](EnvPool envs) {
+    A2C a2c(envs.spec(), {.hidden = {8}, .curiosity_after = 800});
+    return train(a2c, envs, {.steps = 2000}).find("curiosity").has_value();
+  };
+  CHECK(!is_curious(vectorize<Lock>(8, {}, 2)));
+  CHECK(!is_curious(vectorize<tasks::CartPole>(8)));  // each is 1, but episodes differ in length
+  CHECK(!is_curious(vectorize<Counter>(8)));
 }
 
 }  // namespace canter::test

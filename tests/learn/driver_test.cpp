@@ -119,9 +119,13 @@ class SplitA2C final : public Driver<A2COptions, ActorCritic, Rollouts> {
 
 TEST_CASE("an algorithm may train its networks in units of their own") {
   const A2COptions options{.n_steps = 8, .vf_coef = 1, .max_grad_norm = std::nullopt};
+  A2COptions plain = presets::a2c_plain();  // a learner of one's own takes none of A2C's rules
+  plain.n_steps = 8;
+  plain.vf_coef = 1;
+  plain.max_grad_norm = std::nullopt;
   auto envs = vectorize<tasks::CartPole>(2);
   auto others = vectorize<tasks::CartPole>(2);
-  A2C whole(envs.spec(), options);
+  A2C whole(envs.spec(), plain);
   SplitA2C split(envs.spec(), options);
   train(whole, envs, {.steps = 64});
   train(split, others, {.steps = 64});

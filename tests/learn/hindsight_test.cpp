@@ -124,7 +124,7 @@ TEST_CASE("a new goal is in both observations, and is normalised like any other"
   const LearnerContext context{.policy = std::make_unique<QPolicy>(run.dqn.policy()),
                                .pool = nullptr,
                                .rng = Rng(0),
-                               .rewards = {2, 1},
+                               .rewards = {2, {1}},
                                .diagnosis = {run.envs.spec(), false},
                                .optimizer = {}};
   ReplayMinibatch minibatch;

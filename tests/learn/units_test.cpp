@@ -46,23 +46,23 @@ TEST_CASE("a C++ environment in float64 learns as it comes") {
 }
 
 TEST_CASE("rewards have a baseline only while the agent has no say in an episode's length") {
-  RewardNormalizer truncated(1, 0.9F);
+  RewardNormalizer truncated(1, {0.9F});
   const RewardScale scale = scale_after(truncated, 10, Ending::truncated, 1e9);
   CHECK_THAT(scale.baseline, near(1e9, 1e-3));
   CHECK_THAT(scale.baseline_value, near(1e10, 1e4));
   CHECK_THAT(scale.typical_reward, near(1, 1e-3));
   CHECK(scale.unit() < 1);
 
-  RewardNormalizer fixed(1, 0.9F);
+  RewardNormalizer fixed(1, {0.9F});
   CHECK_THAT(scale_after(fixed, 10, Ending::terminated, 1e9).baseline, near(1e9, 1e-3));
   CHECK(scale_after(fixed, 6, Ending::terminated, 1e9).baseline == 0);
 
-  RewardNormalizer near_zero(1, 0.9F);  // whose values would lose more than it gains
+  RewardNormalizer near_zero(1, {0.9F});  // whose values would lose more than it gains
   CHECK(scale_after(near_zero, 10, Ending::terminated, 2).baseline == 0);
 }
 
 TEST_CASE("a great reward is clipped until it has recurred") {
-  RewardNormalizer rewards(1, 0.9F);
+  RewardNormalizer rewards(1, {0.9F});
   const double unit = scale_after(rewards, 7, Ending::terminated, 0).unit();
   const Earning prize{.row = 0, .reward = 1e4, .ending = Ending::terminated};
   for (int time = 0; time < 3; ++time) {

@@ -90,6 +90,14 @@ TEST_CASE("an average follows a regrouping, and explores as its learner now does
   CHECK(latest.saved_policy().tensors.at("policy/epsilon").number(0, 0) == 1);
 }
 
+TEST_CASE("an on-policy learner that is trained from outside is played with its latest weights") {
+  auto envs = vectorize<tasks::CartPole>(2);
+  A2C a2c(envs.spec(), averaged_over(1));
+  for (int update = 0; update < 3; ++update)
+    a2c.update_from(record(a2c.policy(), envs, {.episodes = 2}));
+  CHECK(a2c.policy().parameters() == a2c.trained_policy().parameters());
+}
+
 TEST_CASE("learners conform with an average") {
   check_learner([](const EnvSpec& spec, std::uint32_t seed) {
     return std::make_unique<PPO>(

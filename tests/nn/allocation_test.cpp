@@ -41,7 +41,9 @@ TEST_CASE("training allocates nothing once it has warmed up") {
   auto poles = vectorize<tasks::CartPole>(4);
   auto boards = vectorize<Cue>(4, {}, Space::multi_discrete({3, 4}), true);
   CHECK(count(PPO(pendulums.spec(), {.n_steps = 100, .clip_range_vf = 0.2}), pendulums) == 0);
-  CHECK(count(A2C(poles.spec()), poles) == 0);
+  CHECK(count(A2C(poles.spec(), presets::a2c_plain()), poles) == 0);
+  auto short_poles = vectorize<tasks::CartPole>(4, {.max_steps = 20});  // cut off from the start
+  CHECK(count(A2C(short_poles.spec(), {.diagnose = false}), short_poles) == 0);
   CHECK(count(PPO(boards.spec(), {.n_steps = 100, .threads = 2}), boards) == 0);
 
   auto swings = vectorize<tasks::Pendulum>(1);

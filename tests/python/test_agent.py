@@ -19,7 +19,7 @@ from tiny import Counter, Match, same_weights
 
 
 def test_ppo_learns_gymnasiums_cartpole():
-    agent = canter.PPO("CartPole-v1").learn(40_000, progress=False)
+    agent = canter.PPO("CartPole-v1").learn(80_000, progress=False)
     result = agent.evaluate(episodes=10)
     assert result.mean > 300
     assert result.per_agent == {"agent": result.mean}

@@ -33,6 +33,12 @@ def test_it_opens_a_lock_whatever_the_prize_is_worth(learner, steps):
         agent = learner(partial(Lock, prize), diagnose=False, **options)
         return max(x.get("return", 0) for x in agent.learn(steps, progress=False).history) / prize
 
-    assert opened(1) == 0
+    assert opened(1, **({"curiosity_after": 0} if learner is canter.PPO else {})) == 0
     assert opened(1e-6, curiosity=0.5) > 0.5
     assert opened(1e6, curiosity=0.5) > 0.5
+
+
+@pytest.mark.filterwarnings("error::canter.TrainingWarning")
+def test_ppo_turns_it_on_by_itself():
+    agent = canter.PPO(partial(Lock, 1)).learn(60_000, progress=False)
+    assert agent.history[-1]["return"] > 0.5

@@ -35,8 +35,8 @@ agent.learn(337, progress=False).save({str(tmp_path / "policy")!r})
 
 
 def test_environments_that_cannot_be_saved_restart_and_say_so(tmp_path):
-    agent = canter.PPO("CartPole-v1", n_envs=2, n_steps=16).learn(100, progress=False)
-    agent.checkpoint(tmp_path / "run")
+    agent = canter.PPO("CartPole-v1", n_envs=2, n_steps=16, average_weights=0)
+    agent.learn(100, progress=False).checkpoint(tmp_path / "run")
     with pytest.warns(UserWarning, match="episodes restart"):
         loaded = canter.load(tmp_path / "run", learning_rate=0.0)
     assert loaded.learn(100, progress=False).steps == 200

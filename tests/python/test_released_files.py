@@ -60,6 +60,18 @@ def test_a_released_dqn_run_goes_on_with_the_defaults_that_it_had():
         assert agent.options[option] == plain[option] == value
 
 
+@pytest.mark.parametrize("name", [x for x in ANSWERS if x.endswith("-1.safetensors")])
+def test_a_released_run_keeps_every_option_and_takes_no_new_rule(name):
+    with safetensors.safe_open(FILES / name, "numpy") as file:
+        saved = json.loads(file.metadata()["description"])["learner"]["options"]
+    options = canter.load(FILES / name, env_for(name)).options
+    for option in saved.keys() & {"learning_rate", "gamma", "gae_lambda", "batch_size", "ent_coef"}:
+        assert options[option] == saved[option]
+    assert not any(
+        map(options.get, ["average_weights", "curiosity_after", "desired_kl", "max_gamma"])
+    )
+
+
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_opens_whole(name, tmp_path):
     canter.load(FILES / name, env_for(name)).checkpoint(tmp_path / "again")

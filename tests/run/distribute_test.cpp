@@ -99,6 +99,18 @@ TEST_CASE("curious ranks learn one policy") {
   CHECK(first.second == 1);
 }
 
+TEST_CASE("ranks become curious together, and only if none of them has met a goal") {
+  const bool one_has_ended = GENERATE(false, true);
+  const auto [first, second] = on_two_ranks([&](int rank, const auto& ranks, auto& /*table*/) {
+    auto envs = vectorize<Counter>(2, {}, 3, /*terminates=*/one_has_ended && rank == 1);
+    A2C a2c(envs.spec(), {.hidden = {4}, .diagnose = false, .curiosity_after = 200});
+    distribute(a2c, envs, ranks);
+    return train(a2c, envs, {.steps = 600}).find("curiosity").has_value();
+  });
+  CHECK(first == !one_has_ended);
+  CHECK(second == first);
+}
+
 TEST_CASE(
     "ranks meet once for each rollout and once for each gradient step, and pool their "
     "normalisers") {

@@ -51,7 +51,8 @@ Options one_update(std::optional<int> quantiles) {
           .normalize_observations = false,
           .n_critics = 3,
           .n_quantiles = quantiles,
-          .normalize_rewards = false};
+          .normalize_rewards = false,
+          .average_weights = 0};
 }
 
 struct Sight {

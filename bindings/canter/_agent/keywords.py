@@ -20,7 +20,6 @@ class LearnerOptions(TypedDict, total=False):
     encoder: Any
     extra_loss: ExtraLoss | None
     reward_bonus: RewardBonus | None
-    gamma: float
     optimizer: Literal["adam", "rmsprop"]
     max_grad_norm: float | None
     optimizer_eps: float
@@ -70,9 +69,26 @@ class LearnerOptions(TypedDict, total=False):
     pretrain_updates: int | None
 
 
+class PPOAndA2CAndDQNAndSACAndTD3Options(LearnerOptions, total=False):
+    learning_rate: float | Schedule | None
+    n_steps: int | None
+
+
+class PPOAndDQNAndSACAndTD3Options(LearnerOptions, total=False):
+    batch_size: int | None
+
+
+class PPOAndOnPolicyOptions(LearnerOptions, total=False):
+    n_epochs: int
+
+
+class PPOAndA2COptions(LearnerOptions, total=False):
+    gamma: float | None
+    gae_lambda: float | None
+    curiosity_after: int | None
+
+
 class PPOAndA2CAndOnPolicyOptions(LearnerOptions, total=False):
-    learning_rate: float | Schedule
-    gae_lambda: float
     normalize_advantage: bool
     vf_coef: float
     returns: Literal["gae", "monte_carlo"]
@@ -83,18 +99,6 @@ class PPOAndA2CAndOnPolicyOptions(LearnerOptions, total=False):
     log_std_init: float | None
     normalize_actions: bool
     bc_batch_size: int
-
-
-class PPOAndA2CAndDQNAndSACAndTD3Options(LearnerOptions, total=False):
-    n_steps: int | None
-
-
-class PPOAndDQNAndSACAndTD3Options(LearnerOptions, total=False):
-    batch_size: int | None
-
-
-class PPOAndOnPolicyOptions(LearnerOptions, total=False):
-    n_epochs: int
 
 
 class PPOAndA2CAndSACAndOnPolicyOptions(LearnerOptions, total=False):
@@ -114,7 +118,6 @@ class PPOAndA2CAndDQNAndOnPolicyOptions(LearnerOptions, total=False):
 
 class DQNAndSACAndTD3Options(LearnerOptions, total=False):
     buffer: ReplayBuffer | None
-    learning_rate: float | Schedule | None
     learning_starts: int | None
     train_freq: int | None
     gradient_steps: int
@@ -126,6 +129,10 @@ class DQNAndSACAndTD3Options(LearnerOptions, total=False):
     demo_priority_epsilon: float | None
     hindsight: Literal["future", "final", "episode"] | None
     n_sampled_goal: int
+
+
+class DQNAndSACAndTD3AndOnPolicyOptions(LearnerOptions, total=False):
+    gamma: float
 
 
 class SACAndTD3Options(LearnerOptions, total=False):
@@ -140,10 +147,11 @@ class SACAndTD3Options(LearnerOptions, total=False):
 
 
 class PPOOptions(
-    PPOAndA2CAndOnPolicyOptions,
     PPOAndA2CAndDQNAndSACAndTD3Options,
     PPOAndDQNAndSACAndTD3Options,
     PPOAndOnPolicyOptions,
+    PPOAndA2COptions,
+    PPOAndA2CAndOnPolicyOptions,
     PPOAndA2CAndSACAndOnPolicyOptions,
     PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
     PPOAndA2CAndDQNAndOnPolicyOptions,
@@ -152,11 +160,14 @@ class PPOOptions(
     clip_range: float | Schedule
     clip_range_vf: float | Schedule | None
     target_kl: float | None
+    desired_kl: float | None
+    max_gamma: float | None
 
 
 class A2COptions(
-    PPOAndA2CAndOnPolicyOptions,
     PPOAndA2CAndDQNAndSACAndTD3Options,
+    PPOAndA2COptions,
+    PPOAndA2CAndOnPolicyOptions,
     PPOAndA2CAndSACAndOnPolicyOptions,
     PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
     PPOAndA2CAndDQNAndOnPolicyOptions,
@@ -170,6 +181,7 @@ class DQNOptions(
     PPOAndDQNAndSACAndTD3Options,
     PPOAndA2CAndDQNAndOnPolicyOptions,
     DQNAndSACAndTD3Options,
+    DQNAndSACAndTD3AndOnPolicyOptions,
     total=False,
 ):
     buffer_size: int
@@ -194,6 +206,7 @@ class SACOptions(
     PPOAndA2CAndSACAndOnPolicyOptions,
     PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
     DQNAndSACAndTD3Options,
+    DQNAndSACAndTD3AndOnPolicyOptions,
     SACAndTD3Options,
     total=False,
 ):
@@ -207,6 +220,7 @@ class TD3Options(
     PPOAndDQNAndSACAndTD3Options,
     PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
     DQNAndSACAndTD3Options,
+    DQNAndSACAndTD3AndOnPolicyOptions,
     SACAndTD3Options,
     total=False,
 ):
@@ -217,15 +231,18 @@ class TD3Options(
 
 
 class OnPolicyOptions(
-    PPOAndA2CAndOnPolicyOptions,
     PPOAndOnPolicyOptions,
+    PPOAndA2CAndOnPolicyOptions,
     PPOAndA2CAndSACAndOnPolicyOptions,
     PPOAndA2CAndSACAndTD3AndOnPolicyOptions,
     PPOAndA2CAndDQNAndOnPolicyOptions,
+    DQNAndSACAndTD3AndOnPolicyOptions,
     total=False,
 ):
+    learning_rate: float | Schedule
     n_steps: int
     batch_size: int
+    gae_lambda: float
 
 
 DQfDOptions = DQNOptions

@@ -67,10 +67,14 @@ void migrate_options(Json& description) {
   if (learner["given"].value("priority_epsilon", Json()) == 0.001)
     learner["given"]["priority_epsilon"] = nullptr;
   learner.erase("derived");
-  if (learner.value("name", Json()) != "DQN") return;
-  // Its defaults have changed since.
-  learner["given"]["n_steps"] = learner["options"].at("n_steps");
-  for (const char* name : {"average_weights", "munchausen"}) learner["given"][name] = 0;
+
+  // These defaults have changed since.
+  const Json name = learner.value("name", Json());
+  Json& given = learner["given"];
+  given["average_weights"] = 0;
+  if (name == "PPO" || name == "A2C") given["curiosity_after"] = 0;
+  if (name == "DQN")
+    given.update({{"n_steps", learner["options"].at("n_steps")}, {"munchausen", 0}});
 }
 
 /// A variance had a fixed epsilon, and readings no range: three deviations stand in for it.

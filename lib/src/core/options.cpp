@@ -22,9 +22,18 @@ void Range::check(double value) const {
   fail("it must be from {} to {}, not {}", low, high, value);
 }
 
+std::string Option::type() const { return type_() + (range_.unset ? " | None" : ""); }
+
+Json Option::get() const {
+  Json value = write_(value_);
+  const bool is_unset =
+      range_.unset && value.is_number() && value.get<float>() == static_cast<float>(*range_.unset);
+  return is_unset ? Json() : value;
+}
+
 void Option::set(const Json& value) const {
   try {
-    read_(value, range_, value_);
+    read_(value.is_null() && range_.unset ? Json(*range_.unset) : value, range_, value_);
   } catch (const InvalidArgument& error) {
     fail("option '{}': {}", name_, error.what());
   }

@@ -1,6 +1,32 @@
 #include "canter/learn/a2c.hpp"
 
 namespace canter {
+namespace {
+
+/// With ranges, the larger steps that choices get fail on Pendulum, where the usual ones learn.
+bool is_simple_choice(const A2COptions& options, const EnvSpec& spec) {
+  return is_simple_task(options, spec) && ActionLayout(spec.agents[0].action).n_ranges() == 0;
+}
+
+/// With no bonus, those larger steps settle too soon.
+void set_entropy_bonus(A2COptions& o, const EnvSpec& spec, int /*ranks*/) {
+  if (o.learning_rate.is_constant_at(unset::a2c_learning_rate) &&
+      is_simple_choice(Rollouts::with_defaults(o, spec), spec))
+    unless_set(o.ent_coef, 0.007);
+}
+
+void set_a2c_defaults(A2COptions& o, const EnvSpec& spec, int /*ranks*/) {
+  const bool is_simple = is_simple_choice(o, spec);
+  if (o.learning_rate.is_constant_at(unset::a2c_learning_rate))
+    o.learning_rate = is_simple ? 2.5e-3 : 7e-4;
+  if (o.gamma == unset::gamma) o.gamma = is_simple ? 0.995F : 0.99F;
+  if (o.gae_lambda == unset::a2c_gae_lambda) o.gae_lambda = is_simple ? 0.8F : 1;
+  unless_set(o.n_steps, narrow<NetworkOptions>(o).carries_memory() ? o.sequence_length : 5);
+  unless_set(o.average_weights, is_simple_task(o, spec) ? 0.05F : 0);
+  unless_set(o.curiosity_after, 10'000);
+}
+
+}  // namespace
 
 /// Advantage actor-critic (Mnih et al. 2016, algorithm S3): one gradient step for each rollout, on
 ///   L = -A * log pi(a | s) + vf_coef * (R - V(s))^2 - ent_coef * H(pi(s)).
@@ -32,12 +58,7 @@ void A2C::update() {
 }
 
 A2C::A2C(const EnvSpec& spec, const A2COptions& options, const NetworkFactory& factory)
-    : Driver(name, spec, options, factory,
-             [](A2COptions& unset, const EnvSpec& /*spec*/, int /*ranks*/) {
-               unless_set(unset.n_steps, narrow<NetworkOptions>(unset).carries_memory()
-                                             ? unset.sequence_length
-                                             : 5);
-             }) {}
+    : Driver(name, spec, options, factory, set_a2c_defaults, set_entropy_bonus) {}
 
 template class Driver<A2COptions, ActorCritic, Rollouts>;
 

@@ -109,6 +109,11 @@ void Diagnosis::Returns::add(double value) {
 
 void Diagnosis::on_step(const Batch& batch) {
   steps_ += batch.steps();
+  for (int row = 0; only_reward_ && row < batch.rows(); ++row) {
+    const double reward = batch.exact_reward(row);  // 0 for an agent that is waiting
+    if ((reward != 0 && reward != only_reward_) || (only_reward_ != 0 && batch.terminated(row)))
+      only_reward_.reset();
+  }
   for (int env = 0, row = 0; env < n_envs_; ++env) {
     for (const int end = batch.row(env + 1, 0); row < end; ++row)
       running_returns_[env] += batch.exact_reward(row);
@@ -124,12 +129,13 @@ void Diagnosis::on_step(const Batch& batch) {
 }
 
 void Diagnosis::check_rewards(std::optional<double> only_reward, bool is_ending) {
+  if (only_reward_) only_reward = only_reward_;
   if (!only_reward || steps_ < (is_ending ? 10'000 : 100'000)) return;
   say(equal_rewards,
       fmt::format("every reward in {} steps has been {:g}, so no action looks better than another: "
-                  "check the reward or, if a goal is hard to reach, shape it, set curiosity or "
+                  "check the reward or, if a goal is hard to reach, shape it, {} curiosity or "
                   "give demonstrations",
-                  steps_, *only_reward));
+                  steps_, *only_reward, only_reward_ ? "raise" : "set"));
 }
 
 void Diagnosis::check_episodes_end(bool is_ending) {

@@ -33,8 +33,10 @@ std::vector<std::string> unused_options(const Json& given, const Json& defaults,
   const auto is = [&](const char* name, const Json& value) {
     return given.value(name, Json()) == value;
   };
+  const Json max_gamma = given.value("max_gamma", Json());
+  const Json gamma = is("gamma", {}) ? Json(0.99) : given.at("gamma");
   const bool carries_memory = !is("memory", {}) && is("memory_over", "steps");
-  const std::array<std::tuple<std::string_view, bool, std::string_view>, 11> rules{{
+  const std::array<std::tuple<std::string_view, bool, std::string_view>, 12> rules{{
       {"memory_size", is("memory", {}), "without a memory"},
       {"sharing_", !is("sharing", "selective"), "without selective sharing"},
       {"pool_", is("pool_size", 0), "without a pool_size"},
@@ -43,6 +45,7 @@ std::vector<std::string> unused_options(const Json& given, const Json& defaults,
       {"sequence_length", !carries_memory, "without memory over steps"},
       {"burn_in", !carries_memory, "without memory over steps"},
       {"n_sampled_goal", is("hindsight", {}), "without hindsight"},
+      {"max_gamma", max_gamma > 0 && max_gamma <= gamma, "unless it is over gamma"},
       {"top_quantiles_", is("n_quantiles", {}), "without n_quantiles"},
       {"ent_coef_init", !is("ent_coef", {}), "beside an ent_coef"},
       {"target_entropy", !is("ent_coef", {}), "beside an ent_coef"},

@@ -65,6 +65,7 @@ void Optimizers::restart() {
   targets_.clear();
   followers_.clear();
   target_age_ = -1;
+  actor_share_ = 1;
   has_gradient_.assign(policy.n_groups(), false);
   is_concurrent_ = true;
   double weights = 0;
@@ -92,6 +93,7 @@ void Optimizers::restart() {
 }
 
 void Optimizers::configure() {
+  if (context_->optimizer.desired_kl == 0) actor_share_ = 1;
   for (Member& member : members_) {
     NamedTensors moments;
     member.optimizer->persist(Archive::saving(moments));
@@ -135,7 +137,7 @@ void Optimizers::step() {
   context_->metrics.add(norm_name_, norm);
 
   const float scale = settings.max_grad_norm ? clipping_scale(norm, *settings.max_grad_norm) : 1;
-  const float rate = settings.learning_rate(context_->steps);
+  const auto rate = static_cast<float>(actor_share_ * settings.learning_rate(context_->steps));
   const float critic_rate =
       settings.critic_learning_rate.value_or(settings.learning_rate)(context_->steps);
   for_each_moving([&](const Member& member) {
@@ -149,6 +151,17 @@ void Optimizers::step() {
   squares = 0;
   for (const Member& member : members_) squares += member.network->squared_parameter_norm();
   context_->metrics.add("l2_loss", squares / 2);
+}
+
+/// An integral controller, on the logarithm of the step size. Over a usual update of 160
+/// minibatches, a divergence of twice the desired one takes about a quarter off.
+void Optimizers::adapt_actor_step(double kl) {
+  constexpr double gain = 0.002;
+  constexpr double least_share = 0.01;
+  const double desired = context_->optimizer.desired_kl;
+  if (desired == 0) return;
+  const double change = std::exp(gain * std::max(-2.0, 1 - kl / desired));
+  actor_share_ = std::clamp(actor_share_ * change, least_share, 1.0);
 }
 
 void Optimizers::clear_gradients() {
@@ -175,6 +188,9 @@ void Optimizers::blend_target(float tau) {
 void Optimizers::persist(const Archive& parent) {
   const Archive archive = parent[options_.name];
   archive.optional("target_age", target_age_);
+  if (archive.is_loading()) actor_share_ = 1;
+  if (context_->optimizer.desired_kl > 0) archive.optional("actor_share", actor_share_);
+  archive.check(actor_share_ > 0 && actor_share_ <= 1, "actor_share");
   for (const Member& member : members_)
     archive["optimizer"][member.group](member.network->spec().role, *member.optimizer);
   for (Index group = 0; group < std::ssize(targets_); ++group) {

@@ -1,6 +1,48 @@
 #include "canter/learn/ppo.hpp"
 
 namespace canter {
+namespace {
+
+/// A symmetry or a shift moves a row's probabilities too, before any step has been taken.
+const char* other_cause_of_divergence(const PPOOptions& options, const EnvSpec& spec) {
+  if (options.random_shift > 0) return "a 'random_shift': choose one";
+  return uses_symmetries(options, spec) ? "a symmetry: unset it, or turn 'use_symmetries' off"
+                                        : nullptr;
+}
+
+/// Each range adds noise to an advantage, so with fewer of them it can look further ahead.
+float gae_lambda_for(const Space& action) {
+  const auto ranges = static_cast<float>(ActionLayout(action).n_ranges());
+  return ranges == 0 ? 0.95F : 1 - std::clamp(ranges / 120, 0.02F, 0.05F);
+}
+
+void set_ppo_defaults(PPOOptions& o, const EnvSpec& spec, int ranks) {
+  const char* other_cause = other_cause_of_divergence(o, spec);
+  if (other_cause != nullptr && (o.target_kl || o.desired_kl > 0))
+    fail("option '{}' cannot tell an update's divergence from that of {}",
+         o.target_kl ? "target_kl" : "desired_kl", other_cause);
+
+  const bool is_simple = is_simple_task(o, spec);
+  const bool has_rate = !o.learning_rate.is_constant_at(unset::ppo_learning_rate);
+  unless_set(o.desired_kl, is_simple && !has_rate && other_cause == nullptr ? 0.02F : 0);
+  if (!has_rate) o.learning_rate = o.desired_kl > 0 ? 1e-3 : 3e-4;
+
+  // So long a horizon needs the baseline that `normalize_rewards` takes from such episodes.
+  const bool has_gamma = o.gamma != unset::gamma;
+  if (!has_gamma) o.gamma = 0.99F;
+  unless_set(o.max_gamma, is_simple && !has_gamma && o.normalize_rewards ? 0.999F : 0);
+  if (o.gae_lambda == unset::ppo_gae_lambda)
+    o.gae_lambda = is_simple ? gae_lambda_for(spec.agents[0].action) : 0.95F;
+
+  // Small minibatches cut sequences short, and cost less than a meeting of processes.
+  const int least = ranks > 1 || o.conv || o.memory ? 256 : o.desired_kl > 0 ? 128 : 64;
+  unless_set(o.n_steps, std::max(16, 2048 / spec.n_envs));
+  unless_set(o.batch_size, least * spec.agents_per_step());
+  unless_set(o.average_weights, is_simple ? 0.05F : 0);
+  unless_set(o.curiosity_after, 10'000);
+}
+
+}  // namespace
 
 /// Proximal policy optimisation (Schulman et al. 2017, algorithm 1): some epochs of minibatches, on
 ///   L = L_clip + vf_coef * L_value - ent_coef * H(pi(s))    (eq. 9, as a loss).
@@ -50,24 +92,12 @@ void PPO::update() {
     }
     source().add_cloning(networks_);  // + bc_coef * -log pi(a | s), on any demonstrations
     networks_.step();
+    networks_.adapt_actor_step(mean.kl);
   }
 }
 
 PPO::PPO(const EnvSpec& spec, const PPOOptions& options, const NetworkFactory& factory)
-    : Driver(name, spec, options, factory, [](PPOOptions& unset, const EnvSpec& env, int ranks) {
-        if (unset.target_kl && unset.random_shift > 0)
-          fail(
-              "option 'target_kl' cannot tell an update's divergence from that of a "
-              "'random_shift': choose one");
-        if (unset.target_kl && uses_symmetries(unset, env))
-          fail(
-              "option 'target_kl' cannot tell an update's divergence from that of a symmetry: "
-              "unset it, or turn 'use_symmetries' off");
-        // Small minibatches cut sequences short, and cost less than a meeting of processes.
-        const int least = ranks > 1 || unset.conv || unset.memory ? 256 : 64;
-        unless_set(unset.n_steps, std::max(16, 2048 / env.n_envs));
-        unless_set(unset.batch_size, least * env.agents_per_step());
-      }) {}
+    : Driver(name, spec, options, factory, set_ppo_defaults) {}
 
 template class Driver<PPOOptions, ActorCritic, Rollouts>;
 

@@ -2,14 +2,27 @@
 
 namespace canter::presets {
 
+A2COptions a2c_plain() {
+  return {.learning_rate = 7e-4,
+          .gamma = 0.99F,
+          .gae_lambda = 1,
+          .normalize_actions = false,
+          .average_weights = 0,
+          .curiosity_after = 0};
+}
+
 A2COptions multi_agent_a2c() {
   return {.learning_rate = 3e-4,
+          .gamma = 0.99F,
+          .gae_lambda = 1,
           .optimizer = OptimizerKind::adam,
           .ent_coef = 0.01,
           .normalize_rewards = false,
           .activation = Activation::relu,
           .normalize_observations = false,
-          .normalize_actions = false};
+          .normalize_actions = false,
+          .average_weights = 0,
+          .curiosity_after = 0};
 }
 
 A2COptions seps() {
@@ -27,6 +40,8 @@ A2COptions seps() {
 A2COptions kart_small() {
   return {.learning_rate = 1e-3,
           .n_steps = 16,
+          .gamma = 0.99F,
+          .gae_lambda = 1,
           .optimizer = OptimizerKind::adam,
           .ent_coef = 0,
           .vf_coef = 1,
@@ -42,7 +57,9 @@ A2COptions kart_small() {
           .memory_over = MemoryOver::frames,
           .critic_conv = conv::halving({32}),
           .fit_ranges = false,
-          .normalize_actions = false};
+          .normalize_actions = false,
+          .average_weights = 0,
+          .curiosity_after = 0};
 }
 
 A2COptions kart_steady() {
@@ -61,18 +78,31 @@ A2COptions kart_big() {
   return options;
 }
 
+PPOOptions ppo_plain() {
+  return {.learning_rate = 3e-4,
+          .gamma = 0.99F,
+          .gae_lambda = 0.95F,
+          .normalize_actions = false,
+          .average_weights = 0,
+          .curiosity_after = 0};
+}
+
 PPOOptions nature() {
   return {.learning_rate = 2.5e-4,
           .n_steps = 128,
           .batch_size = 256,
           .n_epochs = 4,
+          .gamma = 0.99F,
+          .gae_lambda = 0.95F,
           .clip_range = 0.1,
           .ent_coef = 0.01,
           .normalize_rewards = false,
           .hidden = {512},
           .conv = conv::nature(),
           .fit_ranges = false,
-          .normalize_actions = false};
+          .normalize_actions = false,
+          .average_weights = 0,
+          .curiosity_after = 0};
 }
 
 PPOOptions rung() {
@@ -80,6 +110,7 @@ PPOOptions rung() {
           .batch_size = 64,
           .n_epochs = 4,
           .gamma = 0.999F,
+          .gae_lambda = 0.95F,
           .ent_coef = 0.01,
           .optimizer_eps = 1e-8F,
           .n_episodes = 128,
@@ -87,7 +118,9 @@ PPOOptions rung() {
           .hidden = {256, 256},
           .activation = Activation::tanh,
           .normalize_observations = false,
-          .normalize_actions = false};
+          .normalize_actions = false,
+          .average_weights = 0,
+          .curiosity_after = 0};
 }
 
 DQNOptions dqn_plain() { return {.n_steps = 1, .average_weights = 0, .munchausen = 0}; }
@@ -145,6 +178,7 @@ SACOptions sac_paper() {
           .normalize_observations = false,
           .critic_layer_norm = false,
           .normalize_rewards = false,
+          .average_weights = 0,
           .ent_coef_init = 1};
 }
 

@@ -348,8 +348,10 @@ void Replay::restart() {
 bool Replay::persist(const Archive& parent) {
   const Archive archive = parent["replay"];
   archive.count("pretrained", pretrained_);
-  if (archive.is_loading()) starts_trained_ = false;
-  context_->policy->set_epsilon(settings_.exploration.lowest());  // and not the file's
+  if (archive.is_loading()) {
+    starts_trained_ = false;
+    context_->policy->set_epsilon(settings_.exploration.lowest());  // and not the file's
+  }
   if (settings_.has_actor) archive.optional("starts_trained", starts_trained_);
   if (archive.has("memory/sizes")) archive("memory", memory_);
   bool had_own_buffer = has_own_buffer_;

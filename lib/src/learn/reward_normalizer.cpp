@@ -43,8 +43,15 @@ void RewardNormalizer::Sums::add(const Sums& other) {
   *this = total;
 }
 
-RewardNormalizer::RewardNormalizer(int rows, float gamma)
-    : gamma_(gamma), returns_(rows), guard_(1, reward_rules) {}
+RewardNormalizer::RewardNormalizer(int rows, Discount discount)
+    : discount_(discount), returns_(rows), guard_(1, reward_rules) {}
+
+double RewardNormalizer::gamma_for(const Sums& sums) const {
+  const auto [least, most] = discount_;
+  // A policy that was loaded with no baseline has met terminations, though it may meet no more.
+  if (most <= least || !sums.has_fixed_length() || sums.returns > sums.rewards) return least;
+  return std::clamp<double>(1 - 1 / std::max(1.0, sums.longest_episode), least, most);
+}
 
 void RewardNormalizer::add(RunningReturn& running, double reward, Ending ending) {
   sums_.longest_episode = std::max(sums_.longest_episode, ++running.length);
@@ -55,9 +62,10 @@ void RewardNormalizer::add(RunningReturn& running, double reward, Ending ending)
     reward = std::min(std::max(reward, guard_.low(0)), guard_.high(0));
     if (sums_.rewards++ == 0) sums_.origin = reward;
     const double deviation = reward - sums_.origin;
-    running.sum = gamma_ * running.sum + reward;
-    running.deviation = gamma_ * running.deviation + deviation;
-    running.weight = gamma_ * running.weight + 1;
+    const double gamma = gamma_for(sums_);
+    running.sum = gamma * running.sum + reward;
+    running.deviation = gamma * running.deviation + deviation;
+    running.weight = gamma * running.weight + 1;
     ++sums_.returns;
     sums_.gg += running.sum * running.sum;
     sums_.r += deviation;
@@ -111,11 +119,12 @@ std::optional<WildReading> RewardNormalizer::take_wild(bool is_ending) {
 /// steps.
 double RewardNormalizer::horizon(const Sums& sums) const {
   const double length = sums.longest_episode;
-  if (gamma_ == 1) return (length + 1) / 2;
+  const double gamma = gamma_for(sums);
+  if (gamma == 1) return (length + 1) / 2;
   const double cut_off = sums.shortest_terminated == 0
                              ? 0
-                             : gamma_ * (1 - std::pow(gamma_, length)) / ((1 - gamma_) * length);
-  return (1 - cut_off) / (1 - gamma_);
+                             : gamma * (1 - std::pow(gamma, length)) / ((1 - gamma) * length);
+  return (1 - cut_off) / (1 - gamma);
 }
 
 void RewardNormalizer::pool(AllGather& ranks) {
@@ -179,13 +188,22 @@ std::optional<double> RewardNormalizer::only_reward() const {
                                                         : std::nullopt;
 }
 
+std::optional<double> RewardNormalizer::reward_before_any_goal() const {
+  const Sums& all = pooled_ ? *pooled_ : sums_;
+  const bool is_alone = pooled_ ? all.rr == 0 && all.least_held == 0 && all.returns == all.rewards
+                                : only_reward().has_value();
+  if (!is_alone || (all.origin != 0 && all.shortest_terminated > 0)) return std::nullopt;
+  return all.origin;
+}
+
 double RewardNormalizer::largest_return() const {
   const double reward = std::max({-guard_.low(0), guard_.high(0), guard_.least_held(0)});
-  return reward * (gamma_ < 1 ? 1 / (1 - gamma_) : sums_.longest_episode);
+  const double gamma = gamma_for(sums_);
+  return reward * (gamma < 1 ? 1 / (1 - gamma) : sums_.longest_episode);
 }
 
 void RewardNormalizer::restart(const RewardScale& scale) {
-  *this = RewardNormalizer(static_cast<int>(returns_.size()), static_cast<float>(gamma_));
+  *this = RewardNormalizer(static_cast<int>(returns_.size()), discount_);
   if (scale.baseline != 0 || scale.sum_of_squares == 0)
     return;  // the next rewards give the same scale
   may_have_baseline_ = false;

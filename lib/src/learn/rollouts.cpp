@@ -140,7 +140,7 @@ void Rollouts::estimate_advantages() {
   policy().set_reward_scale(scale);
   const RewardFilter filter = context_->rewards.filter(scale, scale.unit());
   for (Rollout& rollout : buffer_.rollouts()) {
-    rollout.estimate(settings_.gamma, settings_.gae_lambda, filter);
+    rollout.estimate(context_->rewards.gamma(), settings_.gae_lambda, filter);
     if (rollout.samples.memory.width() > 0) rollout.order_sequences(settings_.sequence_length);
     if (settings_.normalize_advantage)
       standardize(rollout.samples.advantages.vector(), rollout.ready());

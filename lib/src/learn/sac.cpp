@@ -9,6 +9,7 @@ void set_sac_defaults(SACOptions& unset, const EnvSpec& spec, int ranks) {
     return ActionLayout(agent.action).n_ranges() > 4;
   };
   if (std::ranges::any_of(spec.agents, has_many_ranges)) unless_set(unset.learning_starts, 10'000);
+  unless_set(unset.average_weights, 0.05F);
   set_off_policy_defaults(unset, spec, ranks);
 }
 

@@ -39,7 +39,8 @@ void WeightAverage::restart() {
 
 void WeightAverage::pass_on() {
   copy_state(*average_, *trained_);
-  restart();
+  updates_ = averaged_ = 0;
+  loads_ = count_loads();
 }
 
 void WeightAverage::join(Communicator& ranks) {

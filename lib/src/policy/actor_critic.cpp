@@ -57,13 +57,16 @@ GroupNetworks ActorCritic::make_networks(int agent, Rng& rng) const {
   if (action.n_ranges() > 0) {
     const NetworkSpec::Head bias{.name = "value", .size = action.n_ranges()};
     auto log_std = native_factory()({.role = "log_std", .heads = {bias}}, rng);
-    if (const auto given = options_.log_std_init.given) {
-      NamedTensors initial = log_std->parameters();
-      std::ranges::transform(
-          action_scale(agent).radii(), initial.at("value.bias").values<float>().begin(),
-          [&](double radius) { return static_cast<float>(*given - std::log(radius)); });
-      log_std->set_parameters(initial);
-    }
+    // By default the noise of many ranges together is as large as that of two.
+    const auto ranges = static_cast<double>(action.n_ranges());
+    const double usual = options_.normalize_actions ? std::min(0.0, std::log(2 / ranges) / 2) : 0;
+    const auto given = options_.log_std_init.given;
+    NamedTensors initial = log_std->parameters();
+    std::ranges::transform(action_scale(agent).radii(),
+                           initial.at("value.bias").values<float>().begin(), [&](double radius) {
+                             return static_cast<float>(given ? *given - std::log(radius) : usual);
+                           });
+    log_std->set_parameters(initial);
     group.networks.push_back(std::move(log_std));
   }
   return group;

@@ -39,6 +39,11 @@ struct Range {
   double low = -std::numeric_limits<double>::max();
   double high = std::numeric_limits<double>::max();
   bool excludes_low = false;
+  std::optional<double> unset{};  ///< the number that is null in JSON
+
+  /// For an option that is worked out unless it is given, but was released as a plain number and so
+  /// cannot be an optional. Its default is a `marker` that nobody would type, next to the old one.
+  constexpr Range or_unset(double marker) const { return {low, high, excludes_low, marker}; }
 
   void check(double value) const;
 };
@@ -71,8 +76,8 @@ class Option {
 
   std::string_view name() const { return name_; }
   std::string_view help() const { return help_; }
-  std::string type() const { return type_(); }
-  Json get() const { return write_(value_); }
+  std::string type() const;
+  Json get() const;
   void set(const Json& value) const;
 
  private:

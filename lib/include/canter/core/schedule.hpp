@@ -33,6 +33,7 @@ struct Schedule {
     return {start, end, steps, Curve::exponential};
   }
 
+  bool is_constant_at(double value) const { return start == value && end == value; }
   float lowest() const { return static_cast<float>(std::min(start, end)); }
 
   float operator()(std::int64_t step) const {

@@ -27,6 +27,8 @@ struct OptimizerSettings {
       settings.spec.weight_decay = *options.weight_decay;
     if constexpr (requires { options.critic_learning_rate; })
       settings.critic_learning_rate = options.critic_learning_rate;
+    if constexpr (requires { options.desired_kl; })
+      settings.desired_kl = std::optional<float>(options.desired_kl).value_or(0);
     return settings;
   }
 
@@ -34,6 +36,7 @@ struct OptimizerSettings {
   Schedule learning_rate{};
   std::optional<Schedule> critic_learning_rate{};
   std::optional<float> max_grad_norm{};
+  float desired_kl = 0;
 };
 
 /// The mean of each number that is reported during an update.

@@ -16,6 +16,9 @@ class Novelty;
 /// 2019). It is measured in the environment's own rewards, so that their units do not matter.
 class Curiosity {
  public:
+  /// It keeps a real reward worth more than wandering.
+  static constexpr double usual_weight = 0.5;
+
   /// `earlier` holds the rewards that the learner has had so far, if any.
   Curiosity(const EnvSpec& spec, Rng& rng, const RewardScale& earlier);
   ~Curiosity();

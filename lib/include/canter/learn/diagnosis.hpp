@@ -32,6 +32,8 @@ class Diagnosis {
 
   // These ask for less evidence when training `is_ending` than while it may still turn up.
   void check_rewards(std::optional<double> only_reward, bool is_ending);
+  /// From now on the learner's rewards hold a bonus, so this watches the environment's own.
+  void on_curiosity(double only_reward) { only_reward_ = only_reward; }
   /// For a learner that waits for whole episodes.
   void check_episodes_end(bool is_ending);
 
@@ -95,6 +97,8 @@ class Diagnosis {
   std::int64_t steps_ = 0;
   std::int64_t steps_at_last_ending_ = 0;
   std::vector<double> running_returns_;  // by environment
+  std::optional<double>
+      only_reward_;  // of a learner that has become curious, until it meets a goal
   std::optional<double> first_entropy_;
   enum class Entropy : std::uint8_t { high, falling, collapsed } entropy_ = Entropy::high;
   Returns at_first_;

@@ -114,8 +114,10 @@ class Driver : public Learner {
   /// Fills in the options that are unset, for a job of so many processes.
   using Defaults = void (*)(Options& options, const EnvSpec& spec, int ranks);
 
+  /// `defaults` follows the source's own, and `first_defaults` comes before them.
   Driver(std::string_view name, const EnvSpec& spec, const Options& given,
-         const NetworkFactory& factory, Defaults defaults = nullptr);
+         const NetworkFactory& factory, Defaults defaults = nullptr,
+         Defaults first_defaults = nullptr);
 
   /// Trains on what `source()` gives. If an interruption ends it, it is called again later.
   virtual void update() = 0;
@@ -154,6 +156,16 @@ class Driver : public Learner {
 
   void pay_bonuses(const Batch& batch);
 
+  static std::int64_t curiosity_after(const Options& options) {
+    if constexpr (requires { options.curiosity_after; }) return options.curiosity_after.value_or(0);
+    return 0;
+  }
+  bool is_curious() const { return options_.curiosity || became_curious_; }
+  void become_curious_if_due();
+  void forget_curiosity() {
+    context_->curiosity.reset();
+    became_curious_ = false;
+  }
   Curiosity& curiosity();
 
   /// Open transitions must not be spliced onto episodes that they have no part in.
@@ -187,6 +199,7 @@ class Driver : public Learner {
 
   std::string name_;
   Defaults defaults_;
+  Defaults first_defaults_;
   Options given_;
   Options options_;
   std::unique_ptr<LearnerContext> context_;
@@ -201,6 +214,7 @@ class Driver : public Learner {
   Actions actions_;
   std::int64_t updates_due_ = 0;
   bool must_regroup_ = false;
+  bool became_curious_ = false;  // by `curiosity_after`
   bool has_checked_precision_ = false;
 };
 

@@ -92,6 +92,8 @@ const NamedNumbers& Driver<OptionsType, PolicyType, Source>::update_from(
     std::int64_t one = 1;
     run_update(one);
   });
+  // Others play `policy()` to gather these, and an on-policy update must start from what played.
+  if (average_ && !ReplaySource<Source>) average_->restart();
   Index decisions = 0;
   for (const Trajectory& episode : trajectories) {
     policy().features().track(episode);
@@ -130,9 +132,10 @@ void Driver<OptionsType, PolicyType, Source>::join(const std::shared_ptr<Communi
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
 Driver<OptionsType, PolicyType, Source>::Driver(std::string_view name, const EnvSpec& spec,
                                                 const Options& given, const NetworkFactory& factory,
-                                                Defaults defaults)
+                                                Defaults defaults, Defaults first_defaults)
     : name_(name),
       defaults_(defaults),
+      first_defaults_(first_defaults),
       given_(given),
       options_(with_defaults(given, spec, 1)),
       context_(make_context(spec, factory)),
@@ -164,9 +167,10 @@ void Driver<OptionsType, PolicyType, Source>::persist_training(const Archive& ar
   if (archive.is_loading() && archive.has("bonus/is_known"))
     bonus_tracker_.emplace(policy().spec());
   if (bonus_tracker_) archive("bonus", *bonus_tracker_);
-  if (archive.is_loading()) context_->curiosity.reset();
+  if (archive.is_loading()) forget_curiosity();
+  if (curiosity_after(options_) > 0) archive.optional("became_curious", became_curious_);
   if (context_->curiosity ||
-      (archive.is_loading() && options_.curiosity && archive.has("curiosity/knows_unit")))
+      (archive.is_loading() && is_curious() && archive.has("curiosity/knows_unit")))
     archive("curiosity", curiosity());
 }
 
@@ -174,7 +178,9 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 typename Driver<OptionsType, PolicyType, Source>::Options
 Driver<OptionsType, PolicyType, Source>::with_defaults(const Options& given, const EnvSpec& spec,
                                                        int ranks) const {
-  Options options = Source::with_defaults(checked(given), spec);
+  Options options = checked(given);
+  if (first_defaults_ != nullptr) first_defaults_(options, spec, ranks);
+  options = Source::with_defaults(options, spec);
   if (defaults_ != nullptr) defaults_(options, spec, ranks);
   unless_set(options.average_weights, 0);
   if (options.sharing_k && options.sharing->mode != Sharing::selective)
@@ -194,7 +200,7 @@ std::unique_ptr<LearnerContext> Driver<OptionsType, PolicyType, Source>::make_co
       LearnerContext{.policy = std::move(made),
                      .pool = std::make_shared<ThreadPool>(options_.threads),
                      .rng = rng,
-                     .rewards = {spec.rows(), options_.gamma},
+                     .rewards = {spec.rows(), Discount::of(options_)},
                      .diagnosis = {spec, options_.diagnose},
                      .optimizer = OptimizerSettings::of(options_),
                      .augmentation = augmentation,
@@ -209,8 +215,9 @@ void Driver<OptionsType, PolicyType, Source>::configure(const Options& options) 
   source_.configure(Source::Settings::of(options));
   if (average_) average_->policy().set_epsilon(exploration().epsilon.lowest());
   context_->augmentation = augmentation;
-  context_->rewards.set_gamma(options.gamma);
-  if (!options.curiosity) context_->curiosity.reset();
+  context_->rewards.set_discount(Discount::of(options));
+  became_curious_ = became_curious_ && curiosity_after(options) > 0;
+  if (!options.curiosity && !became_curious_) context_->curiosity.reset();
   context_->optimizer = OptimizerSettings::of(options);
   for (const auto& optimizers : optimizers_) optimizers->configure();
   if (options.diagnose != options_.diagnose)
@@ -250,7 +257,7 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::take_step(const Batch& batch, bool may_train) {
   if (clock().is_at(batch)) fail("observe was given a batch that it or act has seen: step first");
   check(batch, clock().knows(batch), "observe");
-  if (reward_bonus_ || options_.curiosity) pay_bonuses(batch);
+  if (reward_bonus_ || is_curious()) pay_bonuses(batch);
   source_.observe(batch);
   if (is_gathering()) seps_->record_step(batch, context_->rng);
   const std::int64_t before = steps();
@@ -266,6 +273,7 @@ void Driver<OptionsType, PolicyType, Source>::take_step(const Batch& batch, bool
                                             .total = total()})) {
     updates_due_ += *due;
     must_regroup_ = seps_ && seps_->is_due(steps());
+    become_curious_if_due();
   }
   catch_up();
   if (batch.serial() % 16 == 0) diagnose(/*is_ending=*/false);
@@ -276,20 +284,28 @@ void Driver<OptionsType, PolicyType, Source>::pay_bonuses(const Batch& batch) {
   Collector& collector = source_.collector();
   const auto own = [this](const BonusRows& rows, std::span<double> bonuses) {
     reward_bonus_(rows, bonuses);
-    for (const double bonus : options_.curiosity ? bonuses : bonuses.first(0))
-      curiosity().track(bonus);
+    for (const double bonus : is_curious() ? bonuses : bonuses.first(0)) curiosity().track(bonus);
   };
   if (const auto mean = reward_bonus_ ? bonus_tracker_->pay(own, batch, collector) : std::nullopt)
     report("reward_bonus", *mean);
-  if (!options_.curiosity) return;
+  if (!is_curious()) return;
 
   for (int row = 0; row < batch.rows(); ++row) curiosity().track(batch.exact_reward(row));
   if (const auto unit = curiosity().take_first_unit()) {
     source_.scale_rewards(*unit);
     context_->rewards.rescale(*unit);
   }
-  if (const auto mean = curiosity().pay((*options_.curiosity)(steps()), batch, collector))
-    report("curiosity", *mean);
+  const float weight = options_.curiosity.value_or(Curiosity::usual_weight)(steps());
+  if (const auto mean = curiosity().pay(weight, batch, collector)) report("curiosity", *mean);
+}
+
+template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
+void Driver<OptionsType, PolicyType, Source>::become_curious_if_due() {
+  const std::int64_t after = curiosity_after(options_);
+  if (after == 0 || steps() < after || is_curious()) return;
+  const std::optional<double> reward = context_->rewards.reward_before_any_goal();
+  became_curious_ = reward.has_value();
+  if (reward) context_->diagnosis.on_curiosity(*reward);
 }
 
 /// It is made on first use, when any demonstrations have shown the size of a reward.
@@ -340,10 +356,12 @@ void Driver<OptionsType, PolicyType, Source>::run_update(std::int64_t& due) {
   if (average_) average_->add(*options_.average_weights);
   // A step reports these, and several updates may follow it.
   if (reward_bonus_) context_->metrics.fill_from(metrics(), "reward_bonus");
-  if (options_.curiosity) context_->metrics.fill_from(metrics(), "curiosity");
+  if (is_curious()) context_->metrics.fill_from(metrics(), "curiosity");
   NamedNumbers& numbers = record_update();
   context_->metrics.move_to(numbers);
   source_.report(numbers, own_histograms());
+  if (const Discount rule = Discount::of(options_); rule.max_gamma > rule.gamma)
+    numbers["gamma"] = context_->rewards.gamma();
   if (const auto score = seats_.pool_score()) numbers["pool_score"] = *score;
   source_.end_update();
 }
@@ -388,7 +406,7 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::on_new_run() {
   context_->steps = 0;
   context_->metrics = {};
-  context_->curiosity.reset();
+  forget_curiosity();
   context_->diagnosis = {policy().spec(), options_.diagnose};
   source_.restart();
   seats_.restart();

@@ -32,8 +32,9 @@ namespace canter {
   option(std::optional<Schedule>, curiosity, std::nullopt, at_least(0),                            \
          "Pays for new observations: at first, about this many typical rewards in 100 steps.")    \
   option(std::optional<float>, average_weights, std::nullopt, between(0, 1),                       \
-         "What you evaluate and save is an average of the weights over about this share of the "   \
-         "run, its latest. By default 0.05 for DQN, and otherwise 0, which is none.")
+         "What you evaluate and save is an average of the weights over about this last share of "  \
+         "the run. 0 is none. By default 0.05 for DQN and SAC, and for PPO and A2C in a simple "   \
+         "task.")
 // clang-format on
 
 // The rules that hold between any learner's options. Each takes them as JSON.

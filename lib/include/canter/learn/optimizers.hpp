@@ -43,6 +43,7 @@ class Optimizers {
   /// Clipped to one norm over all the networks. A group that had no rows takes no step, not even by
   /// its momentum.
   void step();
+  void adapt_actor_step(double kl);
   void clear_gradients();
 
   void update_target(float tau, std::int64_t interval, std::int64_t age);
@@ -66,6 +67,7 @@ class Optimizers {
   TrainableOptions options_;
   int generation_ = 0;
   bool is_concurrent_ = true;
+  double actor_share_ = 1;      // of the step size, for all but critics
   std::string_view norm_name_;  // in reports
   std::vector<Member> members_;
   std::vector<bool> has_gradient_;  // by group

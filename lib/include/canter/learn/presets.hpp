@@ -14,6 +14,9 @@
 /// Published settings, as options to start from.
 namespace canter::presets {
 
+/// A2C with none of the rules for simple tasks: n-step returns, and the latest weights.
+A2COptions a2c_plain();
+
 /// The multi-agent A2C of Christianos et al. 2021, for 8 environments and any sharing.
 A2COptions multi_agent_a2c();
 
@@ -28,6 +31,9 @@ A2COptions kart_small();
 A2COptions kart_steady();
 
 A2COptions kart_big();
+
+/// PPO with none of the rules for simple tasks: a fixed step and discount, and the latest weights.
+PPOOptions ppo_plain();
 
 /// PPO on Atari (Schulman et al. 2017), for 8 environments with stacks of four 84 by 84 frames.
 PPOOptions nature();
@@ -58,15 +64,19 @@ template <class Options>
 auto named() {
   using Entry = std::pair<std::string_view, Options>;
   if constexpr (std::is_same_v<Options, A2COptions>) {
-    return std::array{Entry("multi_agent_a2c", multi_agent_a2c()), Entry("seps", seps()),
-                      Entry("kart_small", kart_small()), Entry("kart_steady", kart_steady()),
+    return std::array{Entry("a2c_plain", a2c_plain()),
+                      Entry("multi_agent_a2c", multi_agent_a2c()),
+                      Entry("seps", seps()),
+                      Entry("kart_small", kart_small()),
+                      Entry("kart_steady", kart_steady()),
                       Entry("kart_big", kart_big())};
   } else if constexpr (std::is_same_v<Options, DQNOptions>) {
     return std::array{Entry("dqn_plain", dqn_plain()),
                       Entry("dqfd_fixed_share", dqfd_fixed_share()),
                       Entry("dqfd_paper", dqfd_paper())};
   } else if constexpr (std::is_same_v<Options, PPOOptions>) {
-    return std::array{Entry("nature", nature()), Entry("rung", rung())};
+    return std::array{Entry("ppo_plain", ppo_plain()), Entry("nature", nature()),
+                      Entry("rung", rung())};
   } else if constexpr (std::is_same_v<Options, SACOptions>) {
     return std::array{Entry("sac_paper", sac_paper()), Entry("tqc_paper", tqc_paper())};
   } else if constexpr (std::is_same_v<Options, TD3Options>) {

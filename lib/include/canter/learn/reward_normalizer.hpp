@@ -13,6 +13,21 @@
 
 namespace canter {
 
+/// Where only time ends an episode, its return is its mean reward, which a short horizon misjudges.
+/// So there the discount may rise from `gamma` to 1 - 1 / length, but not past `max_gamma`.
+struct Discount {
+  template <class Options>
+  static Discount of(const Options& options) {
+    Discount discount{.gamma = options.gamma};
+    if constexpr (requires { options.max_gamma; })
+      discount.max_gamma = std::optional<float>(options.max_gamma).value_or(0);
+    return discount;
+  }
+
+  float gamma;
+  float max_gamma = 0;
+};
+
 /// Estimates a RewardScale from transitions as they close. A wild reward has no part in it.
 ///
 /// Rewards such as 1000 ± 1 would bury what differs between actions under what does not. So their
@@ -20,9 +35,11 @@ namespace canter {
 /// is only if the agent has no say in how long an episode lasts, so it stops once lengths differ.
 class RewardNormalizer {
  public:
-  RewardNormalizer(int rows, float gamma);
+  RewardNormalizer(int rows, Discount discount);
 
-  void set_gamma(float gamma) { gamma_ = gamma; }
+  void set_discount(Discount discount) { discount_ = discount; }
+  /// For the episodes so far.
+  float gamma() const { return static_cast<float>(gamma_for(pooled_ ? *pooled_ : sums_)); }
   void begin_episode(int row) { returns_[row] = {}; }
   /// Those of one step.
   void track(std::span<const Earning> earnings, const Occasion& occasion);
@@ -42,6 +59,9 @@ class RewardNormalizer {
 
   /// The one reward that there has been, if that makes every policy as good as any other.
   std::optional<double> only_reward() const;
+  /// The same, if it looks like a search for a goal: it is 0, or no episode has terminated. It is
+  /// over all the processes as of their last meeting, so they agree on it.
+  std::optional<double> reward_before_any_goal() const;
   /// The largest magnitude that a return can have, by the rewards so far.
   double largest_return() const;
 
@@ -80,9 +100,10 @@ class RewardNormalizer {
   };
 
   void add(RunningReturn& running, double reward, Ending ending);
+  double gamma_for(const Sums& sums) const;
   double horizon(const Sums& sums) const;
 
-  double gamma_;
+  Discount discount_;
   std::vector<RunningReturn> returns_;
   Sums sums_;
   std::optional<Sums> pooled_;

@@ -11,11 +11,28 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
   return {"gae", "monte_carlo"};
 }
 
+/// What PPO's and A2C's plain numbers hold until they are given: see Range::or_unset.
+namespace unset {
+inline constexpr double ppo_learning_rate = 3.000001e-4;
+inline constexpr double a2c_learning_rate = 7.000001e-4;
+inline constexpr float gamma = 0.9900001F;
+inline constexpr float ppo_gae_lambda = 0.9500001F;
+inline constexpr float a2c_gae_lambda = 0.9999999F;
+}  // namespace unset
+
+/// Whether it is one agent, with no images, no memory and a critic of its own. The scoreboard's
+/// tasks are all such, so the defaults that were chosen on them are for no others.
+template <class Options>
+bool is_simple_task(const Options& options, const EnvSpec& spec) {
+  return spec.n_agents() == 1 && !options.conv && !options.memory && !*options.shared_torso;
+}
+
 // The options that every learner from rollouts ends with.
 // clang-format off
 #define CANTER_ON_POLICY_OPTIONS(option)                                                           \
   option(std::optional<Schedule>, ent_coef, std::nullopt, at_least(0),                             \
-         "The weight of the entropy bonus. By default 0; 0.01 for images; 0.2 for turns.")         \
+         "The weight of the entropy bonus. By default 0; 0.01 for images; 0.2 for turns; 0.007 "   \
+         "for A2C's choices in a simple task, unless `learning_rate` is given.")                   \
   option(float, vf_coef, 0.5F, at_least(0), "The weight of the value loss.")                       \
   option(std::optional<float>, max_grad_norm, 0.5F, positive,                                      \
          "Clips the gradient to this norm, over all networks together.")                           \
@@ -47,6 +64,12 @@ constexpr std::array<std::string_view, 2> choices(Returns /*tag*/) {
          "The weight of cloning them from then on. By default from 0.1 to 0 over 100,000 steps.")  \
   option(int, bc_batch_size, 64, between(1, 1e7),                                                  \
          "The decisions that are cloned in a minibatch, for each group of agents.")
+
+// PPO and A2C end with this.
+#define CANTER_CURIOSITY_AFTER_OPTION(option)                                                      \
+  option(std::optional<std::int64_t>, curiosity_after, std::nullopt, between(0, 1e18),             \
+         "Turns on a `curiosity` of 0.5 if the rewards of this many steps have all been equal. "   \
+         "0 never does. By default 10,000.")
 
 // All that a new learner from rollouts needs, after its own.
 #define CANTER_ROLLOUT_OPTIONS(option)                                                             \

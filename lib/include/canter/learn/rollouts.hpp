@@ -22,7 +22,6 @@ class Rollouts {
           .n_steps = *std::optional<int>(options.n_steps),
           .n_episodes = options.n_episodes,
           .update_at_episode_end = options.update_at_episode_end,
-          .gamma = options.gamma,
           .gae_lambda = options.returns == Returns::monte_carlo ? 1 : options.gae_lambda,
           .normalize_advantage = options.normalize_advantage,
           .normalize_rewards = options.normalize_rewards,
@@ -41,7 +40,6 @@ class Rollouts {
     int n_steps;
     std::optional<int> n_episodes;
     bool update_at_episode_end;
-    float gamma;
     float gae_lambda;
     bool normalize_advantage;
     bool normalize_rewards;

@@ -60,6 +60,9 @@ class Trainable {
 
   /// One step of the optimisers along that gradient, once it has been clipped.
   void step() { optimizers_->step(); }
+  /// Follows a step, on a minibatch that had this KL divergence from the policy that played. Later
+  /// steps shrink while that is over the option `desired_kl`, and grow back while it is under.
+  void adapt_actor_step(double kl) { optimizers_->adapt_actor_step(kl); }
   void clear_gradients() { optimizers_->clear_gradients(); }
 
   /// target = (1 - tau) * target + tau * networks, for each multiple of `interval` that `age` has

@@ -19,7 +19,8 @@ namespace canter {
          "observation.")                                                                           \
   option(InUnits<0.0F>, log_std_init, {}, between(-70, 70),                                        \
          "The initial log standard deviation of continuous actions, in their own units. By "       \
-         "default the deviation is half of a Box's width, or 1 where it has none.")
+         "default the deviation is half of a Box's width, or 1 where it has none. With "           \
+         "`normalize_actions` and n ranges, if n is over 2, it is sqrt(2 / n) of that.")
 
 #define CANTER_ACTOR_CRITIC_UNITS(option)                                                          \
   CANTER_MORE_NETWORK_OPTIONS(option)                                                              \
