@@ -16,8 +16,10 @@ class BackgroundSubtraction final : public Wrapper {
     bool any_image = false;
     for (const Observations& row : rows_) {
       auto& means = means_.emplace_back();
+      auto& gains = gains_.emplace_back();
       for (const auto& [path, field] : row.fields) {
         means.emplace_back(is_image(field) ? field.size() : 0);
+        gains.push_back(is_image(field) ? gain_for(field) : 0);
         any_image = any_image || is_image(field);
       }
     }
@@ -44,8 +46,7 @@ class BackgroundSubtraction final : public Wrapper {
       const std::vector<float>& mean = means_[agent][i];
       if (mean.empty()) continue;
       const auto image = out.array(static_cast<int>(i)).as<std::uint8_t>();
-      const auto [low, high] = rows_[agent].fields[i].second.outer_bounds();
-      const float gain = frames_[agent] > 0 ? 255 / std::max(1.0F, high - low) : 0;
+      const float gain = frames_[agent] > 0 ? gains_[agent][i] : 0;
       for (std::size_t k = 0; k < mean.size(); ++k) {
         const float difference = gain * (static_cast<float>(image[k]) - mean[k]);
         image[k] =
@@ -76,6 +77,11 @@ class BackgroundSubtraction final : public Wrapper {
     return is_image(field) ? Space::box(0, 255, field.shape(), DType::uint8) : field;
   }
 
+  static float gain_for(const Space& image) {
+    const auto [low, high] = image.outer_bounds();
+    return 255 / std::max(1.0F, high - low);
+  }
+
   void take_frames() {
     for (int agent = 0; agent < spec().n_agents(); ++agent) {
       is_current_[agent] = must_act(agent) ? 1 : 0;
@@ -95,6 +101,7 @@ class BackgroundSubtraction final : public Wrapper {
 
   mutable std::vector<Observations> rows_;
   std::vector<std::vector<std::vector<float>>> means_;  // by agent, then by field
+  std::vector<std::vector<float>> gains_;               // likewise
   std::vector<std::int64_t> frames_;
   std::vector<std::uint8_t> is_current_;  // whether its row holds what it sees now
 };

@@ -74,8 +74,9 @@ struct WrapOptions {
   CANTER_LAZY_OPTIONS(CANTER_WRAP_OPTIONS)
 };
 
-/// The wrappers that the options ask for, in the options' order from the inside out. An image is
-/// a uint8 array with two or three axes. A changed reward's unchanged sum is the info "raw_return".
+/// The wrappers that the options ask for, in the options' order from the inside out, but with
+/// `subtract_background` after `resize`. An image is a uint8 array with two or three axes. A
+/// changed reward's unchanged sum is the info "raw_return".
 std::shared_ptr<MultiAgentEnv> wrap(std::shared_ptr<MultiAgentEnv> env, const WrapOptions& options);
 
 /// `n_envs` wrapped environments of one type, each constructed from `arguments`.
