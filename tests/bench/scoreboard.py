@@ -12,6 +12,7 @@ import sys
 import time
 from collections import defaultdict
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,11 @@ from from_examples import ROOT
 from scoreboard_peers import FIRST_RELEASE, StableBaselines, minutes_for
 
 FOLDER = ROOT / "build/scoreboard"
+LEGEND = {
+    "defaults": "Canter, untuned",
+    "first-release": "its first release",
+    "stable-baselines3": "Stable-Baselines3, untuned",
+}
 
 
 class Task(NamedTuple):
@@ -159,6 +165,28 @@ def rows_of(comparison, setting):
         }
 
 
+def draw(rows, path):
+    """Each task's median, with a mark for each setting."""
+    from matplotlib import pyplot
+
+    rows = [row for row in rows if "Median" in row]
+    places = list(dict.fromkeys((row["Learner"], row["Task"]) for row in rows))
+    figure, axes = pyplot.subplots(figsize=(8, 1.2 + 0.2 * len(places)), layout="constrained")
+    axes.axvline(1, color="grey", linewidth=1)
+    for setting, marker in zip(dict.fromkeys(row["Setting"] for row in rows), cycle("ox+^")):
+        own = [row for row in rows if row["Setting"] == setting]
+        scores = [float(row["Normalised"]) for row in own]
+        heights = [places.index((row["Learner"], row["Task"])) for row in own]
+        axes.plot(scores, heights, marker, label=LEGEND.get(setting, setting))
+    axes.set_yticks(range(len(places)), [", ".join(place) for place in places])
+    axes.set_xlabel("0 is a random policy, and 1 is the RL Zoo's, tuned for that task")
+    axes.invert_yaxis()
+    axes.grid(axis="y", alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    figure.savefig(path, dpi=100)
+
+
 def json_object(text):
     """With the text as its label."""
     return text, dict(json.loads(text))
@@ -178,6 +206,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0, help="search from 100, and report 0")
     parser.add_argument("--jobs", type=int, help="runs at once; by default, one for each core")
     parser.add_argument("--folder", type=Path, default=FOLDER, help="keeps the runs")
+    parser.add_argument("--chart", type=Path, metavar="PATH", help="where to draw the medians")
     arguments = parser.parse_args()
 
     rows, failures = [], 0
@@ -191,6 +220,8 @@ def main():
     if not rows and not failures:
         parser.error("none of those learners has any of those tasks")
     print(tabulate(rows, "keys", "github", disable_numparse=True))
+    if arguments.chart:
+        draw(rows, arguments.chart)
     return f"{failures} runs failed, and are in no figure" if failures else None
 
 

@@ -27,8 +27,9 @@ def test_the_defaults_are_set_beside_their_peers(scoreboard, monkeypatch, capsys
     peers = ["first-release", "stable-baselines3"]
     frozen = '{"learning_rate": 0, "hidden": []}'
     flags = ["PPO", "--also", frozen, "--folder", str(tmp_path), "--beside", *peers]
-    monkeypatch.setattr("sys.argv", ["scoreboard.py", *flags])
+    monkeypatch.setattr("sys.argv", ["scoreboard.py", *flags, "--chart", str(tmp_path / "a.png")])
     assert scoreboard.main() is None
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
     header, _, *lines = (
         [cell.strip() for cell in line.split("|")] for line in capsys.readouterr().out.splitlines()
