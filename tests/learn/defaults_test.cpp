@@ -79,8 +79,10 @@ TEST_CASE("other tasks than simple ones have the plain presets' numbers") {
 }
 
 TEST_CASE("A2C takes larger steps for choices than for ranges") {
-  const A2C choosing(spec_with(Space::discrete(3)));
-  CHECK(choosing.options().learning_rate(0) == 2.5e-3F);
+  const auto [n_envs, rate] =
+      GENERATE(std::pair(2, 1.25e-3F), std::pair(8, 2.5e-3F), std::pair(64, 2.5e-3F));
+  const A2C choosing(vectorize<Counter>(n_envs).spec());
+  CHECK(choosing.options().learning_rate(0) == rate);
   CHECK((*choosing.options().ent_coef)(0) > 0);
   const A2C steering(spec_with(Space::box(-1, 1, {1})));
   CHECK(steering.options().learning_rate(0) == 7e-4F);

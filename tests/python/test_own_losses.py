@@ -202,7 +202,7 @@ def test_a_function_that_names_its_agent_does_not_leak_it():
 
 
 def test_options_change_from_a_callback_and_stay_in_a_pickle():
-    agent = canter.A2C("cartpole", reward_bonus=lambda seen, *_: seen[:, 0])
+    agent = canter.A2C("cartpole", preset="a2c_plain", reward_bonus=lambda seen, *_: seen[:, 0])
     halt = canter.Every(200, lambda run: run.agent.set_options(learning_rate=0))
     frozen = agent.learn(200, progress=False, callback=halt).parameters()
     copy = pickle.loads(pickle.dumps(agent)).learn(200, progress=False)

@@ -135,7 +135,8 @@ def test_the_best_policy_videos_logs_and_histograms(tmp_path, caplog):
         canter.TextLog("histograms", tmp_path / "log"),
         canter.TextLog(to=logging.getLogger("run")),
     ]
-    agent = canter.A2C("CartPole-v1", n_envs=2).learn(250, progress=False, callback=callbacks)
+    agent = canter.A2C("CartPole-v1", n_envs=2, preset="a2c_plain")
+    agent.learn(250, progress=False, callback=callbacks)
 
     assert list(best.scores) == [100, 200, 250]
     assert canter.load(tmp_path / "best").evaluate(3).mean == best.best

@@ -1,5 +1,7 @@
 #include "canter/learn/a2c.hpp"
 
+#include <cmath>
+
 namespace canter {
 namespace {
 
@@ -15,10 +17,16 @@ void set_entropy_bonus(A2COptions& o, const EnvSpec& spec, int /*ranks*/) {
     unless_set(o.ent_coef, 0.007);
 }
 
-void set_a2c_defaults(A2COptions& o, const EnvSpec& spec, int /*ranks*/) {
+/// Fewer than eight environments give a noisier gradient. Ranks may differ in theirs, and must
+/// agree on a step size.
+double larger_step(const EnvSpec& spec, int ranks) {
+  return 2.5e-3 * (ranks > 1 ? 1 : std::sqrt(std::min(1.0, spec.n_envs / 8.0)));
+}
+
+void set_a2c_defaults(A2COptions& o, const EnvSpec& spec, int ranks) {
   const bool is_simple = is_simple_choice(o, spec);
   if (o.learning_rate.is_constant_at(unset::a2c_learning_rate))
-    o.learning_rate = is_simple ? 2.5e-3 : 7e-4;
+    o.learning_rate = is_simple ? larger_step(spec, ranks) : 7e-4;
   if (o.gamma == unset::gamma) o.gamma = is_simple ? 0.995F : 0.99F;
   if (o.gae_lambda == unset::a2c_gae_lambda) o.gae_lambda = is_simple ? 0.8F : 1;
   unless_set(o.n_steps, narrow<NetworkOptions>(o).carries_memory() ? o.sequence_length : 5);

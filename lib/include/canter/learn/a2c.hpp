@@ -10,7 +10,7 @@ namespace canter {
 #define CANTER_A2C_OPTIONS(option)                                                                 \
   option(Schedule, learning_rate, unset::a2c_learning_rate,                                        \
          at_least(0).or_unset(unset::a2c_learning_rate),                                           \
-         "The optimiser's step size. By default 7e-4; 2.5e-3 for choices in a simple task.")       \
+         "The optimiser's step size. By default 7e-4; up to 2.5e-3 for choices in a simple task.") \
   option(std::optional<int>, n_steps, std::nullopt, at_least(1),                                   \
          "Steps of each environment between updates. By default 5, or `sequence_length` with "     \
          "memory over steps.")                                                                     \
