@@ -38,6 +38,7 @@ def drifting(algorithm, speeds, **options):
     """After one update, on environments with these speeds."""
     left = iter(speeds)
     options |= {"n_steps": 5, "normalize_observations": False}  # which each rank moves as it acts
+    options["learning_rate"] = 1e-3  # whose default follows the environments of one process
     return algorithm(lambda: Drift(next(left)), n_envs=len(speeds), **options)
 
 
