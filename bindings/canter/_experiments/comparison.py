@@ -99,6 +99,7 @@ class Comparison:
                 band = statistics.interval(statistics.interquartile_mean, [runs], 1000)
                 axes.fill_between(steps, *band, color=line.get_color(), alpha=0.2, linewidth=0)
             axes.set(title=task or "", xlabel="steps", ylabel=key)
+            axes.locator_params(axis="x", nbins=5)  # so that long numbers do not overlap
             labels = axes.legend().get_texts() if place == 1 else []
             for text in (axes.title, axes.yaxis.label, *labels):
                 text.set_parse_math(False)
