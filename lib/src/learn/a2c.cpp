@@ -5,18 +5,6 @@
 namespace canter {
 namespace {
 
-/// With ranges, the larger steps that choices get fail on Pendulum, where the usual ones learn.
-bool is_simple_choice(const A2COptions& options, const EnvSpec& spec) {
-  return is_simple_task(options, spec) && ActionLayout(spec.agents[0].action).n_ranges() == 0;
-}
-
-/// With no bonus, those larger steps settle too soon.
-void set_entropy_bonus(A2COptions& o, const EnvSpec& spec, int /*ranks*/) {
-  if (o.learning_rate.is_constant_at(unset::a2c_learning_rate) &&
-      is_simple_choice(Rollouts::with_defaults(o, spec), spec))
-    unless_set(o.ent_coef, 0.007);
-}
-
 /// Fewer than eight environments give a noisier gradient. Ranks may differ in theirs, and must
 /// agree on a step size.
 double larger_step(const EnvSpec& spec, int ranks) {
@@ -24,14 +12,19 @@ double larger_step(const EnvSpec& spec, int ranks) {
 }
 
 void set_a2c_defaults(A2COptions& o, const EnvSpec& spec, int ranks) {
-  const bool is_simple = is_simple_choice(o, spec);
-  if (o.learning_rate.is_constant_at(unset::a2c_learning_rate))
+  const bool has_ent_coef = o.ent_coef.has_value();
+  set_on_policy_defaults(o, spec);
+
+  // With ranges, the larger steps that choices get fail on Pendulum, where the usual ones learn.
+  const bool is_simple =
+      is_simple_task(o, spec) && ActionLayout(spec.agents[0].action).n_ranges() == 0;
+  if (o.learning_rate.is_constant_at(unset::a2c_learning_rate)) {
     o.learning_rate = is_simple ? larger_step(spec, ranks) : 7e-4;
+    if (is_simple && !has_ent_coef) o.ent_coef = 0.007;  // or those steps settle too soon
+  }
   if (o.gamma == unset::gamma) o.gamma = is_simple ? 0.995F : 0.99F;
   if (o.gae_lambda == unset::a2c_gae_lambda) o.gae_lambda = is_simple ? 0.8F : 1;
   unless_set(o.n_steps, narrow<NetworkOptions>(o).carries_memory() ? o.sequence_length : 5);
-  unless_set(o.average_weights, is_simple_task(o, spec) ? 0.05F : 0);
-  unless_set(o.curiosity_after, 10'000);
 }
 
 }  // namespace
@@ -66,7 +59,7 @@ void A2C::update() {
 }
 
 A2C::A2C(const EnvSpec& spec, const A2COptions& options, const NetworkFactory& factory)
-    : Driver(name, spec, options, factory, set_a2c_defaults, set_entropy_bonus) {}
+    : Driver(name, spec, options, factory, set_a2c_defaults) {}
 
 template class Driver<A2COptions, ActorCritic, Rollouts>;
 

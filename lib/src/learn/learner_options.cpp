@@ -1,5 +1,6 @@
 #include "canter/learn/learner_options.hpp"
 
+#include "canter/learn/rollout_options.hpp"
 #include "canter/policy/network_options.hpp"
 
 namespace canter {
@@ -34,7 +35,7 @@ std::vector<std::string> unused_options(const Json& given, const Json& defaults,
     return given.value(name, Json()) == value;
   };
   const Json max_gamma = given.value("max_gamma", Json());
-  const Json gamma = is("gamma", {}) ? Json(0.99) : given.at("gamma");
+  const Json gamma = is("gamma", {}) ? Json(unset::gamma) : given.at("gamma");
   const bool carries_memory = !is("memory", {}) && is("memory_over", "steps");
   const std::array<std::tuple<std::string_view, bool, std::string_view>, 12> rules{{
       {"memory_size", is("memory", {}), "without a memory"},

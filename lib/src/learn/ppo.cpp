@@ -17,6 +17,7 @@ float gae_lambda_for(const Space& action) {
 }
 
 void set_ppo_defaults(PPOOptions& o, const EnvSpec& spec, int ranks) {
+  set_on_policy_defaults(o, spec);
   const char* other_cause = other_cause_of_divergence(o, spec);
   if (other_cause != nullptr && (o.target_kl || o.desired_kl > 0))
     fail("option '{}' cannot tell an update's divergence from that of {}",
@@ -38,8 +39,6 @@ void set_ppo_defaults(PPOOptions& o, const EnvSpec& spec, int ranks) {
   const int least = ranks > 1 || o.conv || o.memory ? 256 : o.desired_kl > 0 ? 128 : 64;
   unless_set(o.n_steps, std::max(16, 2048 / spec.n_envs));
   unless_set(o.batch_size, least * spec.agents_per_step());
-  unless_set(o.average_weights, is_simple ? 0.05F : 0);
-  unless_set(o.curiosity_after, 10'000);
 }
 
 }  // namespace

@@ -49,7 +49,8 @@ RewardNormalizer::RewardNormalizer(int rows, Discount discount)
 double RewardNormalizer::gamma_for(const Sums& sums) const {
   const auto [least, most] = discount_;
   // A policy that was loaded with no baseline has met terminations, though it may meet no more.
-  if (most <= least || !sums.has_fixed_length() || sums.returns > sums.rewards) return least;
+  if (!discount_.may_rise() || !sums.has_fixed_length() || sums.returns > sums.rewards)
+    return least;
   return std::clamp<double>(1 - 1 / std::max(1.0, sums.longest_episode), least, most);
 }
 

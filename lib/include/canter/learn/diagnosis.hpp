@@ -97,8 +97,7 @@ class Diagnosis {
   std::int64_t steps_ = 0;
   std::int64_t steps_at_last_ending_ = 0;
   std::vector<double> running_returns_;  // by environment
-  std::optional<double>
-      only_reward_;  // of a learner that has become curious, until it meets a goal
+  std::optional<double> only_reward_;    // from becoming curious until a goal is met
   std::optional<double> first_entropy_;
   enum class Entropy : std::uint8_t { high, falling, collapsed } entropy_ = Entropy::high;
   Returns at_first_;

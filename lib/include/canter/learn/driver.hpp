@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "canter/learn/bonuses.hpp"
 #include "canter/learn/learner_options.hpp"
 #include "canter/learn/processes.hpp"
 #include "canter/learn/regroup.hpp"
-#include "canter/learn/reward_bonus.hpp"
 #include "canter/learn/source.hpp"
 #include "canter/learn/trainable.hpp"
 #include "canter/learn/weight_average.hpp"
@@ -37,7 +37,7 @@ class Driver : public Learner {
   /// Neither is saved, so set them again after loading. A rollout that is under way starts afresh
   /// when it first gets an extra loss.
   void set_extra_loss(ExtraLoss loss);
-  void set_reward_bonus(RewardBonus bonus);
+  void set_reward_bonus(RewardBonus bonus) { bonuses_.set_own(std::move(bonus)); }
 
   /// Keeps them for good. Add them before the first step.
   void add_demonstrations(const Demonstrations& demonstrations)
@@ -114,10 +114,9 @@ class Driver : public Learner {
   /// Fills in the options that are unset, for a job of so many processes.
   using Defaults = void (*)(Options& options, const EnvSpec& spec, int ranks);
 
-  /// `defaults` follows the source's own, and `first_defaults` comes before them.
+  /// The source fills in what `defaults` leaves.
   Driver(std::string_view name, const EnvSpec& spec, const Options& given,
-         const NetworkFactory& factory, Defaults defaults = nullptr,
-         Defaults first_defaults = nullptr);
+         const NetworkFactory& factory, Defaults defaults = nullptr);
 
   /// Trains on what `source()` gives. If an interruption ends it, it is called again later.
   virtual void update() = 0;
@@ -154,20 +153,6 @@ class Driver : public Learner {
 
   void take_step(const Batch& batch, bool may_train);
 
-  void pay_bonuses(const Batch& batch);
-
-  static std::int64_t curiosity_after(const Options& options) {
-    if constexpr (requires { options.curiosity_after; }) return options.curiosity_after.value_or(0);
-    return 0;
-  }
-  bool is_curious() const { return options_.curiosity || became_curious_; }
-  void become_curious_if_due();
-  void forget_curiosity() {
-    context_->curiosity.reset();
-    became_curious_ = false;
-  }
-  Curiosity& curiosity();
-
   /// Open transitions must not be spliced onto episodes that they have no part in.
   void check(const Batch& batch, bool follows, std::string_view call);
 
@@ -199,7 +184,6 @@ class Driver : public Learner {
 
   std::string name_;
   Defaults defaults_;
-  Defaults first_defaults_;
   Options given_;
   Options options_;
   std::unique_ptr<LearnerContext> context_;
@@ -209,12 +193,10 @@ class Driver : public Learner {
   Seats seats_;
   std::optional<SelectiveSharing> seps_;
   Processes processes_;
-  RewardBonus reward_bonus_;
-  std::optional<BonusTracker> bonus_tracker_;
+  Bonuses bonuses_;
   Actions actions_;
   std::int64_t updates_due_ = 0;
   bool must_regroup_ = false;
-  bool became_curious_ = false;  // by `curiosity_after`
   bool has_checked_precision_ = false;
 };
 

@@ -43,12 +43,6 @@ void Driver<OptionsType, PolicyType, Source>::set_extra_loss(ExtraLoss loss) {
 }
 
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
-void Driver<OptionsType, PolicyType, Source>::set_reward_bonus(RewardBonus bonus) {
-  reward_bonus_ = std::move(bonus);
-  if (!bonus_tracker_) bonus_tracker_.emplace(policy().spec());
-}
-
-template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
 Json Driver<OptionsType, PolicyType, Source>::describe() const {
   return {{"name", name_}, {"options", to_json(options_)}, {"given", to_json(given_)}};
 }
@@ -132,15 +126,15 @@ void Driver<OptionsType, PolicyType, Source>::join(const std::shared_ptr<Communi
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
 Driver<OptionsType, PolicyType, Source>::Driver(std::string_view name, const EnvSpec& spec,
                                                 const Options& given, const NetworkFactory& factory,
-                                                Defaults defaults, Defaults first_defaults)
+                                                Defaults defaults)
     : name_(name),
       defaults_(defaults),
-      first_defaults_(first_defaults),
       given_(given),
       options_(with_defaults(given, spec, 1)),
       context_(make_context(spec, factory)),
       source_(*context_, Source::Settings::of(options_)),
       seats_(spec, narrow<PoolOptions>(options_)),
+      bonuses_(*context_, Bonuses::Settings::of(options_)),
       actions_(spec) {
   if (options_.average_weights > 0) average_.emplace(trained_policy(), options_.threads);
   if (options_.sharing->mode == Sharing::selective)
@@ -164,14 +158,7 @@ void Driver<OptionsType, PolicyType, Source>::persist_training(const Archive& ar
   archive("must_regroup", must_regroup_);
   archive.check(!must_regroup_ || seps_, "must_regroup");
   if (seps_) archive("seps", *seps_);
-  if (archive.is_loading() && archive.has("bonus/is_known"))
-    bonus_tracker_.emplace(policy().spec());
-  if (bonus_tracker_) archive("bonus", *bonus_tracker_);
-  if (archive.is_loading()) forget_curiosity();
-  if (curiosity_after(options_) > 0) archive.optional("became_curious", became_curious_);
-  if (context_->curiosity ||
-      (archive.is_loading() && is_curious() && archive.has("curiosity/knows_unit")))
-    archive("curiosity", curiosity());
+  bonuses_.persist(archive);
 }
 
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
@@ -179,9 +166,8 @@ typename Driver<OptionsType, PolicyType, Source>::Options
 Driver<OptionsType, PolicyType, Source>::with_defaults(const Options& given, const EnvSpec& spec,
                                                        int ranks) const {
   Options options = checked(given);
-  if (first_defaults_ != nullptr) first_defaults_(options, spec, ranks);
-  options = Source::with_defaults(options, spec);
   if (defaults_ != nullptr) defaults_(options, spec, ranks);
+  options = Source::with_defaults(options, spec);
   unless_set(options.average_weights, 0);
   if (options.sharing_k && options.sharing->mode != Sharing::selective)
     fail("option 'sharing_k' is for selective sharing, which is not chosen");
@@ -216,8 +202,7 @@ void Driver<OptionsType, PolicyType, Source>::configure(const Options& options) 
   if (average_) average_->policy().set_epsilon(exploration().epsilon.lowest());
   context_->augmentation = augmentation;
   context_->rewards.set_discount(Discount::of(options));
-  became_curious_ = became_curious_ && curiosity_after(options) > 0;
-  if (!options.curiosity && !became_curious_) context_->curiosity.reset();
+  bonuses_.configure(Bonuses::Settings::of(options));
   context_->optimizer = OptimizerSettings::of(options);
   for (const auto& optimizers : optimizers_) optimizers->configure();
   if (options.diagnose != options_.diagnose)
@@ -248,7 +233,7 @@ const Actions& Driver<OptionsType, PolicyType, Source>::decide(const Batch& batc
     if (batch.is_first(row)) context_->rewards.begin_episode(row);
   }
   context_->diagnosis.on_act(batch, rows, actions_);
-  if (bonus_tracker_) bonus_tracker_->on_act(batch, rows, actions_);
+  bonuses_.on_act(batch, rows, actions_);
   if (is_gathering()) seps_->record_actions(batch, rows, actions_);
   return actions_;
 }
@@ -257,7 +242,7 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::take_step(const Batch& batch, bool may_train) {
   if (clock().is_at(batch)) fail("observe was given a batch that it or act has seen: step first");
   check(batch, clock().knows(batch), "observe");
-  if (reward_bonus_ || is_curious()) pay_bonuses(batch);
+  if (const auto factor = bonuses_.pay(batch, source_.collector())) source_.scale_rewards(*factor);
   source_.observe(batch);
   if (is_gathering()) seps_->record_step(batch, context_->rng);
   const std::int64_t before = steps();
@@ -273,48 +258,10 @@ void Driver<OptionsType, PolicyType, Source>::take_step(const Batch& batch, bool
                                             .total = total()})) {
     updates_due_ += *due;
     must_regroup_ = seps_ && seps_->is_due(steps());
-    become_curious_if_due();
+    bonuses_.become_curious_if_due();
   }
   catch_up();
   if (batch.serial() % 16 == 0) diagnose(/*is_ending=*/false);
-}
-
-template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
-void Driver<OptionsType, PolicyType, Source>::pay_bonuses(const Batch& batch) {
-  Collector& collector = source_.collector();
-  const auto own = [this](const BonusRows& rows, std::span<double> bonuses) {
-    reward_bonus_(rows, bonuses);
-    for (const double bonus : is_curious() ? bonuses : bonuses.first(0)) curiosity().track(bonus);
-  };
-  if (const auto mean = reward_bonus_ ? bonus_tracker_->pay(own, batch, collector) : std::nullopt)
-    report("reward_bonus", *mean);
-  if (!is_curious()) return;
-
-  for (int row = 0; row < batch.rows(); ++row) curiosity().track(batch.exact_reward(row));
-  if (const auto unit = curiosity().take_first_unit()) {
-    source_.scale_rewards(*unit);
-    context_->rewards.rescale(*unit);
-  }
-  const float weight = options_.curiosity.value_or(Curiosity::usual_weight)(steps());
-  if (const auto mean = curiosity().pay(weight, batch, collector)) report("curiosity", *mean);
-}
-
-template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
-void Driver<OptionsType, PolicyType, Source>::become_curious_if_due() {
-  const std::int64_t after = curiosity_after(options_);
-  if (after == 0 || steps() < after || is_curious()) return;
-  const std::optional<double> reward = context_->rewards.reward_before_any_goal();
-  became_curious_ = reward.has_value();
-  if (reward) context_->diagnosis.on_curiosity(*reward);
-}
-
-/// It is made on first use, when any demonstrations have shown the size of a reward.
-template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
-Curiosity& Driver<OptionsType, PolicyType, Source>::curiosity() {
-  if (context_->curiosity) return *context_->curiosity;
-  Rng own(options_.seed, 1);
-  return context_->curiosity.emplace(policy().spec(), own,
-                                     RewardNormalizer(context_->rewards).scale());
 }
 
 template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, MinibatchSource Source>
@@ -354,14 +301,11 @@ void Driver<OptionsType, PolicyType, Source>::run_update(std::int64_t& due) {
   }
   --due;
   if (average_) average_->add(*options_.average_weights);
-  // A step reports these, and several updates may follow it.
-  if (reward_bonus_) context_->metrics.fill_from(metrics(), "reward_bonus");
-  if (is_curious()) context_->metrics.fill_from(metrics(), "curiosity");
+  bonuses_.repeat_reports(metrics());
   NamedNumbers& numbers = record_update();
   context_->metrics.move_to(numbers);
   source_.report(numbers, own_histograms());
-  if (const Discount rule = Discount::of(options_); rule.max_gamma > rule.gamma)
-    numbers["gamma"] = context_->rewards.gamma();
+  if (Discount::of(options_).may_rise()) numbers["gamma"] = context_->rewards.gamma();
   if (const auto score = seats_.pool_score()) numbers["pool_score"] = *score;
   source_.end_update();
 }
@@ -406,7 +350,7 @@ template <class OptionsType, std::derived_from<NeuralPolicy> PolicyType, Minibat
 void Driver<OptionsType, PolicyType, Source>::on_new_run() {
   context_->steps = 0;
   context_->metrics = {};
-  forget_curiosity();
+  bonuses_.forget_curiosity();
   context_->diagnosis = {policy().spec(), options_.diagnose};
   source_.restart();
   seats_.restart();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "canter/core/communicator.hpp"
+#include "canter/learn/discount.hpp"
 #include "canter/policy/range_guard.hpp"
 #include "canter/policy/reward_scale.hpp"
 #include "canter/replay/collector.hpp"
@@ -12,21 +13,6 @@
 #include "canter/replay/trajectory.hpp"
 
 namespace canter {
-
-/// Where only time ends an episode, its return is its mean reward, which a short horizon misjudges.
-/// So there the discount may rise from `gamma` to 1 - 1 / length, but not past `max_gamma`.
-struct Discount {
-  template <class Options>
-  static Discount of(const Options& options) {
-    Discount discount{.gamma = options.gamma};
-    if constexpr (requires { options.max_gamma; })
-      discount.max_gamma = std::optional<float>(options.max_gamma).value_or(0);
-    return discount;
-  }
-
-  float gamma;
-  float max_gamma = 0;
-};
 
 /// Estimates a RewardScale from transitions as they close. A wild reward has no part in it.
 ///

@@ -166,4 +166,12 @@ class Rollouts {
   bool is_shuffled_ = false;  // for the minibatch that is next
 };
 
+/// What PPO and A2C share. It settles the networks, on which their own defaults depend.
+template <class Options>
+void set_on_policy_defaults(Options& unset, const EnvSpec& spec) {
+  unset = Rollouts::with_defaults(unset, spec);
+  unless_set(unset.average_weights, is_simple_task(unset, spec) ? 0.05F : 0);
+  unless_set(unset.curiosity_after, 10'000);
+}
+
 }  // namespace canter
