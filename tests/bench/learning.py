@@ -240,6 +240,8 @@ RESULTS = {
     ),
     "dqn-cartpole": gymnasium_result(canter.DQN, "CartPole-v1", 100_000, 475),
     "dqn-acrobot": gymnasium_result(canter.DQN, "Acrobot-v1", 100_000, -100),
+    "dqn-taxi": gymnasium_result(canter.DQN, "Taxi-v4", 200_000, 7.6),
+    "dqn-frozen-lake": gymnasium_result(canter.DQN, "FrozenLake8x8-v1", 100_000, 0.7),
     "dqfd-mountain-car": Result(
         "DQfD, MountainCar-v0, 30,000 steps", partial(q_learning.dqfd, "MountainCar-v0"), -130
     ),

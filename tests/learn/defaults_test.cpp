@@ -1,4 +1,4 @@
-// The defaults of PPO and A2C that follow from the spaces, and from what a run has seen.
+// The defaults that follow from the spaces, and from what a run has seen.
 
 #include "support.hpp"
 
@@ -72,10 +72,26 @@ TEST_CASE("other tasks than simple ones have the plain presets' numbers") {
     std::ranges::sort(paths);
     return paths;
   };
-  const std::vector<std::string> expected{"/curiosity_after", "/normalize_actions"};
   const EnvSpec spec = GENERATE(tasks::Kart().spec(), tasks::Spread().spec(), TicTacToe().spec());
+  std::vector<std::string> expected{"/normalize_actions"};
+  if (spec.n_agents() == 1) expected.insert(expected.begin(), "/curiosity_after");
   CHECK(differences(PPO(spec), PPO(spec, presets::ppo_plain())) == expected);
   CHECK(differences(A2C(spec), A2C(spec, presets::a2c_plain())) == expected);
+}
+
+TEST_CASE("DQN looks one step ahead where all that it sees is one-hot") {
+  const Space cell = Space::discrete(5);
+  const Space angle = Space::box(-1, 1, {1});
+  const auto n_steps = [](const Space& seen, const DQNOptions& options = {}) {
+    const EnvSpec spec{
+        .agents = {{.name = "agent", .observation = seen, .action = Space::discrete(2)}}};
+    return *DQN(spec, options).options().n_steps;
+  };
+  CHECK(n_steps(cell) == 1);
+  CHECK(n_steps(Space::tuple({cell, Space::multi_discrete({3, 4})})) == 1);
+  CHECK(n_steps(cell, {.n_steps = 5}) == 5);
+  CHECK(n_steps(angle) == 5);
+  CHECK(n_steps(Space::tuple({cell, angle})) == 5);
 }
 
 TEST_CASE("A2C takes larger steps for choices than for ranges") {

@@ -1,6 +1,22 @@
 #include "canter/learn/dqn.hpp"
 
 namespace canter {
+namespace {
+
+bool sees_only_one_hots(const AgentSpec& agent) {
+  return std::ranges::all_of(agent.observation.fields(), [](const Space::Entry& field) {
+    const Space::Kind kind = field.second.kind();
+    return kind == Space::Kind::discrete || kind == Space::Kind::multi_discrete;
+  });
+}
+
+/// The later steps of a return were taken toward the real goal, not one in hindsight. And on
+/// one-hots, long returns and Munchausen's gaps together settle on worse actions than either alone.
+int usual_n_steps(const DQNOptions& options, const EnvSpec& spec) {
+  return options.hindsight || std::ranges::all_of(spec.agents, sees_only_one_hots) ? 1 : 5;
+}
+
+}  // namespace
 
 void DQN::update() {
   q_network_.update_target(options().tau, *options().target_update_interval, source().age());
@@ -103,8 +119,7 @@ DQN::DQN(const EnvSpec& spec, const DQNOptions& options, const NetworkFactory& f
     : DQN(
           name, spec, options, factory,
           [](DQNOptions& unset, const EnvSpec& env, int /*ranks*/) {
-            // The later steps of a return were taken toward the real goal, not one in hindsight.
-            unless_set(unset.n_steps, unset.hindsight ? 1 : 5);
+            unless_set(unset.n_steps, usual_n_steps(unset, env));
             // Its temperature is right only for rewards of about unit size.
             unless_set(unset.munchausen, unset.normalize_rewards ? 0.9F : 0);
             unless_set(unset.average_weights, 0.05F);

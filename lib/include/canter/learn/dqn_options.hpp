@@ -20,7 +20,8 @@ namespace canter {
          "with memory over steps.")                                                                \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(std::optional<int>, n_steps, std::nullopt, between(1, 10'000),                            \
-         "The rewards in an n-step return. By default 5; 1 with `hindsight`; 10 for DQfD.")        \
+         "The rewards in an n-step return. By default 5; 1 with `hindsight` or one-hot "           \
+         "observations; 10 for DQfD.")                                                             \
   option(std::optional<int>, train_freq, std::nullopt, at_least(1),                                \
          "Steps, of all environments together, between rounds of updates. By default 2; 4 for "    \
          "images; 16 with memory over steps.")                                                     \

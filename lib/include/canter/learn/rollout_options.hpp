@@ -69,7 +69,7 @@ bool is_simple_task(const Options& options, const EnvSpec& spec) {
 #define CANTER_CURIOSITY_AFTER_OPTION(option)                                                      \
   option(std::optional<std::int64_t>, curiosity_after, std::nullopt, between(0, 1e18),             \
          "Turns on a `curiosity` of 0.5 if the rewards of this many steps have all been equal. "   \
-         "0 never does. By default 10,000.")
+         "0 never does. By default 10,000 for one agent, and 0 for several.")
 
 // All that a new learner from rollouts needs, after its own.
 #define CANTER_ROLLOUT_OPTIONS(option)                                                             \

@@ -171,7 +171,8 @@ template <class Options>
 void set_on_policy_defaults(Options& unset, const EnvSpec& spec) {
   unset = Rollouts::with_defaults(unset, spec);
   unless_set(unset.average_weights, is_simple_task(unset, spec) ? 0.05F : 0);
-  unless_set(unset.curiosity_after, 10'000);
+  // Other agents keep what one sees new, and lure it from rewards that chance would have met.
+  unless_set(unset.curiosity_after, spec.n_agents() == 1 ? 10'000 : 0);
 }
 
 }  // namespace canter
