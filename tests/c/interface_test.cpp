@@ -51,6 +51,7 @@ TEST_CASE("C: what cannot make a learner is named") {
   CHECK_THAT(made("PPO", "{"), has("cannot read 'spec': it is not JSON"));
   CHECK_THAT(made("PPO", "{}"), has("needs 'observation'"));
   CHECK_THAT(made("PPO", pole_spec, R"({"gama": 1})"), has("did you mean 'gamma'"));
+  CHECK_THAT(made("PPO", pole_spec, R"({"lr": 1})"), has("did you mean 'learning_rate'"));
   CHECK_THAT(made("SAC", pole_spec, R"({"preset": "sac_papr"})"), has("did you mean 'sac_paper'"));
   CHECK_THAT(made("TD3", pole_spec), has("TD3 needs a Box"));
   const auto observing = [&](const std::string& space) {

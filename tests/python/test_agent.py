@@ -10,6 +10,7 @@ import threading
 import time
 import weakref
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -184,6 +185,14 @@ def test_an_agent_that_is_unpickled_where_there_is_no_torch_says_so(monkeypatch)
 def test_a_device_that_torch_lacks_is_named(device):
     with pytest.raises(ValueError, match=f"device.*{device}"):
         canter.PPO("cartpole", device=device)
+
+
+def test_an_environments_keyword_or_its_name_in_quotes_gets_the_remedy():
+    for env, keyword in [("Pendulum-v1", "g"), (lambda area=1: Counter(), "area")]:
+        with pytest.raises(ValueError, match=f"'{keyword}' is for the environment"):
+            canter.PPO(env, **{keyword: 3})
+    with pytest.raises(gymnasium.error.NameNotFound, match="import Counter from tiny"):
+        canter.PPO("tiny:Counter")
 
 
 def test_a_policy_loss_that_would_go_unused_is_warned_of():

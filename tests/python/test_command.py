@@ -91,6 +91,7 @@ def test_a_task_of_ones_own_is_checked_trained_and_never_imported_by_a_file(comm
     assert command("check coins:Coin") == {"fault": None}
     assert "has a fault" in command("check coins:Coin --env seen=4", status=1)
     command("train a2c coins:Coin --env prize=3 --steps 800")
+    assert command("inspect policy.safetensors")["env"] == {"prize": 3}
     assert "trained on coins:Coin" in command("evaluate policy.safetensors", status=2)
     assert command("evaluate policy.safetensors coins.py:Coin --env prize=5")["mean"] == 5
     with pytest.raises(TypeError, match="NoneType"):  # a fault in that file keeps its traceback
@@ -153,10 +154,12 @@ def test_compare(command):
         ("train ppo cartpol --steps 1", "'cartpole'"),
         ("train ppo coin:Coin --steps 1", "'coins'"),
         ("train ppo coins.Coin --steps 1", "'coins:Coin'"),
+        ("check coins.py", "as in coins.py:MyEnv"),
         ("compare cartpole --steps 1 --setting ppo --plot a.pgn", "'.pg"),
         ("train ppo coins:Con --steps 1", "'Coin'"),
         ("train ppo pettingzoo.clasic.tictactoe_v3 --steps 1", "'classic'"),
         ("train ppo cartpole --steps 1 --gama 0.9", "'--gamma'"),
+        ("train ppo cartpole --steps 1 --lr 0.1", "mean '--learning-rate'"),
         ("train ppo cartpole --steps 1 --gamma 2", "gamma"),
         ("train ppo cartpole --steps 1 --preset natrue", "'nature'"),
         ("train ppo cartpole --steps 1 --wrap frame_stak=2", "'frame_stack'"),

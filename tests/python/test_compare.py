@@ -220,6 +220,13 @@ def test_one_seed_has_no_interval():
     assert all(map(math.isnan, interval))
 
 
+@pytest.mark.parametrize(("seeds", "is_warned"), [(1, False), (2, True), (4, True), (5, False)])
+def test_a_table_says_when_its_intervals_are_too_narrow(seeds, is_warned):
+    result = comparison_of({"x": {None: range(seeds)}, "y": {None: range(9, 14)}})
+    for text in (repr(result), result._repr_html_()):
+        assert ("too narrow" in text) == is_warned
+
+
 def test_a_label_stays_text(tmp_path):
     labels = ["=1+1", "<b>bold</b>", "$\\nonsense$", "_private", "1e-3", 'a,"b"']
     history = [{"steps": 0.0, "return": 0.0}, {"steps": 9.0, "return": 1.0}]

@@ -49,7 +49,7 @@ class BaseAgent(Acting, Evaluating, Weights):
             }
 
     def plot(self, *keys: str, axes: "Axes | None" = None) -> "Axes":
-        """Draws the learning curve, or other keys of `history`. It needs matplotlib."""
+        """Draws the learning curve, or other keys of `history`, on matplotlib's `Axes`."""
         return plot_history(self.history, keys or ["return"], axes)
 
     def plot_groups(self, axes: "Axes | None" = None) -> "Axes":

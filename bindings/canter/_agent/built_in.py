@@ -9,6 +9,7 @@ from canter._agent.agent import Agent
 from canter._common.errors import warn
 from canter._common.files import Path, existing
 from canter._envs.making import as_vec_env
+from canter._envs.source import has_own
 from canter._envs.vec_env import VecEnv
 from canter._learners.built_in import NativeLearner, Recipe
 from canter._learners.losses import ExtraLoss, RewardBonus
@@ -28,6 +29,7 @@ _KEYWORDS = [
     "extra_loss",
     "reward_bonus",
 ]
+_FOR_MAKE = ["wrappers", "processes", "max_steps", "encoding", "render_mode", "symmetries"]
 
 
 class BuiltInAgent(Agent):
@@ -69,7 +71,7 @@ class BuiltInAgent(Agent):
             reward_bonus,
         )
         # Before the environments, which can be slow to make.
-        chosen = _checked_options(recipe.name, preset, recipe.networks, options)
+        chosen = _checked_options(recipe.name, env, preset, recipe.networks, options)
         envs = as_vec_env(env, n_envs, chosen["seed"], chosen)
         super().__init__(NativeLearner(recipe, envs._spec, chosen), envs, seed=chosen["seed"])
         if isinstance(env, Demonstrations):
@@ -135,18 +137,11 @@ def _preset(learner: str, name: str | None) -> Json:
 
 
 def _checked_options(
-    name: str, preset: str | None, networks: Networks, given: Mapping[str, Any]
+    name: str, env: Any, preset: str | None, networks: Networks, given: Mapping[str, Any]
 ) -> Json:
     known = [option[0] for option in LEARNERS[name].describe_options()]
     for option in given.keys() - known:
-        if option in (
-            "wrappers",
-            "processes",
-            "max_steps",
-            "encoding",
-            "render_mode",
-            "symmetries",
-        ):
+        if option in _FOR_MAKE or has_own(env, option):
             raise ValueError(f"'{option}' is for the environment: give it to canter.make")
         _core.fail_unknown("option", option, [*known, *_KEYWORDS])
     suited = {key: value for key, value in networks.defaults(given).items() if key in known}

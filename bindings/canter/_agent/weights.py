@@ -125,7 +125,8 @@ class Weights(AgentCore):
         with self._idle("be restored"):
             if not file.resume(self._native, self._native_envs):
                 warnings.warn(
-                    "the environments' state is not in the checkpoint, so their episodes restart",
+                    "the environments' state is not in the checkpoint, so their episodes restart: "
+                    "an environment of your own can keep it by save_state and load_state",
                     stacklevel=3,
                 )
             self.history.clear()

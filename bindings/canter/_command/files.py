@@ -108,6 +108,7 @@ def _inspect(arguments: argparse.Namespace) -> Report:
     else:
         data |= {"learner": learner.get("name"), "steps": saved.get("steps")}
         data |= {"task": notes.get("command", {}).get("task", notes.get("env"))}
+        data |= {"env": _env_flags_in(notes)}
         data |= {"module": notes.get("module"), **shaping_in(notes)}
     spec = saved.get("env") or saved.get("policy", {}).get("env", {})
     data["agents"] = {
@@ -117,6 +118,12 @@ def _inspect(arguments: argparse.Namespace) -> Report:
     data["options"] = learner.get("options")
     data = {name: value for name, value in data.items() if value not in (None, {})}
     return Report("\n".join(_lines(data)), data)
+
+
+def _env_flags_in(notes: Json) -> Json:
+    """What `canter train` was given by --env."""
+    keywords = notes.get("command", {}).get("keywords", {})
+    return {name: value for name, value in keywords.items() if name != "wrappers"}
 
 
 def _lines(data: Json, indent: str = "") -> list[str]:
@@ -138,8 +145,7 @@ def _opened(path: str, env: Any = None) -> Agent:
 def _in_its_task(arguments: argparse.Namespace) -> Agent:
     """A file never makes Python import a module, so such a task must be named again."""
     notes = read_run(arguments.file).description.get("python", {})
-    command = notes.get("command", {})
-    given = {name: x for name, x in command.get("keywords", {}).items() if name != "wrappers"}
+    command, given = notes.get("command", {}), _env_flags_in(notes)
     if arguments.task is not None:
         task = Task.of(arguments.task, arguments)
         for name in given.keys() - task.keywords.keys() if task.name == command.get("task") else ():

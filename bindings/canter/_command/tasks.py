@@ -51,6 +51,8 @@ class Task:
         path, colon, member = self.name.partition(":")
         if colon and member.isidentifier():
             return _member(_module(path.removesuffix(".py")), member)
+        if not colon and Path(path).suffix == ".py" and Path(path).is_file():
+            raise ValueError(f"name a class or a function of that file, as in {path}:MyEnv")
         if not colon and "." in path and all(map(str.isidentifier, path.split("."))):
             parent, _, last = path.rpartition(".")
             if not hasattr(_module(parent), "__path__"):

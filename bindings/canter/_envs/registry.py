@@ -1,6 +1,7 @@
 """What can be known of an environment before it is made."""
 
 import inspect
+import sys
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -19,6 +20,15 @@ def registered(name: str) -> EnvSpec | None:
         return gymnasium.registry[name]
     versions = [spec for key, spec in gymnasium.registry.items() if key.rpartition("-v")[0] == name]
     return max(versions, key=lambda spec: spec.version or 0, default=None)
+
+
+def refuse_a_makers_name(name: str) -> None:
+    """The command takes module:function, which is easily mistaken for Gymnasium's module:id."""
+    module, _, member = name.rpartition(":")
+    if callable(getattr(sys.modules.get(module), member, None)):
+        raise gymnasium.error.NameNotFound(
+            f"'{name}' is no Gymnasium id: import {member} from {module}, and pass it unquoted"
+        )
 
 
 def has_parameter(maker: Any, name: str) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from canter._common.state import Stateful
 from canter._envs.adapters.base import layers_of
-from canter._envs.registry import registered
+from canter._envs.registry import refuse_a_makers_name, registered
 from canter._spaces import Json
 
 _NEVER = 2**31 - 1
@@ -34,6 +34,8 @@ def frames_needed(max_steps: Any, wrappers: Mapping[str, Any]) -> int | None:
 def make_by_id(name: str, arguments: Json, frames: int | None) -> gymnasium.Env[Any, Any]:
     """`gymnasium.make`, with the id's registered limits out of the way of so many frames."""
     spec = registered(name)
+    if spec is None:
+        refuse_a_makers_name(name)
     own = {} if spec is None else spec.kwargs
     limits = {}
     for key in _KEYWORDS if frames else ():

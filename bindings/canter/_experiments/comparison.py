@@ -78,7 +78,10 @@ class Comparison:
         """A row for each task and setting. `p_better` is against `baseline`, or the first."""
         baseline = self._settings[0] if baseline is None else baseline
         tasks = [*self._tasks, *[None] * (len(self._tasks) > 1)]
-        return Table(self._row(name, task, baseline) for task in tasks for name in self._settings)
+        rows = Table(self._row(name, task, baseline) for task in tasks for name in self._settings)
+        if any(1 < row["runs"] < 5 for row in rows):
+            rows._footnote = "With under five runs, the intervals are too narrow to decide by."
+        return rows
 
     def plot(self, key: str = "return") -> "Figure":
         """For each task, the interquartile mean of a key of the history, in its 95% band."""

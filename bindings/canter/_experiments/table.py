@@ -14,6 +14,8 @@ from canter._common.files import Path
 class Table(list[dict[str, Any]]):
     """A list of rows, as `pandas.DataFrame` takes it. It prints as a table."""
 
+    _footnote = ""
+
     def to_csv(self, path: Path) -> None:
         """Text that starts like a formula gets a ' in front, so that a spreadsheet leaves it be."""
         writer = csv.writer(text := io.StringIO())
@@ -22,10 +24,10 @@ class Table(list[dict[str, Any]]):
         _core.write_whole(path, text.getvalue().encode())
 
     def __repr__(self) -> str:
-        return self._formatted("simple")
+        return self._formatted("simple") + (self._footnote and f"\n\n{self._footnote}")
 
     def _repr_html_(self) -> str:
-        return str(self._formatted("html"))
+        return str(self._formatted("html")) + (self._footnote and f"<p>{self._footnote}</p>")
 
     def _formatted(self, style: str) -> str:
         rows = [{name: _shown(cell) for name, cell in row.items()} for row in self]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <numeric>
+#include <string>
 #include <vector>
 
 #include "canter/core/machine.hpp"
@@ -25,11 +26,24 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// "lr" for "learning_rate", and "--lr" for "--learning-rate".
+std::string initials_of(std::string_view name) {
+  std::string initials;
+  bool starts_word = true;
+  for (const char letter : name) {
+    if (starts_word) initials += letter;
+    starts_word = letter == '_' || letter == '-';
+  }
+  return initials;
+}
+
 }  // namespace
 
 void fail_unknown(std::string_view what, std::string_view name,
                   std::span<const std::string_view> known) {
-  const auto distance = [&](std::string_view other) { return edit_distance(name, other); };
+  const auto distance = [&](std::string_view other) {
+    return initials_of(other) == name ? 1 : edit_distance(name, other);
+  };
   const auto nearest = std::ranges::min_element(known, {}, distance);
   if (nearest != known.end() && 2 * distance(*nearest) <= std::max(name.size(), nearest->size())) {
     fail("unknown {} '{}'; did you mean '{}'?", what, name, *nearest);
