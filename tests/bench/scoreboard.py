@@ -141,7 +141,7 @@ def compared(learner, tasks, arguments):
 
 def median_seconds(trials):
     seconds = statistics.median(x.history[-1].get("seconds_to_reference", math.inf) for x in trials)
-    return "never" if math.isinf(seconds) else f"{seconds:.1f}"
+    return "never" if math.isinf(seconds) else f"{seconds:.3g}"
 
 
 def rows_of(comparison, setting):
