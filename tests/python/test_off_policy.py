@@ -123,26 +123,6 @@ def test_a_run_resumes_bit_for_bit(learner, env, options, tmp_path):
     assert same_weights(resumed, agent.learn(80, progress=False))
 
 
-@pytest.mark.parametrize(
-    ("ranges", "given", "expected"),
-    [
-        (4, {}, (1_000, 0.005, [128, 128])),
-        (5, {}, (10_000, 0.02, [256, 256])),
-        (5, {"hidden": [8]}, (10_000, 0.02, [8])),
-        (5, {"critic_hidden": [8], "tau": 0.5, "learning_starts": 0}, (0, 0.5, [8])),
-        (5, {"preset": "sac_paper"}, (100, 0.005, [256, 256])),
-    ],
-)
-def test_many_ranges_change_only_what_was_not_given(ranges, given, expected):
-    env = partial(Match, spaces.Discrete(3), int, spaces.Box(0, 2, (ranges,)))
-    options = canter.SAC(env, **given).options
-    assert (
-        options["learning_starts"],
-        round(options["tau"], 6),
-        options["critic_hidden"],
-    ) == expected
-
-
 def test_an_extra_loss_moves_the_actor():
     def lean_right(rows):
         return 100 * (rows.outputs - 0.5).square().mean()

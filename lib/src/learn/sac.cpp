@@ -3,17 +3,12 @@
 namespace canter {
 namespace {
 
-/// A body with many joints has many poor gaits. A short random start shows it only the first, and
-/// narrow or lagging critics keep it there.
+/// A body with many joints has many poor gaits, and a short random start shows it only the first.
 void set_sac_defaults(SACOptions& unset, const EnvSpec& spec, int ranks) {
   const auto has_many_ranges = [](const AgentSpec& agent) {
     return ActionLayout(agent.action).n_ranges() > 4;
   };
-  if (std::ranges::any_of(spec.agents, has_many_ranges)) {
-    unless_set(unset.learning_starts, 10'000);
-    unless_set(unset.tau, 0.02F);
-    if (!unset.hidden && !unset.critic_hidden) unset.critic_hidden = Widths{256, 256};
-  }
+  if (std::ranges::any_of(spec.agents, has_many_ranges)) unless_set(unset.learning_starts, 10'000);
   unless_set(unset.average_weights, 0.05F);
   set_off_policy_defaults(unset, spec, ranks);
 }

@@ -21,8 +21,7 @@
          "Transitions in an update, for each group of agents. By default 128; 64 for images.")     \
   option(float, gamma, 0.99F, between(0, 1), "The discount for each of an agent's decisions.")     \
   option(std::optional<float>, tau, std::nullopt, between(1e-9, 1),                                \
-         "How far each update of the targets moves them. By default 0.01 for TD3; 0.005 for "      \
-         "SAC, or 0.02 if an action has over four ranges.")                                        \
+         "How far each update of the targets moves them. By default 0.005 for SAC, 0.01 for TD3.") \
   option(std::optional<int>, n_steps, std::nullopt, between(1, 10'000),                            \
          "The rewards in an n-step return. By default 1 for SAC and 2 for TD3.")                   \
   option(std::optional<int>, train_freq, std::nullopt, at_least(1),                                \

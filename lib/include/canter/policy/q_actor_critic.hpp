@@ -16,8 +16,7 @@ namespace canter {
   option(std::optional<int>, n_quantiles, std::nullopt, between(2, 1000),                          \
          "Each critic gives this many quantiles of the return, in place of its mean.")             \
   option(Widths, critic_hidden, std::nullopt, between(1, NetworkSpec::max_width),                  \
-         "The critics' widths. By default `hidden`, if that is given, or else [128, 128]; for "    \
-         "SAC [256, 256] if an action has over four ranges.")                                      \
+         "The critics' widths. By default `hidden`, if that is given, or else [128, 128].")        \
   option(bool, critic_layer_norm, true, any_value,                                                 \
          "Normalises the critics' hidden layers, even without `layer_norm`.")                      \
   option(bool, central_critic, false, any_value,                                                   \
