@@ -1,6 +1,7 @@
 """SAC's workloads, for speed.py."""
 
 import time
+import warnings
 from functools import partial
 
 import gymnasium
@@ -45,6 +46,7 @@ def arithmetic(steps, rows, seen, acted, width):
 
 
 def stored(steps, seed):
+    warnings.filterwarnings("ignore", "nothing has been learned")  # only storing is measured
     agent = canter.SAC(CHEETAH, seed=seed, learning_starts=2 * steps)
     agent.learn(8, progress=False)
     before = peak_megabytes()
