@@ -3,10 +3,10 @@
 namespace canter {
 
 Bonuses::Bonuses(LearnerContext& context, Settings settings)
-    : context_(&context), settings_(std::move(settings)) {}
+    : context_(&context), settings_(settings) {}
 
 void Bonuses::configure(Settings settings) {
-  settings_ = std::move(settings);
+  settings_ = settings;
   became_curious_ = became_curious_ && settings_.curiosity_after > 0;
   if (!is_curious()) forget_curiosity();
 }
