@@ -123,6 +123,20 @@ def test_a_run_resumes_bit_for_bit(learner, env, options, tmp_path):
     assert same_weights(resumed, agent.learn(80, progress=False))
 
 
+@pytest.mark.parametrize(
+    ("ranges", "given", "expected"),
+    [
+        (4, {}, 1_000),
+        (5, {}, 10_000),
+        (5, {"learning_starts": 0}, 0),
+        (5, {"preset": "sac_paper"}, 100),
+    ],
+)
+def test_many_ranges_lengthen_a_random_start_that_was_not_given(ranges, given, expected):
+    env = partial(Match, spaces.Discrete(3), int, spaces.Box(0, 2, (ranges,)))
+    assert canter.SAC(env, **given).options["learning_starts"] == expected
+
+
 def test_an_extra_loss_moves_the_actor():
     def lean_right(rows):
         return 100 * (rows.outputs - 0.5).square().mean()
